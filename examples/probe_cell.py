@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 from sklearn.ensemble import ExtraTreesClassifier
 
-from guardian_ros.core.plan import PRIMITIVES
 from guardian_ros.episodes import read_folder
+from guardian_ros.plans.steps import PRIMITIVES
 
 
 def thumbnails(episode, index):

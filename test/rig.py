@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from guardian_ros.core.frames import NS, Encoded, Moment
 from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Camera, Settings
-from guardian_ros.core.verifier import Verifier
+from guardian_ros.sensing.stamps import NS, Encoded, Moment
+from guardian_ros.verifier.verifier import Verifier
 
 
 def at_once(work):

@@ -25,7 +25,7 @@ from sensor_msgs.msg import Image
 from guardian_ros.msg import SubtaskEvent, Verdict
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.messages import to_image
-from guardian_ros.ros.node import VerifierNode
+from guardian_ros.ros.node.node import VerifierNode
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
 
 # Tests must never reach a robot on the same network, or another run on this machine.

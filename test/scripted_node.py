@@ -8,7 +8,7 @@ from dataclasses import replace
 from fakes import FAIL, PASS, ScriptedJudge, number_of
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.ros.main import main
+from guardian_ros.ros.node.main import main
 
 
 def by_brightness(question, stop):

@@ -29,12 +29,12 @@ from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 
-from guardian_ros.core.feed import MAX_FRAMES
 from guardian_ros.msg import Verdict
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.messages import from_message, to_image, to_time
-from guardian_ros.ros.process import local_context, node_process
 from guardian_ros.ros.spinning import Spinner, helper_node
+from guardian_ros.ros.tools.process import local_context, node_process
+from guardian_ros.sensing.buffer import MAX_FRAMES
 
 CAMERAS = ("front", "left", "right", "wrist")
 PLANNERS, RATE_HZ = 4, 30

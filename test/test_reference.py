@@ -3,11 +3,15 @@
 import re
 from pathlib import Path
 
-from guardian_ros.core import attempts, feed, ledger, question, request, verifier
-from guardian_ros.core.setting import specs
+from guardian_ros.core import question, request
 from guardian_ros.core.settings import Camera, Settings
+from guardian_ros.core.settings.spec import specs
 from guardian_ros.core.verdict import CATEGORIES, Fault
-from guardian_ros.ros import background
+from guardian_ros.outputs import background
+from guardian_ros.sensing import buffer as feed
+from guardian_ros.verifier import registry as attempts
+from guardian_ros.verifier import store as ledger
+from guardian_ros.verifier import verifier
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

@@ -19,7 +19,7 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault, Judgement, Outcome
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.load import load_judge, load_taught
-from guardian_ros.judges.taught import Taught
+from guardian_ros.judges.manifest import Taught
 from guardian_ros.runtimes.load import load_runtime
 
 VIEWS = 3

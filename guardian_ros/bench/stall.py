@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.frames import Encoded
 from guardian_ros.core.question import Question
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.judges.base import Judge, Wrapper
-from guardian_ros.judges.live import LiveVerifier
+from guardian_ros.sensing.stamps import Encoded
+from guardian_ros.verifier.threads import LiveVerifier
 
 _FRAME_S = 1 / 30
 _NOISY_COPIES = 3

@@ -83,7 +83,7 @@ def _questions(args: argparse.Namespace, settings: Settings) -> Iterator[Questio
 
 def _node(parameters: dict[str, Any]) -> dict[str, float] | None:
     try:
-        from guardian_ros.ros.load_test import measure_node
+        from guardian_ros.ros.tools.load_test import measure_node
     except ImportError:
         _log.warning("The node was not measured: that needs ROS 2.")
         return None

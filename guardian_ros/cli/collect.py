@@ -14,7 +14,7 @@ from guardian_ros.cli.options import whole_number
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
-from guardian_ros.episodes.folder import INDEX
+from guardian_ros.episodes.readers.folder import INDEX
 
 MAX_SEED = 2**31 - 1
 

@@ -92,8 +92,8 @@ def _with_guardian(
     from guardian_ros.sim.cell import Cell
 
     try:
-        from guardian_ros.ros.demo import Demo
-        from guardian_ros.ros.demo_processes import Processes, demo_processes
+        from guardian_ros.ros.demo.processes import Processes, demo_processes
+        from guardian_ros.ros.demo.robot import Demo
     except ImportError as error:
         raise SetupError(f"The demo needs ROS 2 ({error}). Use: ./run guardian demo") from error
     if args.video.is_dir() or not args.video.parent.is_dir():

@@ -16,7 +16,7 @@ from guardian_ros.diagnose.report import write_report
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.evaluate.tables import printable
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.taught import Taught
+from guardian_ros.judges.manifest import Taught
 
 _log = logging.getLogger(__name__)
 

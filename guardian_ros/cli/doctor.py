@@ -42,7 +42,7 @@ def _cameras(settings: Settings, seconds: float) -> Iterator[Finding]:
         yield Finding("cameras", "note", "Not checked. Give the node's file with --config.")
         return
     try:
-        from guardian_ros.ros.survey import survey_cameras
+        from guardian_ros.ros.tools.camera_check import survey_cameras
     except ImportError as error:
         yield Finding("cameras", "note", f"Not checked ({error}). Source ROS 2, or use ./run.")
         return

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from guardian_ros.core.setting import specs
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.settings_file import read_parameters
+from guardian_ros.core.settings.file import read_parameters
+from guardian_ros.core.settings.spec import specs
 
 
 def add_settings(parser: argparse.ArgumentParser, *, node: bool = False) -> None:

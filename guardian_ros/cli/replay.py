@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     for row in skipped:
         _log.warning("Skipped %s", row)
     try:
-        from guardian_ros.ros.replay import replay
+        from guardian_ros.ros.tools.replay import replay
     except ImportError as error:
         raise SetupError(
             f"replay needs ROS 2 and this package's interfaces ({error}). Use ./run, or source "

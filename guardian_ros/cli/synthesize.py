@@ -14,14 +14,14 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
-from guardian_ros.episodes.folder import INDEX
+from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.runtimes.load import load_runtime
-from guardian_ros.teach.material import WithPlans, as_shown
-from guardian_ros.teach.plan_synthesis import as_plan, synthesize_plans
+from guardian_ros.teach.dataset import WithPlans, as_shown
 from guardian_ros.teach.progress import progress
-from guardian_ros.teach.synthesis import is_synthetic, synthesize
-from guardian_ros.teach.writing import Writer
+from guardian_ros.teach.synthesis.llm_rewording import Writer
+from guardian_ros.teach.synthesis.plans import as_plan, synthesize_plans
+from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

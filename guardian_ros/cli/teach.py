@@ -14,11 +14,11 @@ from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.evaluate.comparison import comparison_table
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.tables import evaluation_tables
-from guardian_ros.judges.taught import REPORT
+from guardian_ros.judges.manifest import REPORT
 from guardian_ros.teach.gate import SLOW_BASELINE_EPISODES
-from guardian_ros.teach.method import METHODS
+from guardian_ros.teach.methods.base import METHODS
+from guardian_ros.teach.pipeline import Course, teach
 from guardian_ros.teach.split import WAYS
-from guardian_ros.teach.teaching import Course, teach
 
 _log = logging.getLogger(__name__)
 

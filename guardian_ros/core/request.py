@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Final
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.frames import Frame
 from guardian_ros.core.question import MAX_TEXT_CHARS, Question, View, check_text
 from guardian_ros.core.recovery import Advised
 from guardian_ros.core.verdict import Advice, Judgement, Kind, Verdict
+from guardian_ros.sensing.stamps import Frame
 
 MAX_ID_CHARS: Final = 256
 _UNCOUNTED: Final = Advised(Advice.LOOK_AGAIN)

@@ -13,7 +13,7 @@ from guardian_ros.diagnose.diagnosis import MODEL, Event, Span
 from guardian_ros.diagnose.pipeline import Case
 from guardian_ros.diagnose.taxonomy import Taxonomy, code_of
 from guardian_ros.evaluate.cache import Answer, AnswerCache
-from guardian_ros.judges.prompt import as_text
+from guardian_ros.judges.vlm.prompt import as_text
 from guardian_ros.runtimes.base import Runtime, Turn, images_of
 
 FRAMES: Final = 8

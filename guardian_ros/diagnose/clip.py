@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.frames import NS, Encoded
-from guardian_ros.core.plan import Step
-from guardian_ros.core.plan_reader import read_plan
 from guardian_ros.core.question import MAX_VIEWS, Pixels, View, check_text
 from guardian_ros.core.request import Report
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.episodes.episode import sounds_moving
 from guardian_ros.episodes.video import Shot, frame_at, length_s, shots
+from guardian_ros.plans.reader import read_plan
+from guardian_ros.plans.steps import Step
+from guardian_ros.sensing.stamps import NS, Encoded
 
 MAX_LENGTH_S: Final = 1800
 _SAME_LENGTH_S: Final = 1.0

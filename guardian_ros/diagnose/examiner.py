@@ -9,10 +9,10 @@ from guardian_ros.core.question import Pixels, Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault, Judgement, undecided
-from guardian_ros.judges.answer import letter_of, tidy, word_of
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import uses_own_words
-from guardian_ros.judges.prompt import WORD_TOKENS, as_text
+from guardian_ros.judges.vlm.answer import letter_of, tidy, word_of
+from guardian_ros.judges.vlm.prompt import WORD_TOKENS, as_text
 from guardian_ros.runtimes.base import Token, Turn
 
 T = TypeVar("T")

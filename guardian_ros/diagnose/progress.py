@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from guardian_ros.core.plan import GRASP, NEEDS_HOLD, RELEASE, Step, event_type_of
 from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
 from guardian_ros.diagnose.clip import Clip
@@ -13,6 +12,7 @@ from guardian_ros.diagnose.examiner import Examiner
 from guardian_ros.diagnose.specialists import QUESTIONS_A_SPECIALIST, Specialists
 from guardian_ros.diagnose.survey import Survey
 from guardian_ros.diagnose.taxonomy import Taxonomy
+from guardian_ros.plans.steps import GRASP, NEEDS_HOLD, RELEASE, Step, event_type_of
 
 JUDGED: Final = ("task_progress", "instruction_consistency")
 """The dimensions that a step's verdict speaks for."""

@@ -10,13 +10,13 @@ from typing import Final
 import numpy as np
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.plan import DIRECTIONS
 from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.diagnosis import MODEL, Event, Evidence, Findings, Span
 from guardian_ros.diagnose.examiner import Examiner, Scene
 from guardian_ros.diagnose.survey import MEASURED, Survey
 from guardian_ros.diagnose.taxonomy import Dimension, EventType
-from guardian_ros.judges.prompt import as_text
+from guardian_ros.judges.vlm.prompt import as_text
+from guardian_ros.plans.steps import DIRECTIONS
 
 MAX_THINGS: Final = 6
 MAX_SPECIALISTS: Final = 3

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import fft, ndimage
 
-from guardian_ros.core import quality
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.quality import Flaw, Quality, flaw_of, measure
 from guardian_ros.core.question import Pixels
 from guardian_ros.diagnose.clip import Track
 from guardian_ros.diagnose.diagnosis import Span
+from guardian_ros.sensing import quality
+from guardian_ros.sensing.quality import Flaw, Quality, flaw_of, measure
 
 QUALITY: Final = "visual_quality"
 SHAKE: Final = "camera_instability"

@@ -1,8 +1,8 @@
 """Recorded attempts: reading them from wherever users keep them, and writing our own format."""
 
 from guardian_ros.episodes.episode import Episode, Footage, Skipped
-from guardian_ros.episodes.folder import read_folder
 from guardian_ros.episodes.images import read_image
+from guardian_ros.episodes.readers.folder import read_folder
 from guardian_ros.episodes.video import first_and_last
 from guardian_ros.episodes.writer import EpisodeWriter
 

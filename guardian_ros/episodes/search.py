@@ -10,9 +10,9 @@ from typing import Final, Literal
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes.episode import Episode, Skipped
-from guardian_ros.episodes.folder import INDEX, read_folder
-from guardian_ros.episodes.guardian_sets import EXECUTION, PLANNING, read_guardian_set
-from guardian_ros.episodes.video_list import is_video_list, read_video_list
+from guardian_ros.episodes.readers.folder import INDEX, read_folder
+from guardian_ros.episodes.readers.guardian_sets import EXECUTION, PLANNING, read_guardian_set
+from guardian_ros.episodes.readers.video_list import is_video_list, read_video_list
 
 Format = Literal["folder", "guardian", "lerobot", "bag", "videos"]
 
@@ -44,11 +44,11 @@ class Recording:
             elif self.format == "videos":
                 yield from read_video_list(self.path, self.source)
             elif self.format == "lerobot":
-                from guardian_ros.episodes.lerobot import read_lerobot
+                from guardian_ros.episodes.readers.lerobot import read_lerobot
 
                 yield from read_lerobot(self.path, self.source)
             else:
-                from guardian_ros.episodes.bag import read_bag
+                from guardian_ros.episodes.readers.bag import read_bag
 
                 yield from read_bag(self.path, self.source, settings)
         except (InputError, OSError) as error:

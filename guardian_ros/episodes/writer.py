@@ -14,7 +14,7 @@ from PIL import Image
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import Pixels, Question
-from guardian_ros.episodes.folder import INDEX, VERSION
+from guardian_ros.episodes.readers.folder import INDEX, VERSION
 
 _ENCODINGS: dict[str, dict[str, Any]] = {
     "png": {"format": "PNG", "compress_level": 1},

@@ -8,15 +8,15 @@ from guardian_ros.core.errors import InputError, missing_extra
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Kind
-from guardian_ros.judges.authors_prompt import authors_prompt
 from guardian_ros.judges.base import Judge, Wrapper
-from guardian_ros.judges.calibration import Calibrated
-from guardian_ros.judges.cascade import Cascade
-from guardian_ros.judges.crop import CropJudge
-from guardian_ros.judges.plans import PlanRules
-from guardian_ros.judges.prompt import PENDING, Prompt, jinja_prompt
-from guardian_ros.judges.taught import LOADERS, OnTaughtViews, Taught
-from guardian_ros.judges.vlm import SecondOpinion, VlmJudge
+from guardian_ros.judges.manifest import LOADERS, OnTaughtViews, Taught
+from guardian_ros.judges.vlm.authors_prompt import authors_prompt
+from guardian_ros.judges.vlm.judge import SecondOpinion, VlmJudge
+from guardian_ros.judges.vlm.prompt import PENDING, Prompt, jinja_prompt
+from guardian_ros.judges.wrappers.calibration import Calibrated
+from guardian_ros.judges.wrappers.cascade import Cascade
+from guardian_ros.judges.wrappers.crop import CropJudge
+from guardian_ros.judges.wrappers.plan_rules import PlanRules
 from guardian_ros.runtimes.auto import choose_model
 from guardian_ros.runtimes.base import Runtime, images_of
 from guardian_ros.runtimes.gpu import find_gpu

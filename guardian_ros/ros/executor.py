@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.executor import Executor, Planner, Result, Skill
-from guardian_ros.core.plan import Step
+from guardian_ros.plans.executor import Executor, Planner, Result, Skill
+from guardian_ros.plans.steps import Step
 from guardian_ros.ros.client import Client
 
 __all__ = ["Executor", "Result", "Step", "connect"]

@@ -9,16 +9,16 @@ from diagnostic_msgs.msg import KeyValue
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image
 
-from guardian_ros.core.frames import NS
 from guardian_ros.core.question import Pixels
 from guardian_ros.core.request import Report
 from guardian_ros.core.verdict import Advice, Kind, Outcome, Region, Verdict
-from guardian_ros.core.verifier import MAX_WAITERS
 from guardian_ros.diagnose.diagnosis import Diagnosis
 from guardian_ros.msg import Diagnosis as DiagnosisMessage
 from guardian_ros.msg import DiagnosisEvent, DiagnosisGap
 from guardian_ros.msg import Region as RegionMessage
 from guardian_ros.msg import Verdict as VerdictMessage
+from guardian_ros.sensing.stamps import NS
+from guardian_ros.verifier.verifier import MAX_WAITERS
 
 REQUEST_QOS: Final = QoSProfile(depth=2 * MAX_WAITERS)
 """For both ends of a service. Fast DDS queues every client's replies at each of them, and drops

@@ -7,12 +7,12 @@ from pathlib import Path
 import psutil
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.memory import give_back
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.base import Runtime, Token, Turn
 from guardian_ros.runtimes.export.folder import Export
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.greedy import Logits, decode_greedily
+from guardian_ros.runtimes.memory import give_back
 from guardian_ros.runtimes.onnx_model import OnnxModel
 from guardian_ros.runtimes.parity import Parity, check_parity
 from guardian_ros.runtimes.session import PROVIDERS, Session, check_available

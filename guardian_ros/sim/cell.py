@@ -4,8 +4,8 @@ from typing import Final
 
 import numpy as np
 
-from guardian_ros.core.plan import Step
 from guardian_ros.core.verdict import PLAN_CATEGORIES
+from guardian_ros.plans.steps import Step
 from guardian_ros.sim.facts import Facts
 from guardian_ros.sim.labels import Label, label_step
 from guardian_ros.sim.planner import make_plan, spoil, write_plan

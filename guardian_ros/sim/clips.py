@@ -7,8 +7,8 @@ from typing import Any, Final
 
 import numpy as np
 
-from guardian_ros.core.plan import NEEDS_HOLD, RELEASE, Step, event_type_of
 from guardian_ros.episodes.video_writer import VideoWriter
+from guardian_ros.plans.steps import NEEDS_HOLD, RELEASE, Step, event_type_of
 from guardian_ros.sim.cameras import SIZE, Cameras
 from guardian_ros.sim.cell import SEEDS, Cell
 from guardian_ros.sim.labels import Label

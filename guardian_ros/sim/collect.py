@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from guardian_ros.core.plan_reader import read_plan
 from guardian_ros.core.question import Question, View
+from guardian_ros.plans.reader import read_plan
 from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import SEEDS, Cell
 from guardian_ros.sim.parameters import CAMERAS, MOVING

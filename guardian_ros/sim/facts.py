@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guardian_ros.core.plan import GRASP, MOVE, PUSH_DOWN, PUSH_FORWARD, RELEASE, ROTATE, Step
+from guardian_ros.plans.steps import GRASP, MOVE, PUSH_DOWN, PUSH_FORWARD, RELEASE, ROTATE, Step
 from guardian_ros.sim.state import State
 from guardian_ros.sim.tasks import Task
 from guardian_ros.sim.things import LOOSE, fold

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guardian_ros.core.plan import GRASP, MOVE, PUSH_DOWN, PUSH_FORWARD, RELEASE, ROTATE, Step
+from guardian_ros.plans.steps import GRASP, MOVE, PUSH_DOWN, PUSH_FORWARD, RELEASE, ROTATE, Step
 from guardian_ros.sim.skills import (
     IMPRECISE,
     MISPLACED,

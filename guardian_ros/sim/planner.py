@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from guardian_ros.core.plan import (
+from guardian_ros.plans.reader import read_plan
+from guardian_ros.plans.rules import check_plan
+from guardian_ros.plans.steps import (
     GRASP,
     MOVE,
     PRIMITIVES,
@@ -18,8 +20,6 @@ from guardian_ros.core.plan import (
     Plan,
     Step,
 )
-from guardian_ros.core.plan_reader import read_plan
-from guardian_ros.core.plan_rules import check_plan
 from guardian_ros.sim.facts import Facts
 from guardian_ros.sim.tasks import Task
 from guardian_ros.sim.things import CONTAINERS, LOOSE, TABLE, kind_of

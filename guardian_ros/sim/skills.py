@@ -9,7 +9,7 @@ from typing import Final
 import numpy as np
 
 from guardian_ros.core.errors import InputError, suggest
-from guardian_ros.core.plan import (
+from guardian_ros.plans.steps import (
     GRASP,
     MOVE,
     PRIMITIVES,

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from guardian_ros.core.executor import Executor
-from guardian_ros.core.plan_reader import read_plan
 from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.request import Receipt
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import OTHER, Judgement, Kind, Outcome, Verdict
+from guardian_ros.plans.executor import Executor
+from guardian_ros.plans.reader import read_plan
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.parameters import limits
 from guardian_ros.sim.planner import plan_flaw

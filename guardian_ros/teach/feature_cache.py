@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from guardian_ros.core.question import Pixels
 from guardian_ros.core.stop import Stop
-from guardian_ros.judges.sight import Encode, digest_of_frame
+from guardian_ros.judges.head.patch_features import Encode, digest_of_frame
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
 

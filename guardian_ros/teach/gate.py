@@ -25,9 +25,9 @@ from guardian_ros.evaluate.statistics import Figures, Floats
 from guardian_ros.evaluate.tables import figure
 from guardian_ros.evaluate.verdicts import verdict_row, writing_verdicts
 from guardian_ros.judges.base import Judge
-from guardian_ros.judges.calibration import score_of
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.taught import Taught
+from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.wrappers.calibration import score_of
 from guardian_ros.teach.progress import progress
 
 BASELINE: Final = "baseline"

@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.words import words_of
-from guardian_ros.teach.synthesis import group_of, is_synthetic
+from guardian_ros.teach.synthesis.subtasks import group_of, is_synthetic
 
 WAYS: Final = ("auto", "group", "instruction", "source")
 HELD_OUT: Final = 0.15

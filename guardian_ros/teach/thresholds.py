@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from guardian_ros.evaluate.statistics import Floats
-from guardian_ros.judges.calibration import Calibration
+from guardian_ros.judges.wrappers.calibration import Calibration
 
 CONFIDENCE: Final = 0.95
 

@@ -9,7 +9,7 @@ from damage import scene
 from PIL import Image
 
 from guardian_ros.episodes import read_folder
-from guardian_ros.ros.replay import replay
+from guardian_ros.ros.tools.replay import replay
 
 
 def write_episodes(folder, rows):

@@ -4,7 +4,7 @@ import pytest
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.settings_file import read_parameters
+from guardian_ros.core.settings.file import read_parameters
 
 CONFIG = Path(__file__).parents[2] / "config"
 

@@ -9,8 +9,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.episodes import Skipped
-from guardian_ros.episodes.bag import read_bag
-from guardian_ros.episodes.bag_storage import EVENT
+from guardian_ros.episodes.readers.bag import read_bag
+from guardian_ros.episodes.readers.bag_storage import EVENT
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 DEFINITION = (Path(__file__).parents[2] / "msg/SubtaskEvent.msg").read_text()

@@ -7,7 +7,7 @@ from footage import flat, shade
 from PIL import Image
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.episodes.guardian_sets import EXECUTION, PLANNING, read_guardian_set
+from guardian_ros.episodes.readers.guardian_sets import EXECUTION, PLANNING, read_guardian_set
 
 # Step 9 comes before step 10, so sorting the names would reverse the episode.
 IMAGES = [f"records/t+1/0/{n}_img_viewpoint_{v}.png" for n in (9, 10) for v in ("left", "wrist")]

@@ -10,7 +10,7 @@ from PIL import Image
 from pyarrow import parquet
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.episodes.lerobot import read_lerobot
+from guardian_ros.episodes.readers.lerobot import read_lerobot
 
 TASKS = ["lift", "open", "close"]
 TASK_OF_FRAME = [[0] * 7, [0] * 5, [1] * 4 + [2] * 6]

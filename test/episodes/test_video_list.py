@@ -3,7 +3,7 @@ from footage import shade, write_video
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.episodes.video_list import read_video_list
+from guardian_ros.episodes.readers.video_list import read_video_list
 
 CLEAN = 'video,instruction,success\na.mp4,"open, then close",true\nb.mp4,push,false\n'
 

@@ -13,7 +13,7 @@ from footage import flat
 from guardian_ros.core.question import View
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.verdict import Judgement, Outcome
-from guardian_ros.episodes.recording import Recording
+from guardian_ros.outputs.recorder import Recording
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 FLAGS = (

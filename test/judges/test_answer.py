@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.judges.answer import read_answer
+from guardian_ros.judges.vlm.answer import read_answer
 from guardian_ros.runtimes.base import Token
 
 

@@ -5,8 +5,8 @@ from fakes import FAIL, PASS, ScriptedJudge, picture
 
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.verdict import undecided
-from guardian_ros.judges.calibration import Calibrated, Calibration, score_of
-from guardian_ros.judges.cascade import Cascade
+from guardian_ros.judges.wrappers.calibration import Calibrated, Calibration, score_of
+from guardian_ros.judges.wrappers.cascade import Cascade
 
 QUESTION = Question("", "grasp cup", (View("top", picture(0), picture(1)),))
 BAND = Calibration(score_of(0.8), score_of(0.6), promised=True)

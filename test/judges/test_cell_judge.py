@@ -10,7 +10,7 @@ from guardian_ros.bench.measures import Bench
 from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.question import Question
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.taught import Taught
+from guardian_ros.judges.manifest import Taught
 from guardian_ros.sim.collect import scene_samples
 from guardian_ros.sim.parameters import for_demo
 

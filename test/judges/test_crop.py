@@ -9,7 +9,7 @@ from guardian_ros.core.question import Question, View
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Region
-from guardian_ros.judges.crop import CropJudge
+from guardian_ros.judges.wrappers.crop import CropJudge
 from guardian_ros.runtimes.base import Runtime, Token
 
 START, END = picture(0, 100, 200), picture(1, 100, 200)

@@ -2,7 +2,7 @@ from fakes import FAIL, ScriptedJudge
 
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.judges.plans import PlanRules
+from guardian_ros.judges.wrappers.plan_rules import PlanRules
 
 
 def ask(*plan):

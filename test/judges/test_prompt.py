@@ -9,9 +9,9 @@ from guardian_ros import InputError, Settings
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.settings import Camera
 from guardian_ros.core.verdict import Kind
-from guardian_ros.judges.authors_prompt import authors_prompt
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.prompt import BUILT_IN, as_text, jinja_prompt
+from guardian_ros.judges.vlm.authors_prompt import authors_prompt
+from guardian_ros.judges.vlm.prompt import BUILT_IN, as_text, jinja_prompt
 from guardian_ros.runtimes.base import images_of
 
 LEFT, WRIST = View("left", picture(0), picture(1)), View("wrist", picture(2), picture(3))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from guardian_ros.judges.vocabulary import Phrase, Vocabulary, find_slots
+from guardian_ros.judges.head.vocabulary import Phrase, Vocabulary, find_slots
 
 TEXTS = [
     *("grasp red cube", "grasp blue cube", "grasp blue ball", "release"),

@@ -10,9 +10,9 @@ from fakes import FAIL, PASS, ScriptedJudge
 from numpy.random import default_rng
 
 from guardian_ros.episodes import read_folder
-from guardian_ros.episodes.recording import Recording
 from guardian_ros.msg import Diagnosis
-from guardian_ros.ros.background import MAX_UNSAVED
+from guardian_ros.outputs.background import MAX_UNSAVED
+from guardian_ros.outputs.recorder import Recording
 from guardian_ros.ros.messages import to_image
 
 

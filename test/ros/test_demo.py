@@ -17,11 +17,11 @@ from fakes import ScriptedJudge
 
 from guardian_ros.cli.main import main
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.plan_reader import read_plan
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Judgement, Outcome
-from guardian_ros.ros.demo import Demo
-from guardian_ros.ros.demo_processes import demo_processes
+from guardian_ros.plans.reader import read_plan
+from guardian_ros.ros.demo.processes import demo_processes
+from guardian_ros.ros.demo.robot import Demo
 from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.parameters import CAMERA_PARAMETERS, PARAMETERS
@@ -32,7 +32,7 @@ SEED = 4
 
 @pytest.fixture
 def cell_node(robot):
-    command = [sys.executable, "-m", "guardian_ros.ros.demo_processes"]
+    command = [sys.executable, "-m", "guardian_ros.ros.demo.processes"]
     ros = ["--ros-args", "-r", f"__ns:={robot.namespace}"]
     with subprocess.Popen([*command, *ros], stdin=subprocess.PIPE) as process:
         yield process

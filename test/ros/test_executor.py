@@ -7,9 +7,9 @@ import pytest
 from fakes import FAIL, PASS, ScriptedJudge
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.judges.plans import PlanRules
+from guardian_ros.judges.wrappers.plan_rules import PlanRules
 from guardian_ros.ros.executor import connect
-from guardian_ros.ros.process import node_process
+from guardian_ros.ros.tools.process import node_process
 
 PLAN = 'cup = grasp(object="cup")\nmove_grasped_object(target="bin")\nrelease()'
 

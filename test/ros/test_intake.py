@@ -12,9 +12,9 @@ from PIL import Image as Picture
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage
 
-from guardian_ros.core import decode
-from guardian_ros.core.frames import NS
 from guardian_ros.ros.messages import to_image, to_time
+from guardian_ros.sensing import decode
+from guardian_ros.sensing.stamps import NS
 
 
 def altered(**fields):

@@ -1,6 +1,6 @@
 from ros_rig import SCRIPTED_NODE  # isort: skip
 
-from guardian_ros.ros.load_test import measure_node
+from guardian_ros.ros.tools.load_test import measure_node
 
 
 def test_it_measures_a_live_node():

@@ -10,7 +10,7 @@ from ros_rig import PATIENCE_S, SCRIPTED_NODE, until  # isort: skip
 import pytest
 
 from guardian_ros.ros.client import Client
-from guardian_ros.ros.process import parameter_file
+from guardian_ros.ros.tools.process import parameter_file
 
 CONFIG = Path(__file__).parents[2] / "config"
 FRONT = {

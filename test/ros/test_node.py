@@ -21,7 +21,7 @@ from visualization_msgs.msg import MarkerArray
 from guardian_ros.action import Verify
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.verdict import Region
-from guardian_ros.judges.plans import PlanRules
+from guardian_ros.judges.wrappers.plan_rules import PlanRules
 from guardian_ros.msg import Verdict
 from guardian_ros.ros.messages import to_image, to_nanoseconds
 from guardian_ros.ros.spinning import helper_node

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guardian_ros.core.plan_reader import read_plan
 from guardian_ros.core.verdict import PLAN_CATEGORIES
+from guardian_ros.plans.reader import read_plan
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.planner import make_plan, plan_flaw, spoil, write_plan
 from guardian_ros.sim.things import TABLE

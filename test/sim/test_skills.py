@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.plan_reader import read_plan
+from guardian_ros.plans.reader import read_plan
 from guardian_ros.sim.arm import joint_angles
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.skills import FAILURES

@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from guardian_ros import Settings
-from guardian_ros.core.executor import Executor
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.request import Receipt
@@ -23,14 +22,15 @@ from guardian_ros.evaluate.cache import Answer
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import rate
 from guardian_ros.evaluate.tables import figure
-from guardian_ros.judges.calibration import Calibrated
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.taught import Taught
+from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.wrappers.calibration import Calibrated
+from guardian_ros.plans.executor import Executor
 from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.parameters import CAMERAS, MOVING, PARAMETERS, limits
 from guardian_ros.sim.trial import with_oracle, without_verifier
-from guardian_ros.teach import head
+from guardian_ros.teach.methods.head import method as head
 
 
 def on_episodes(judge, folder):

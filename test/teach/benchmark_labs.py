@@ -17,10 +17,10 @@ from guardian_ros.episodes import read_folder
 from guardian_ros.evaluate.cache import Answer
 from guardian_ros.evaluate.evaluation import start_twice
 from guardian_ros.evaluate.scores import Scores
-from guardian_ros.judges.taught import Taught
-from guardian_ros.teach import head
-from guardian_ros.teach.method import Lesson
-from guardian_ros.teach.synthesis import synthesize
+from guardian_ros.judges.manifest import Taught
+from guardian_ros.teach.methods.base import Lesson
+from guardian_ros.teach.methods.head import method as head
+from guardian_ros.teach.synthesis.subtasks import synthesize
 
 SAME_LAB = {"pi0_wild": "ricl", "rvt2": "rvt"}
 SETTINGS = Settings(threads=1)

@@ -9,10 +9,11 @@ from guardian_ros import InputError, Settings
 from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.question import Question
 from guardian_ros.episodes import EpisodeWriter, read_folder
-from guardian_ros.judges import failsense as serving
-from guardian_ros.judges.taught import Taught
-from guardian_ros.teach import failsense, failsense_head
-from guardian_ros.teach.method import Lesson
+from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.vlm import failsense as serving
+from guardian_ros.teach.methods.base import Lesson
+from guardian_ros.teach.methods.failsense import head as failsense_head
+from guardian_ros.teach.methods.failsense import method as failsense
 
 
 def test_the_vote_is_one_a_head_and_two_for_the_model():

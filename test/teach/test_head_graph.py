@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from guardian_ros.core.stop import Stop
-from guardian_ros.judges.sight import CHANNELS
-from guardian_ros.judges.vocabulary import PHRASES
+from guardian_ros.judges.head.patch_features import CHANNELS
+from guardian_ros.judges.head.vocabulary import PHRASES
 from guardian_ros.runtimes.session import Session
-from guardian_ros.teach.head_graph import write_graph
-from guardian_ros.teach.network import Network
+from guardian_ros.teach.methods.head.graph import write_graph
+from guardian_ros.teach.methods.head.network import Network
 
 
 @pytest.mark.parametrize(

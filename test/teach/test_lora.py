@@ -19,14 +19,15 @@ from guardian_ros.core.errors import SetupError
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.stop import Stop
 from guardian_ros.episodes import EpisodeWriter, read_folder
-from guardian_ros.judges import tuned
-from guardian_ros.judges.taught import Taught
+from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.vlm import finetuned as tuned
 from guardian_ros.runtimes.load import load_runtime
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
-from guardian_ros.teach import lora, lora_trainer
-from guardian_ros.teach.lora_examples import ExportedTower, example
-from guardian_ros.teach.method import Lesson
+from guardian_ros.teach.methods.base import Lesson
+from guardian_ros.teach.methods.lora import method as lora
+from guardian_ros.teach.methods.lora import trainer as lora_trainer
+from guardian_ros.teach.methods.lora.examples import ExportedTower, example
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from guardian_ros.episodes import Episode, Footage
-from guardian_ros.teach.pairing import paired
+from guardian_ros.teach.methods.lora.pairing import paired
 
 
 def episodes(*rows):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from guardian_ros import InputError
 from guardian_ros.teach.split import Recorded, split
-from guardian_ros.teach.synthesis import synthesize
+from guardian_ros.teach.synthesis.subtasks import synthesize
 
 
 def parts_by_id(parts):

@@ -8,9 +8,9 @@ from guardian_ros.cli.main import main
 from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import PLAN_CATEGORIES
 from guardian_ros.episodes import EpisodeWriter, read_folder
-from guardian_ros.teach import wording
-from guardian_ros.teach.plan_synthesis import synthesize_plans
-from guardian_ros.teach.synthesis import synthesize
+from guardian_ros.teach.synthesis import wording
+from guardian_ros.teach.synthesis.plans import synthesize_plans
+from guardian_ros.teach.synthesis.subtasks import synthesize
 
 
 def made_from(*instructions, **fields):

@@ -20,10 +20,10 @@ from guardian_ros.core.question import Question, View
 from guardian_ros.core.settings import Camera
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.taught import MANIFEST
+from guardian_ros.judges.manifest import MANIFEST
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
 from guardian_ros.teach import gate
-from guardian_ros.teach.head import default_steps
+from guardian_ros.teach.methods.head.method import default_steps
 
 EPISODES = 64
 

@@ -1,0 +1,159 @@
+"""Every setting, defined once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from guardian_ros.core.errors import InputError, suggest
+from guardian_ros.core.question import MAX_VIEWS
+from guardian_ros.core.settings.spec import check_all, setting, specs
+from guardian_ros.core.verdict import CATEGORIES
+
+
+@dataclass(frozen=True)
+class Camera:
+    """The block `camera.<name>`."""
+
+    name: str
+    topic: str = setting("", "An Image topic; CompressedImage when it ends in /compressed.")
+    reliability: str = setting(
+        "best_effort",
+        "The subscription's QoS. best_effort receives from every publisher.",
+        choices=("best_effort", "reliable"),
+    )
+    required: bool = setting(True, "Whether a verdict is UNKNOWN without this camera.")
+    encoding: str = setting("", "Replaces the encoding that the messages name, such as rgb8.")
+    moving: bool = setting(False, "Whether the camera rides on the robot. It is never cropped.")
+    detect_frozen: bool = setting(
+        True, "Treat identical frames as a frozen driver. Turn it off for a simulation."
+    )
+    check_quality: bool = setting(
+        True, "Refuse to judge a dark, blurred, covered or corrupt start or end frame."
+    )
+    region: tuple[float, ...] = setting(
+        (),
+        "For crop: region. Left, top, right and bottom, as fractions of the image.",
+        item=float,
+        bounds=(0, 1),
+    )
+
+    def __post_init__(self) -> None:
+        check_all(self, f"camera.{self.name}.")
+        box = self.region
+        if box and not (len(box) == 4 and box[0] < box[2] and box[1] < box[3]):
+            raise InputError(
+                f"'camera.{self.name}.region' must be [left, top, right, bottom], not {list(box)}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The node's parameters, which are also the commands' flags and the API's options."""
+
+    cameras: tuple[Camera, ...] = ()
+
+    model: str = setting(
+        "auto", "auto, smolvlm, guardian, internvl3, qwen3-vl, a hub id, or a folder."
+    )
+    judge: str = setting("", "A folder that guardian teach wrote, or cell for the simulated cell.")
+    runtime: str = setting(
+        "auto",
+        "What runs the model. auto takes the server if server_url is set, else the best found.",
+        choices=("auto", "tensorrt", "cuda", "cpu", "torch", "server"),
+    )
+    precision: str = setting(
+        "auto",
+        "The model's number format. auto is int8 on a CPU and fp16 on a GPU.",
+        choices=("auto", "int8", "fp32", "fp16", "bf16"),
+    )
+    threads: int = setting(0, "CPU threads for the model; 0 is one a core.", bounds=(0, 256))
+    cache_dir: str = setting("", "Where exports and engines go; empty is ~/.cache/guardian_ros.")
+    server_url: str = setting("", "An OpenAI-style base URL, ending in /v1.")
+    check_server: bool = setting(True, "Check at start-up that the server sees images in order.")
+    server_wait_s: float = setting(
+        0.0, "How long start-up waits for the server to come up.", bounds=(0, 3600)
+    )
+    prompt: str = setting(
+        "auto",
+        "auto, default, guardian, guardian-thinking, a Jinja file, or a Guardian .jsonl data file.",
+    )
+    plan_prompt: str = setting("auto", "The same, for plans.")
+    explain: str = setting(
+        "on_failure", "When to give reasoning.", choices=("always", "on_failure", "never")
+    )
+    reasoning: str = setting(
+        "auto",
+        "The model's own words, or measured evidence. auto is evidence for SmolVLM.",
+        choices=("auto", "model", "evidence"),
+    )
+    crop: str = setting(
+        "none",
+        "Crop fixed cameras to where the scene changed, to their region, or to the model's box.",
+        choices=("none", "change", "region", "model"),
+    )
+    timeout_s: float = setting(30.0, "The deadline of a request.", bounds=(0.01, 3600))
+    max_retries: int = setting(
+        3, "Retries of a subtask before REPLAN; -1 counts nothing.", bounds=(-1, 255)
+    )
+    max_replans: int = setting(3, "Replans in an episode before ABORT.", bounds=(0, 255))
+    replan_on: tuple[str, ...] = setting(
+        ("wrong_object",), "Categories that advise REPLAN at once.", choices=CATEGORIES
+    )
+
+    autostart: bool = setting(True, "Configure and activate at start.", node_only=True)
+    settle_s: float = setting(
+        0.0, "Wait this long after the end for the end frame.", bounds=(0, 60), node_only=True
+    )
+    max_frame_age_s: float = setting(
+        1.0,
+        "How far a start or end frame may be from its moment.",
+        bounds=(0.001, 60),
+        node_only=True,
+    )
+    marker_frame: str = setting("map", "The TF frame of the status marker.", node_only=True)
+    judge_ahead: str = setting(
+        "auto",
+        "Judge once the scene is at rest, before FINISHED. auto is on, but not for a server.",
+        choices=("auto", "always", "never"),
+        node_only=True,
+    )
+    record_dir: str = setting("", "Save each attempt's frames and verdict here.", node_only=True)
+    record_quota_mb: int = setting(
+        10_000, "Recording stops when record_dir holds this.", bounds=(1, 10**9), node_only=True
+    )
+    diagnose: bool = setting(
+        False, "Diagnose each failed attempt while the judge is idle.", node_only=True
+    )
+    taxonomy: str = setting("", "A YAML file that adds to the failure types of a diagnosis.")
+
+    def __post_init__(self) -> None:
+        check_all(self)
+        names = [camera.name for camera in self.cameras]
+        if len(names) > MAX_VIEWS:
+            raise InputError(f"'cameras' has {len(names)} names; the limit is {MAX_VIEWS}.")
+        if len(set(names)) < len(names):
+            raise InputError(f"'cameras' repeats a name: {', '.join(names)}.")
+
+    @classmethod
+    def from_parameters(cls, parameters: Mapping[str, Any]) -> Settings:
+        """Read flat, ROS-style names, such as `timeout_s` and `camera.wrist.topic`."""
+        listed = parameters.get("cameras", ())
+        listed = listed if isinstance(listed, (list, tuple)) else [listed]
+        if any(type(name) not in (str, int) for name in listed):
+            raise InputError(f"'cameras' must be a list of names, not {parameters['cameras']!r}.")
+        names = [str(name) for name in listed if name != ""]
+        blocks = {n: {f"camera.{n}.{key}": key for key in specs(Camera)} for n in names}
+        valid = {"cameras", *specs(cls), *(key for block in blocks.values() for key in block)}
+        for key in sorted(parameters.keys() - valid):
+            known = f"{key}.".startswith(tuple(f"camera.{name}." for name in names))
+            if key.startswith("camera.") and not known:
+                raise InputError(f"'{key}' is for a camera that 'cameras' does not list: {names}.")
+            inside = {name for name in valid if name.startswith(f"{key}.")}
+            raise InputError(f"There is no setting '{key}'. {suggest(key, inside or valid)}")
+        cameras = tuple(
+            Camera(n, **{key: parameters[k] for k, key in blocks[n].items() if k in parameters})
+            for n in names
+        )
+        return cls(cameras=cameras, **{k: parameters[k] for k in specs(cls) if k in parameters})

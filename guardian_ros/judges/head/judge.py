@@ -1,0 +1,162 @@
+"""The default taught judge: a small head on a frozen encoder. It runs without PyTorch."""
+
+import collections
+import copy
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from guardian_ros.core.cache import cache_root
+from guardian_ros.core.errors import InputError, Undecided
+from guardian_ros.core.question import Pixels, Question
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import Fault, Judgement, Outcome
+from guardian_ros.judges.base import Judge
+from guardian_ros.judges.head import patch_features as sight
+from guardian_ros.judges.head.familiarity import Familiarity
+from guardian_ros.judges.head.reading import read_outputs
+from guardian_ros.judges.head.vocabulary import Vocabulary
+from guardian_ros.judges.manifest import Taught
+from guardian_ros.runtimes.export.checkpoint import Floats
+from guardian_ros.runtimes.graphs import on_best_device, open_graph
+from guardian_ros.runtimes.patch_encoder import GRID, PatchEncoder
+from guardian_ros.runtimes.source import Source
+
+GRAPH: Final = "head.onnx"
+ARRAYS: Final = "arrays.safetensors"
+VOCABULARY: Final = "vocabulary.json"
+
+_FRAMES_KEPT = 32
+
+
+@dataclass(frozen=True)
+class _Seen:
+    channels: Floats
+    gist: Floats
+
+
+class HeadJudge(Judge):
+    """PASS above the calibration's upper threshold, and otherwise FAIL with its likeliest cause.
+
+    Args:
+        encoding: Gives the function that encodes frames, so that teaching can cache them.
+
+    Raises:
+        GuardianError: The encoder is not the one that was taught on, or does not run on `device`.
+    """
+
+    def __init__(
+        self,
+        taught: Taught,
+        settings: Settings,
+        device: str,
+        encoding: Callable[[PatchEncoder], sight.Encode] = lambda encoder: encoder.encode,
+    ) -> None:
+        cache, folder = cache_root(settings), taught.folder
+        source = Source.named(taught.encoder)
+        encoder = PatchEncoder(source, device, cache, settings.threads)
+        if encoder.digest != taught.details["encoder_digest"]:
+            raise InputError(
+                f"The judge {folder} was taught on other weights than {taught.encoder} has here. "
+                "Restore that encoder, or teach the judge again."
+            )
+        self._encode = encoding(encoder)
+        self._taught, self._explain = taught, settings.explain
+        self._vocabulary = Vocabulary(**json.loads((folder / VOCABULARY).read_bytes()))
+        arrays = load_file(folder / ARRAYS)
+        self._projection = arrays.pop("projection")
+        self._familiarity = Familiarity(**arrays)
+        shape = (2, len(taught.cameras), GRID**2, sight.CHANNELS)
+        start, end = np.random.default_rng(0).random(shape, np.float32)
+        example = {"start": start, "end": end, "cues": self._vocabulary.encode("")}
+        self._session = open_graph(folder / GRAPH, device, example, cache, settings.threads)
+        self._seen: collections.OrderedDict[str, _Seen] = collections.OrderedDict()
+        self.name = f"head {taught.digest[:8]} over {source.title} on {device} fp32"
+        self.fingerprint = f"{taught.digest} {device} {taught.calibration} {settings.explain}"
+
+    def prepare(self, question: Question, stop: Stop) -> None:
+        for view in question.views:
+            self._see(view.start, stop)
+
+    def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
+        ends = [view.end for view in question.views if view.end is not None]
+        if len(ends) != len(self._taught.cameras):
+            raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame a view.")
+        names = [view.name for view in question.views]
+        before = [self._see(view.start, stop) for view in question.views]
+        after = [self._see(frame, stop) for frame in ends]
+        inputs = {
+            "start": np.stack([seen.channels for seen in before]),
+            "end": np.stack([seen.channels for seen in after]),
+            "cues": self._vocabulary.encode(question.subtask),
+        }
+        outputs = self._session.run(inputs, stop)
+        if not all(np.isfinite(value).all() for value in outputs.values()):
+            raise Undecided(Fault.MODEL_ERROR, "The head's outputs are not finite.")
+        taught = self._taught.details["categories"]
+        reading = read_outputs(outputs, question.subtask, self._vocabulary, names, taught)
+        details = {"head_p_success": f"{reading.p_success:.6g}"}
+        if why := self._vocabulary.novelty(question.subtask) or self._strange(names, before, after):
+            yield Judgement(
+                outcome=Outcome.UNKNOWN,
+                fault=Fault.UNFAMILIAR,
+                reasoning=why,
+                judge=self.name,
+                details=details,
+            )
+            return
+        if reading.instead:
+            details["seen_instead"] = reading.instead
+        passed = self._taught.calibration.outcome(reading.p_success) is Outcome.PASS
+        explain = self._explain == "always" or (self._explain == "on_failure" and not passed)
+        reasoning, evidence = reading.explain(passed=passed) if explain else ("", ())
+        yield Judgement(
+            outcome=Outcome.PASS if passed else Outcome.FAIL,
+            p_success=reading.p_success,
+            category="" if passed else reading.category,
+            reasoning=reasoning,
+            judge=self.name,
+            evidence=evidence,
+            details=details,
+        )
+
+    def aside(self) -> Judge:
+        other = copy.copy(self)
+        other._seen = collections.OrderedDict()
+        return other
+
+    def close(self) -> None:
+        for name in ("_session", "_encode"):
+            vars(self).pop(name, None)
+
+    def _strange(self, names: list[str], before: list[_Seen], after: list[_Seen]) -> str:
+        strange = [
+            name
+            for n, name in enumerate(names)
+            if max(self._familiarity.strangeness(n, s[n].gist) for s in (before, after)) > 1
+        ]
+        return f"It was taught nothing like what these views show: {', '.join(strange)}." * bool(
+            strange
+        )
+
+    def _see(self, frame: Pixels, stop: Stop) -> _Seen:
+        digest = sight.digest_of_frame(frame)
+        if digest not in self._seen:
+            features = self._encode(frame, stop)
+            channels = sight.channels_of(features, sight.colours_of(frame), self._projection)
+            self._seen[digest] = _Seen(channels, features.mean(axis=0))
+            if len(self._seen) > _FRAMES_KEPT:
+                self._seen.popitem(last=False)
+        self._seen.move_to_end(digest)
+        return self._seen[digest]
+
+
+def load(taught: Taught, settings: Settings) -> Judge:
+    judge, fallback = on_best_device(settings, lambda device: HeadJudge(taught, settings, device))
+    judge.name += fallback
+    return judge

@@ -1,0 +1,161 @@
+"""The folder that `guardian teach` writes: a manifest, and files that hold only data."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Final
+
+from guardian_ros.core.errors import InputError
+from guardian_ros.core.question import Question
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import Fault, Judgement, undecided
+from guardian_ros.judges.base import Judge, Wrapper
+from guardian_ros.judges.wrappers.calibration import Calibration
+from guardian_ros.plans.goals import Goals
+
+FORMAT: Final = 1
+MANIFEST: Final = "guardian_judge.json"
+REPORT: Final = "report"
+"""The subfolder with the gate's report. The judge loads without it."""
+GOALS: Final = "goals.json"
+CELL: Final = "cell"
+
+LOADERS: Final = {
+    "head": "guardian_ros.judges.head.judge",
+    "failsense": "guardian_ros.judges.vlm.failsense",
+    "lora": "guardian_ros.judges.vlm.finetuned",
+    "calibrate": "guardian_ros.judges.vlm.finetuned",
+}
+"""For each method, the module whose `load(taught, settings)` gives its judge, uncalibrated."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Taught:
+    """The manifest in `folder`.
+
+    Attributes:
+        encoder: The frozen model that the judge was taught on.
+        cameras: The views' names, in order.
+        details: The method's own values.
+        files: Each file's SHA-256, by its path in the folder.
+    """
+
+    folder: Path
+    method: str
+    encoder: str
+    cameras: Sequence[str]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    calibration: Calibration = field(default_factory=Calibration)
+    files: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, judge: str) -> Taught:
+        """Open what the setting `judge` names."""
+        if judge.strip().lower() == CELL:
+            return cls.open(Path(__file__).parent / CELL)
+        return cls.open(Path(judge).expanduser())
+
+    @classmethod
+    def open(cls, folder: Path) -> Taught:
+        """Raises `InputError` unless the folder is whole and this release can read it."""
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise InputError(
+                f"There is no {path}. 'judge' is a folder that `guardian teach` wrote, or '{CELL}'."
+            )
+        try:
+            fields = json.loads(path.read_text(encoding="utf-8-sig"))
+            if (version := fields.pop("format")) != FORMAT or fields["method"] not in LOADERS:
+                raise InputError(
+                    f"{folder} has format {version} and method '{fields.get('method')}'; this "
+                    f"release reads format {FORMAT} and {', '.join(LOADERS)}. Upgrade guardian_ros."
+                )
+            fields["calibration"] = Calibration(**fields["calibration"])
+            taught = cls(folder=folder, **fields)
+            changed = [n for n, digest in taught.files.items() if _digest(folder / n) != digest]
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise InputError(f"{path} is damaged ({error}). Copy the judge again.") from error
+        if changed:
+            raise InputError(f"{folder / changed[0]} is missing or changed. Copy the judge again.")
+        return taught
+
+    def sealed(self) -> Taught:
+        """This manifest, listing the files that are in the folder now."""
+        paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
+        names = (path.relative_to(self.folder) for path in paths)
+        own = (name for name in names if name.parts[0] not in (MANIFEST, REPORT))
+        return replace(self, files={name.as_posix(): _digest(self.folder / name) for name in own})
+
+    def save(self) -> None:
+        fields = {"format": FORMAT, **asdict(self)}
+        del fields["folder"]
+        text = json.dumps(fields, indent=2, allow_nan=False)
+        (self.folder / MANIFEST).write_text(f"{text}\n", encoding="utf-8")
+
+    @property
+    def digest(self) -> str:
+        """Differs whenever what was learned does. It leaves the calibration out."""
+        learned = [self.method, self.encoder, self.cameras, self.details, self.files]
+        return hashlib.sha256(json.dumps(learned, sort_keys=True).encode()).hexdigest()[:16]
+
+    def goals(self) -> Goals | None:
+        """What it learned from plans, if it was taught any."""
+        if GOALS not in self.files:
+            return None
+        return Goals.from_dict(json.loads((self.folder / GOALS).read_bytes()))
+
+    def check_cameras(self, settings: Settings) -> None:
+        """Raise `InputError` if cameras are configured, and one that was taught is not."""
+        names = [camera.name for camera in settings.cameras]
+        if names and not {*self.cameras} <= {*names}:
+            raise InputError(
+                f"The judge {self.folder} was taught on the cameras {', '.join(self.cameras)}, and "
+                f"'cameras' has {', '.join(names)}. Use the same names, or teach it again."
+            )
+
+
+class OnTaughtViews(Wrapper):
+    """Shows a judge the views that it was taught on, in their order.
+
+    As many views, none with a taught name, are taken in order: a video's has no name of its own.
+    """
+
+    def __init__(self, inner: Judge, taught: Taught) -> None:
+        super().__init__(inner)
+        self._cameras = taught.cameras
+        self.fingerprint = f"{taught.digest} {inner.fingerprint}"
+
+    def prepare(self, question: Question, stop: Stop) -> None:
+        if arranged := self._arranged(question):
+            self.inner.prepare(arranged, stop)
+
+    def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
+        if arranged := self._arranged(question):
+            return self.inner.judge(arranged, stop)
+        shown = ", ".join(view.name for view in question.views) or "none"
+        why = f"The judge was taught on the views {', '.join(self._cameras)}, and got {shown}."
+        return iter([undecided(Fault.UNFAMILIAR, why, self.name)])
+
+    def _arranged(self, question: Question) -> Question | None:
+        views = {view.name: view for view in question.views}
+        known = [views[name] for name in self._cameras if name in views]
+        if question.plan or (not known and len(views) == len(self._cameras)):
+            return question
+        return replace(question, views=tuple(known)) if len(known) == len(self._cameras) else None
+
+
+def _digest(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""The judges that ask a vision-language model."""

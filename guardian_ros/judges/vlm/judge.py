@@ -1,0 +1,160 @@
+"""The judge that asks a vision-language model."""
+
+import contextlib
+import copy
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from guardian_ros.core.errors import InputError, Undecided
+from guardian_ros.core.question import Question
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import OTHER, Fault, Judgement, Kind, Outcome
+from guardian_ros.judges.base import Judge
+from guardian_ros.judges.categories import MEANINGS, categories_of, category_named
+from guardian_ros.judges.vlm.answer import (
+    Answer,
+    begins_with_answer,
+    letter_of,
+    read_answer,
+    tidy,
+    word_of,
+)
+from guardian_ros.judges.vlm.evidence import with_evidence
+from guardian_ros.judges.vlm.prompt import PENDING, WORD_TOKENS, Prompt
+from guardian_ros.runtimes.base import Runtime, Token, Turn, images_of
+
+SecondOpinion = Callable[[Sequence[Turn], Answer, Stop], Answer]
+
+_LETTERS = "ABCDE"
+_REASONING_TOKENS = 120
+_WHY = "In one or two sentences, what do you see that shows this?"
+
+
+class VlmJudge(Judge):
+    """Takes the outcome from the first answer token, then asks for the category and the reason.
+
+    Args:
+        explain: `always`, `on_failure` or `never`.
+        own_words: Whether the model gives the reasoning. If not, it is measured evidence.
+        second_opinion: Has the last word on a subtask's answer, given the chat that led to it.
+    """
+
+    runtime: Runtime
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        prompts: Mapping[Kind, Prompt],
+        *,
+        explain: str = "on_failure",
+        own_words: bool = True,
+        second_opinion: SecondOpinion | None = None,
+    ) -> None:
+        self.runtime = runtime
+        self._prompts = prompts
+        self._explain = explain
+        self._own_words = own_words
+        self._second_opinion = second_opinion
+        self._note = ""
+        self.name = f"{runtime.model} on {runtime.engine}"
+        self.remote = runtime.remote
+        sources = [prompt.source for prompt in prompts.values()]
+        self.fingerprint = _digest(runtime.fingerprint, sources, explain, own_words)
+
+    def noting(self, note: str) -> "VlmJudge":
+        """The same judge and runtime, shown `note` after the images. Only for the audit."""
+        other = copy.copy(self)
+        other._note, other.fingerprint = note, _digest(self.fingerprint, note)
+        return other
+
+    def prepare(self, question: Question, stop: Stop) -> None:
+        chat, _ = self._chat(question)
+        pending = [image is PENDING for image in images_of(chat)]
+        self.runtime.prefill(chat, [*pending, True].index(True), stop)
+
+    def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
+        ends = [view.end is not None for view in question.views]
+        if question.kind is Kind.SUBTASK and not (ends and all(ends)):
+            raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame a view.")
+        chat, max_tokens = self._chat(question)
+        answer = self._answer(chat, max_tokens, stop)
+        if self._second_opinion and question.kind is Kind.SUBTASK:
+            answer = self._second_opinion(chat, answer, stop)
+        judgement = Judgement(
+            outcome=Outcome.PASS if answer.success else Outcome.FAIL,
+            p_success=answer.p_success,
+            category=answer.category,
+            judge=self.name,
+        )
+        explain = self._explain == "always" or (
+            self._explain == "on_failure" and not answer.success
+        )
+        if explain and self._own_words:
+            judgement = replace(judgement, reasoning=answer.reasoning)
+        yield judgement
+
+        chat.append(Turn("assistant", ("Yes" if answer.success else "No",)))
+        if judgement.provisional:
+            judgement = replace(judgement, category=self._category(chat, question.kind, stop))
+            yield judgement
+        # A model trained on tagged replies answers every follow-up with more tags.
+        if explain and self._own_words and not answer.tagged and not answer.reasoning:
+            for reasoning in self._reasoning(chat, stop):
+                judgement = replace(judgement, reasoning=reasoning)
+                yield judgement
+        if explain and not judgement.reasoning:
+            yield with_evidence(judgement, question)
+
+    def aside(self) -> Judge:
+        other = copy.copy(self)
+        other.runtime = self.runtime.aside()
+        return other
+
+    def close(self) -> None:
+        self.runtime.close()
+
+    def _chat(self, question: Question) -> tuple[list[Turn], int]:
+        try:
+            return self._prompts[question.kind].chat(question, self._note)
+        except InputError as error:
+            raise Undecided(Fault.BAD_REQUEST, str(error)) from error
+
+    def _answer(self, chat: list[Turn], max_tokens: int, stop: Stop) -> Answer:
+        # A server's tokens have all arrived already, so reading them to the end costs nothing.
+        early = max_tokens <= WORD_TOKENS and not self.remote
+        tokens: list[Token] = []
+        for token in self.runtime.generate(chat, max_tokens, stop):
+            tokens.append(token)
+            if early and begins_with_answer(tokens):
+                break
+        return read_answer(tokens)
+
+    def _category(self, chat: list[Turn], kind: Kind, stop: Stop) -> str:
+        choices = dict(zip(_LETTERS, categories_of(kind), strict=True))
+        options = "".join(f"{letter}. {MEANINGS[name]}\n" for letter, name in choices.items())
+        ask = Turn("user", (f"What went wrong?\n{options}Answer with one letter.",))
+        text = ""
+        with contextlib.suppress(Undecided):
+            for token in self.runtime.generate([*chat, ask], WORD_TOKENS, stop):
+                text += token.text
+                if not self.remote and word_of(text) in choices:
+                    break
+        stop.check()
+        letter = letter_of(text, _LETTERS)
+        named = choices[letter] if letter else category_named(text)
+        return named if named in choices.values() else OTHER
+
+    def _reasoning(self, chat: list[Turn], stop: Stop) -> Iterator[str]:
+        """The growing reasoning. If the model fails now, its outcome stands."""
+        ask = [*chat, Turn("user", (_WHY,))]
+        text = ""
+        with contextlib.suppress(Undecided):
+            for token in self.runtime.generate(ask, _REASONING_TOKENS, stop, stream=True):
+                text += token.text
+                yield tidy(text)
+        stop.check()
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Judges that change what another judge is asked, or what it answers."""

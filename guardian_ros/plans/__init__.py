@@ -1,0 +1,1 @@
+"""Reading plans, checking them by exact rules, and running them."""

@@ -1,0 +1,230 @@
+"""The closed loop: plan, check the plan, then run and verify each subtask."""
+
+import contextlib
+import logging
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from guardian_ros.core.errors import GuardianError, InputError
+from guardian_ros.core.request import Receipt
+from guardian_ros.core.verdict import OTHER, Advice, Fault, Kind, Outcome, Verdict
+from guardian_ros.plans.reader import read_plan
+from guardian_ros.plans.rules import RULES
+from guardian_ros.plans.steps import Step
+
+_log = logging.getLogger(__name__)
+
+Planner = Callable[[str, Verdict | None], str | Sequence[str] | None]
+"""Takes the task and, on a replan, the FAIL that caused it. Gives the steps that are left, as a
+text or its lines, or None if it can see that the task is already done."""
+
+Skill = Callable[[Step], object]
+"""Runs one step, and returns once the robot has stopped. It raises to end the task."""
+
+
+class Verifier(Protocol):
+    """The part of `guardian_ros.ros.client.Client` that the loop uses. Each call must end."""
+
+    def verify_plan(self, task: str, plan: Sequence[str], *, episode_id: str) -> Verdict: ...
+
+    def begin(self, subtask: str, *, task: str, episode_id: str) -> Receipt: ...
+
+    def verify(self, attempt: Receipt) -> Verdict: ...
+
+    def abort(self, attempt: Receipt) -> None: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a task ended.
+
+    Attributes:
+        completed: Whether the last step passed, or the planner found nothing left to do.
+        reason: Why the task was given up; empty when completed.
+        verdicts: Every verdict, in order.
+    """
+
+    completed: bool
+    reason: str = ""
+    verdicts: tuple[Verdict, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.completed
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Follows the verifier's advice within limits of its own, so that every task ends.
+
+    Attributes:
+        max_retries: Further tries at a failed step, before a replan.
+        max_replans: New plans for one task, before it is given up.
+        max_looks: Further requests after UNKNOWN, before the task is given up.
+        look_wait_s: The pause before each of those.
+        on_verdict: Called with each verdict as it arrives.
+    """
+
+    planner: Planner
+    skill: Skill
+    verifier: Verifier
+    max_retries: int = 3
+    max_replans: int = 3
+    max_looks: int = 3
+    look_wait_s: float = 0.5
+    on_verdict: Callable[[Verdict], object] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("max_retries", "max_replans", "max_looks", "look_wait_s"):
+            if not 0 <= getattr(self, name) <= 255:
+                raise InputError(f"'{name}' must be from 0 to 255, not {getattr(self, name)}.")
+
+    def run(
+        self, task: str, *, episode_id: str = "", cancel: threading.Event | None = None
+    ) -> Result:
+        """Do one task. An error in the planner, a skill or the verifier becomes the `reason`.
+
+        Args:
+            episode_id: New for every run; one is made if it is empty.
+            cancel: Once this is set, no further step starts.
+        """
+        episode = _Episode(self, task, episode_id or uuid.uuid4().hex, cancel or threading.Event())
+        try:
+            episode.run()
+        except _GiveUp as reason:
+            return Result(False, str(reason), tuple(episode.verdicts))
+        return Result(True, verdicts=tuple(episode.verdicts))
+
+
+class _GiveUp(Exception):
+    """Ends the task, with the reason as its message."""
+
+
+@dataclass
+class _Episode:
+    executor: Executor
+    task: str
+    id: str
+    cancel: threading.Event
+
+    def __post_init__(self) -> None:
+        self.verdicts: list[Verdict] = []
+
+    def run(self) -> None:
+        failure = None
+        for _ in range(self.executor.max_replans + 1):
+            self._check_cancel()
+            with _blaming("The planner"):
+                plan = self.executor.planner(self.task, failure)
+                if plan is None:
+                    return
+                lines = plan.splitlines() if isinstance(plan, str) else list(plan)
+            failure = self._follow(lines)
+            if failure is None:
+                return
+        assert failure is not None
+        raise _GiveUp(f"No replans are left. {_describe(failure)}")
+
+    def _follow(self, lines: list[str]) -> Verdict | None:
+        """Check and run one plan. Return the FAIL that calls for another, if there is one."""
+        try:
+            plan = read_plan(lines)
+        except InputError as error:
+            return self._report(self._unreadable(str(error)))
+        verifier = self.executor.verifier
+        verdict = self._decide(lambda: verifier.verify_plan(self.task, lines, episode_id=self.id))
+        if not verdict.passed:
+            return verdict
+        for step in plan.steps:
+            for _ in range(self.executor.max_retries + 1):
+                verdict = self._attempt(step)
+                if verdict.passed or verdict.advice is not Advice.RETRY:
+                    break
+            if not verdict.passed:
+                return verdict
+        return None
+
+    def _attempt(self, step: Step) -> Verdict:
+        verifier = self.executor.verifier
+        attempt = self._begin(step)
+        try:
+            self._check_cancel()
+            with _blaming(f"The skill for '{step.phrase}'"):
+                self.executor.skill(step)
+        except BaseException:
+            # The skill's error is the one to report, even if the verifier is gone too.
+            with contextlib.suppress(Exception):
+                verifier.abort(attempt)
+            raise
+        return self._decide(lambda: verifier.verify(attempt))
+
+    def _begin(self, step: Step) -> Receipt:
+        """Wait for the start frames to be held. Without them, the step is not run."""
+        for look in range(self.executor.max_looks + 1):
+            self._check_cancel(self.executor.look_wait_s if look else 0.0)
+            with _blaming("The verifier"):
+                attempt = self.executor.verifier.begin(
+                    step.phrase, task=self.task, episode_id=self.id
+                )
+            if attempt:
+                return attempt
+            if attempt.fault == Fault.UNAVAILABLE:
+                break
+        raise _GiveUp(f"The verifier refused '{step.phrase}' ({attempt.fault}). {attempt.message}")
+
+    def _decide(self, ask: Callable[[], Verdict]) -> Verdict:
+        """A PASS or a FAIL, looking again after UNKNOWN. The robot stands still meanwhile."""
+        for look in range(self.executor.max_looks + 1):
+            if look:
+                self._check_cancel(self.executor.look_wait_s)
+            with _blaming("The verifier"):
+                verdict = ask()
+            self._report(verdict)
+            if verdict.advice is Advice.ABORT:
+                raise _GiveUp(f"The verifier advised ABORT. {_describe(verdict)}")
+            if verdict.outcome is not Outcome.UNKNOWN:
+                return verdict
+            if verdict.fault == Fault.UNAVAILABLE:
+                raise _GiveUp(f"The verifier is gone. {_describe(verdict)}")
+        raise _GiveUp(f"No verdict after {look + 1} looks. {_describe(verdict)}")
+
+    def _report(self, verdict: Verdict) -> Verdict:
+        self.verdicts.append(verdict)
+        if self.executor.on_verdict:
+            self.executor.on_verdict(verdict)
+        return verdict
+
+    def _unreadable(self, reasoning: str) -> Verdict:
+        return Verdict(
+            outcome=Outcome.FAIL,
+            advice=Advice.REPLAN,
+            kind=Kind.PLAN,
+            category=OTHER,
+            reasoning=reasoning,
+            judge=RULES,
+            task=self.task,
+            episode_id=self.id,
+        )
+
+    def _check_cancel(self, wait_s: float = 0.0) -> None:
+        if self.cancel.wait(wait_s):
+            raise _GiveUp("The task was cancelled.")
+
+
+@contextlib.contextmanager
+def _blaming(who: str) -> Iterator[None]:
+    try:
+        yield
+    except GuardianError as error:
+        raise _GiveUp(f"{who} failed: {error}") from error
+    except Exception as error:
+        _log.exception("%s failed", who)
+        raise _GiveUp(f"{who} failed: {type(error).__name__}: {error}") from error
+
+
+def _describe(verdict: Verdict) -> str:
+    what = repr(verdict.subtask) if verdict.subtask else f"The {verdict.kind}"
+    cause = verdict.category or verdict.fault
+    return f"{what} was {verdict.outcome.name} ({cause}). {verdict.reasoning}".strip()

@@ -1,0 +1,1 @@
+"""The simulated cell, the node and an executor, run together."""

@@ -1,0 +1,98 @@
+"""The simulated cell as a node: three camera topics, and one service for the demo's executor."""
+
+import signal
+import sys
+import threading
+import time
+from typing import Any, Final
+
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from sensor_msgs.msg import Image
+
+from guardian_ros.core.errors import GuardianError
+from guardian_ros.plans.reader import read_plan
+from guardian_ros.ros.messages import to_image, to_time
+from guardian_ros.ros.spinning import new_context
+from guardian_ros.sim.cameras import Cameras
+from guardian_ros.sim.cell import Cell
+from guardian_ros.sim.parameters import CAMERAS
+from guardian_ros.srv import CellCommand
+
+_REPEAT_S: Final = 0.1  # Between copies of a still frame.
+_RENDER_S: Final = 0.5  # Of simulated time, between frames while the arm moves.
+_NEW_SCENE_FRAMES: Final = 5  # Sent before a reset's reply, so that no one acts on the old scene.
+
+
+class CellNode(Node):
+    """Spin it on the thread that made it, which owns the OpenGL context."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__("cell", **options)
+        self._topics = {n: self.create_publisher(Image, f"~/{n}/image_raw", 5) for n in CAMERAS}
+        self._lay_out(0)
+        self.create_timer(_REPEAT_S, self._publish)
+        self.create_service(CellCommand, "~/command", self._command)
+
+    def destroy_node(self) -> None:
+        self._cameras.close()
+        super().destroy_node()
+
+    def _lay_out(self, seed: int) -> None:
+        self._cell = Cell(seed)
+        self._cameras = Cameras(self._cell.world)
+        self._cell.world.on_tick = self._film
+        self._render()
+
+    def _command(self, request: Any, response: Any) -> Any:
+        try:
+            if request.command == request.RESET:
+                self._cameras.close()
+                self._lay_out(request.seed)
+                for _ in range(_NEW_SCENE_FRAMES):
+                    time.sleep(_REPEAT_S)
+                    self._publish()
+            elif request.command == request.PLAN:
+                response.plan = self._cell.plan() or []
+            elif request.command == request.RUN:
+                response.truth = self._cell.run(read_plan(request.step).steps[0]).category
+                self._render()
+            elif request.command == request.SCORE:
+                response.success = self._cell.done()
+            else:
+                response.error = f"Expected RESET, PLAN, RUN or SCORE, not {request.command}."
+        except GuardianError as error:
+            response.error = str(error)
+        response.task = self._cell.task.text
+        return response
+
+    def _film(self) -> None:
+        if self._cell.world.data.time - self._rendered_s >= _RENDER_S:
+            self._render()
+
+    def _render(self) -> None:
+        self._rendered_s: float = self._cell.world.data.time
+        self._images = {name: to_image(frame, 0) for name, frame in self._cameras.frames().items()}
+        self._publish()
+
+    def _publish(self) -> None:
+        stamp = to_time(self.get_clock().now().nanoseconds)
+        for name, image in self._images.items():
+            image.header.stamp, image.header.frame_id = stamp, name
+            self._topics[name].publish(image)
+
+
+def main() -> int:
+    """Run the node until SIGINT or SIGTERM."""
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    context = new_context(args=sys.argv)
+    node = CellNode(context=context)
+    executor = SingleThreadedExecutor(context=context)
+    executor.add_node(node)
+    while not stopped.is_set():
+        executor.spin_once(_REPEAT_S)
+    node.destroy_node()
+    context.try_shutdown()
+    return 0

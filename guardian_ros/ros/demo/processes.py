@@ -1,0 +1,83 @@
+"""Start the demo's cell and verifier as `ros2 launch` would, where that command may not exist."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+from ament_index_python.packages import get_package_share_directory
+
+from guardian_ros.core.errors import SetupError
+from guardian_ros.ros.spinning import new_context
+from guardian_ros.ros.tools.process import COMMAND, allow_large_images, node_process
+
+
+@dataclass(frozen=True)
+class Processes:
+    """Where the cell and the verifier run and, if we started them, their process ids by name."""
+
+    namespace: str
+    pids: Mapping[str, int] = field(default_factory=dict)
+
+    def check(self) -> None:
+        """Raise `SetupError` if one of them has ended."""
+        for name, pid in self.pids.items():
+            if not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                raise SetupError(f"The {name}'s process has ended, so the robot was stopped.")
+
+
+@contextlib.contextmanager
+def demo_processes(
+    parameters: Mapping[str, Any], *, rviz: bool = False, verifier: Sequence[str] = COMMAND
+) -> Iterator[Processes]:
+    """Run both in a new namespace, for the length of the block."""
+    allow_large_images()
+    with contextlib.ExitStack() as stack:
+        context = new_context()
+        stack.callback(context.try_shutdown)
+        quiet = [*verifier, "--ros-args", "--log-level", "warn", "--"]
+        node = stack.enter_context(node_process(parameters, context, quiet))
+        ros = ["--ros-args", "-r", f"__ns:={node.namespace}"]
+        cell = stack.enter_context(_running([sys.executable, "-m", __name__, *ros]))
+        if rviz and (viewer := shutil.which("rviz2")):
+            layout = Path(get_package_share_directory("guardian_ros"), "config/guardian.rviz")
+            stack.enter_context(_running([viewer, "-d", str(layout), *ros]))
+        yield Processes(node.namespace, {"verifier": node.pid, "cell": cell})
+
+
+@contextlib.contextmanager
+def _running(command: list[str]) -> Iterator[int]:
+    # Its output goes to our standard error, so that standard output stays one JSON object.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2) as process:
+        try:
+            yield process.pid
+        finally:
+            process.terminate()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+def _run_cell_while_the_parent_lives() -> None:
+    def watch() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt):
+        from guardian_ros.ros.demo.cell_node import main
+
+        main()
+
+
+if __name__ == "__main__":
+    _run_cell_while_the_parent_lives()

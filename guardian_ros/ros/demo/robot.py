@@ -1,0 +1,100 @@
+"""The demo's executor. It knows the cell by one service, and the verifier by its contract."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Final
+
+from guardian_ros.core.errors import SetupError
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.verdict import Verdict
+from guardian_ros.plans.executor import Executor, Result
+from guardian_ros.plans.steps import Step
+from guardian_ros.ros.client import Client
+from guardian_ros.ros.demo.overlay_recorder import Film
+from guardian_ros.ros.demo.processes import Processes
+from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.sim.parameters import limits
+from guardian_ros.srv import CellCommand
+
+_START_S: Final = 3600.0  # The first start downloads and exports a model.
+_STEP_S: Final = 120.0
+_POLL_S: Final = 0.5
+_OVERLAY_S: Final = 2.0
+
+
+class Demo:
+    """Drives a running cell and verifier, and records the overlay in `video`."""
+
+    def __init__(self, processes: Processes, video: Path) -> None:
+        self._check, namespace = processes.check, processes.namespace
+        with contextlib.ExitStack() as stack:
+            context = new_context()
+            stack.callback(context.try_shutdown)
+            self._client = stack.enter_context(Client(namespace=namespace, context=context))
+            node = helper_node("executor", context, namespace)
+            self._cell = node.create_client(CellCommand, "cell/command")
+            self.film = Film(node, "guardian/overlay", video)
+            stack.callback(self.film.close)
+            stack.callback(Spinner(node).close)
+            self.close = stack.pop_all().close
+
+    def wait_until_ready(self) -> None:
+        for _ in self._waiting("The cell and the verifier did not start", _START_S):
+            if self._client.wait_until_active(_POLL_S) and self._cell.wait_for_service(_POLL_S):
+                return
+
+    def reset(self, seed: int) -> str:
+        """Lay out a new scene, and return its task."""
+        return self._ask(CellCommand.Request.RESET, seed=seed).task
+
+    def run(self, task: str, settings: Settings, show: Callable[[Verdict, str], object]) -> Result:
+        """Do the task. `show` gets each verdict and the true failure, if any, of the last step."""
+        shown, truth = self.film.count, ""
+
+        def skill(step: Step) -> None:
+            nonlocal truth
+            truth = self._ask(CellCommand.Request.RUN, step=step.text).truth
+
+        def report(verdict: Verdict) -> None:
+            nonlocal shown
+            show(verdict, truth)
+            self.film.wait_for(shown + 1, _OVERLAY_S)  # The node draws only its latest verdict.
+            shown = self.film.count
+            self._check()
+
+        result = Executor(
+            lambda task, failure: self._ask(CellCommand.Request.PLAN).plan or None,
+            skill,
+            self._client,
+            on_verdict=report,
+            **limits(settings),
+        ).run(task)
+        self._check()
+        if not self._client.wait_until_active(10.0):
+            raise SetupError(f"The verifier is no longer active. {result.reason}")
+        return result
+
+    def done(self) -> bool:
+        """Whether the task is done, by the cell's physical state."""
+        return self._ask(CellCommand.Request.SCORE).success
+
+    def _ask(self, command: int, **fields: Any) -> Any:
+        answered = threading.Event()
+        future = self._cell.call_async(CellCommand.Request(command=command, **fields))
+        future.add_done_callback(lambda _: answered.set())
+        for _ in self._waiting("The cell did not answer", _STEP_S):
+            if answered.wait(_POLL_S):
+                break
+        if future.result().error:
+            raise SetupError(future.result().error)
+        return future.result()
+
+    def _waiting(self, failure: str, timeout_s: float) -> Iterator[None]:
+        deadline = time.monotonic() + timeout_s
+        while time.monotonic() < deadline:
+            self._check()
+            yield
+        raise SetupError(f"{failure} in {timeout_s:g} s.")

@@ -1,0 +1,173 @@
+"""The planner's topic, services and action."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.node import Node
+
+from guardian_ros.action import Verify
+from guardian_ros.core.request import Receipt, Report, Request, Waiter
+from guardian_ros.core.verdict import Fault, Kind, undecided
+from guardian_ros.msg import SubtaskEvent
+from guardian_ros.ros.messages import REQUEST_QOS, to_message, to_nanoseconds, wire_text
+from guardian_ros.ros.node.executor_queue import Mailbox
+from guardian_ros.srv import BeginSubtask, VerifyPlan, VerifySubtask
+from guardian_ros.verifier.threads import LiveVerifier
+from guardian_ros.verifier.verifier import Reply
+
+_RESULT_KEPT_S: Final = 60  # rclpy walks all kept goals at each request; its default is 900.
+_INACTIVE: Final = "The verifier is not active."
+
+
+class Requests:
+    """Translates each request for the verifier. No callback blocks the executor.
+
+    Args:
+        publish: Puts a report on the verdict topic.
+
+    Attributes:
+        live: The verifier while the node is active. Without one, the fault is `inactive`.
+        pending: Requests that have not been replied to.
+    """
+
+    def __init__(self, node: Node, mailbox: Mailbox, publish: Reply) -> None:
+        self.live: LiveVerifier | None = None
+        self.pending = 0
+        self._node = node
+        self._mailbox = mailbox
+        self._publish = publish
+        self._goals: dict[bytes, Waiter | None] = {}
+        node.create_subscription(SubtaskEvent, "~/events", self._event, REQUEST_QOS)
+        for kind, name, callback in (
+            (BeginSubtask, "~/begin_subtask", self._begin),
+            (VerifySubtask, "~/verify_subtask", self._verify),
+            (VerifyPlan, "~/verify_plan", self._verify_plan),
+        ):
+            node.create_service(
+                kind, name, callback, qos_profile=REQUEST_QOS, callback_group=mailbox.group
+            )
+        self._action = ActionServer(
+            node,
+            Verify,
+            "~/verify",
+            self._execute,
+            cancel_callback=self._cancel,
+            callback_group=mailbox.group,
+            goal_service_qos_profile=REQUEST_QOS,
+            result_service_qos_profile=REQUEST_QOS,
+            cancel_service_qos_profile=REQUEST_QOS,
+            result_timeout=_RESULT_KEPT_S,
+        )
+
+    def close(self) -> None:
+        self._action.destroy()
+
+    def _event(self, event: SubtaskEvent) -> None:
+        stamp = to_nanoseconds(event.stamp)
+        if event.kind not in (event.STARTED, event.FINISHED, event.ABORTED):
+            message = f"An event's kind must be STARTED, FINISHED or ABORTED, not {event.kind}."
+            self._publish(_refusal(_request(event), Fault.BAD_REQUEST, message))
+        elif self.live is None:
+            if event.kind == event.FINISHED:
+                self._publish(_refusal(_request(event)))
+        elif event.kind == event.STARTED:
+            self.live.started(_request(event), stamp)
+        elif event.kind == event.FINISHED:
+            self.live.finished(event.attempt_id, stamp)
+        else:
+            self.live.aborted(event.attempt_id)
+
+    async def _begin(self, request: Any, response: Any) -> Any:
+        receipt = Receipt(request.attempt_id, Fault.INACTIVE, _INACTIVE)
+        if self.live:
+            future = self._mailbox.future()
+            self.live.begin(_request(request), partial(self._mailbox.post, future.set_result))
+            receipt = await self._pending(future)
+        response.accepted, response.attempt_id = bool(receipt), receipt.attempt_id
+        response.fault, response.message = receipt.fault, wire_text(receipt.message)
+        return response
+
+    async def _verify(self, request: Any, response: Any) -> Any:
+        response.verdict = await self._answer(
+            Request(request.attempt_id),
+            lambda live, reply: live.verify(request.attempt_id, reply, request.timeout_s),
+        )
+        return response
+
+    async def _verify_plan(self, request: Any, response: Any) -> Any:
+        about = Request(
+            request.attempt_id,
+            task=request.task,
+            episode_id=request.episode_id,
+            plan=tuple(request.plan),
+            kind=Kind.PLAN,
+        )
+        response.verdict = await self._answer(
+            about, lambda live, reply: live.verify_plan(about, reply, request.timeout_s)
+        )
+        return response
+
+    async def _execute(self, goal: Any) -> Any:
+        """The goal succeeds whenever it is answered: the outcome is in the verdict."""
+        key, request = bytes(goal.goal_id.uuid), goal.request
+
+        def ask(live: LiveVerifier, reply: Reply) -> None:
+            self._goals[key] = live.verify(request.attempt_id, reply, request.timeout_s)
+            if goal.is_cancel_requested:
+                self._cancel(goal)
+
+        def feedback(report: Report) -> None:
+            goal.publish_feedback(Verify.Feedback(partial=self._message(report)))
+
+        verdict = await self._answer(Request(request.attempt_id), ask, feedback)
+        self._goals.pop(key, None)
+        if goal.is_cancel_requested:
+            goal.canceled()
+        else:
+            goal.succeed()
+        return Verify.Result(verdict=verdict)
+
+    def _cancel(self, goal: Any) -> CancelResponse:
+        waiter = self._goals.get(bytes(goal.goal_id.uuid))
+        if waiter and self.live:
+            self.live.cancel(waiter)
+        return CancelResponse.ACCEPT
+
+    async def _answer(
+        self,
+        about: Request,
+        ask: Callable[[LiveVerifier, Reply], object],
+        feedback: Reply | None = None,
+    ) -> Any:
+        if self.live is None:
+            return self._message(_refusal(about))
+        future = self._mailbox.future()
+
+        def reply(report: Report) -> None:
+            if report.verdict.complete:
+                self._mailbox.post(future.set_result, report)
+            elif feedback:
+                self._mailbox.post(feedback, report)
+
+        ask(self.live, reply)
+        return self._message(await self._pending(future))
+
+    async def _pending(self, future: Any) -> Any:
+        self.pending += 1
+        try:
+            return await future
+        finally:
+            self.pending -= 1
+
+    def _message(self, report: Report) -> Any:
+        return to_message(report, self._node.get_clock().now().nanoseconds)
+
+
+def _request(message: Any) -> Request:
+    return Request(message.attempt_id, message.subtask, message.task, message.episode_id)
+
+
+def _refusal(about: Request, fault: str = Fault.INACTIVE, message: str = _INACTIVE) -> Report:
+    return Report(about.verdict(undecided(fault, message)))

@@ -1,0 +1,1 @@
+"""What the commands use to start a node, feed it and check its cameras."""

@@ -1,0 +1,137 @@
+"""A verifier node as a child process, for the commands that need one of their own."""
+
+import contextlib
+import logging
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Final
+
+import yaml
+from ament_index_python.packages import get_package_share_directory
+from rclpy.context import Context
+
+from guardian_ros.core.errors import SetupError
+from guardian_ros.ros.client import Client
+from guardian_ros.ros.node.main import main
+from guardian_ros.ros.spinning import new_context
+
+COMMAND: Final = (sys.executable, "-m", "guardian_ros.ros.tools.process")
+_START_S: Final = 3 * 3600.0  # The first start may download a model and build an engine.
+_EXIT_S: Final = 10.0
+
+
+@dataclass(frozen=True)
+class NodeProcess:
+    """An active node. Its relative names, `diagnostics` among them, are in `namespace`."""
+
+    pid: int
+    namespace: str
+    client: Client
+
+
+def _profile() -> str:
+    return str(Path(get_package_share_directory("guardian_ros"), "config/fastdds_large_images.xml"))
+
+
+def allow_large_images() -> None:
+    """Give this process's Fast DDS our profile, unless it has one. Call it before ROS starts."""
+    names = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # Kilted's is new.
+    if not any(name in os.environ for name in names):
+        os.environ.update(dict.fromkeys(names, _profile()))
+
+
+@contextlib.contextmanager
+def local_context() -> Iterator[Context]:
+    """A context for publishing raw images to a node on this machine."""
+    allow_large_images()
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    context = new_context()
+    try:
+        yield context
+    finally:
+        context.try_shutdown()
+
+
+@contextlib.contextmanager
+def node_process(
+    parameters: Mapping[str, Any],
+    context: Context,
+    command: Sequence[str] = COMMAND,
+    *,
+    profile: bool = True,
+) -> Iterator[NodeProcess]:
+    """Run a node in a new namespace, so that it cannot be taken for a robot's own verifier.
+
+    Without `profile`, it does not inherit our Fast DDS profile, as on a robot, where only the
+    cameras have it.
+
+    Raises:
+        SetupError: It did not become active. Its own log, on standard error, says why.
+    """
+    namespace = f"/guardian_{uuid.uuid4().hex[:8]}"
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "parameters.yaml")
+        file.write_text(parameter_file({**parameters, "autostart": True}), encoding="utf-8")
+        arguments = ["--ros-args", "--params-file", str(file), "-r", f"__ns:={namespace}"]
+        process = subprocess.Popen(
+            [*command, *arguments, "-r", "/diagnostics:=diagnostics"],
+            env={
+                "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] {message}",
+                **{k: v for k, v in os.environ.items() if profile or v != _profile()},
+                "ROS_DOMAIN_ID": str(context.get_domain_id()),
+            },
+            stdin=subprocess.PIPE,
+            stdout=2,  # Our own standard output is for results.
+        )
+        try:
+            with Client(namespace=namespace, context=context) as client:
+                for _ in range(int(_START_S)):
+                    if client.wait_until_active(1.0) or process.poll() is not None:
+                        break
+                if process.poll() is not None or not client.wait_until_active(_EXIT_S):
+                    raise SetupError("The verifier node did not start. Its log above says why.")
+                yield NodeProcess(process.pid, namespace, client)
+        finally:
+            process.terminate()
+            try:
+                process.communicate(timeout=_EXIT_S)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.communicate()
+
+
+def parameter_file(parameters: Mapping[str, Any]) -> str:
+    """YAML that ROS reads back as `parameters`. Its parser is stricter than YAML's."""
+
+    def value(item: Any) -> str:
+        if not isinstance(item, (list, tuple)):
+            style = '"' if isinstance(item, str) else None  # Or else "1" would become a number.
+            text = yaml.safe_dump(item, default_style=style, width=2**20, allow_unicode=True)
+            return text.splitlines()[0]
+        mixed = any(isinstance(one, float) for one in item)
+        ones = [float(one) if mixed and type(one) is int else one for one in item]
+        return f"[{', '.join(map(value, ones or ['']))}]"
+
+    lines = [f"    {value(name)}: {value(item)}" for name, item in parameters.items()]
+    return "\n".join(["/**:", "  ros__parameters:", *lines, ""])
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # The pipe closes however the parent ends.
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    logging.getLogger(
+        "guardian_ros.ros.node.node.verdicts"
+    ).disabled = True  # The parent prints them.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    main()

@@ -1,0 +1,1 @@
+"""From a sensor's messages to frames that are fit to judge."""

@@ -1,0 +1,107 @@
+"""Reads what there is to teach from, and says what to record if it will not do."""
+
+import collections
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Final
+
+from guardian_ros.core.cache import cache_root
+from guardian_ros.core.errors import InputError
+from guardian_ros.core.question import Pixels, Question, View
+from guardian_ros.core.settings import Settings
+from guardian_ros.episodes import Episode
+from guardian_ros.evaluate.asker import digest_of
+from guardian_ros.evaluate.corpus import Corpus, Selection
+from guardian_ros.plans.reader import as_phrase
+from guardian_ros.teach.split import Recorded
+from guardian_ros.teach.synthesis.subtasks import is_synthetic
+
+LEAST_EPISODES: Final = 20
+LEAST_SUCCESSES: Final = 6
+MOST_EPISODES: Final = 20_000
+
+_log = logging.getLogger(__name__)
+
+
+class WithPlans(Selection):
+    """Takes subtasks and plans alike."""
+
+    def takes(self, episode: Episode) -> bool:
+        return True
+
+
+def read_material(selection: Selection, settings: Settings) -> list[Recorded]:
+    """The labelled subtasks that can be read, with the same views in the same order, and plans.
+
+    Raises:
+        InputError: They are too few or too many, or were recorded by different cameras.
+    """
+    corpus = Corpus(WithPlans(**vars(selection)), settings, cache_root(settings))
+    listed = [e for e in corpus.episodes() if not is_synthetic(e)]
+    if min(len(listed), selection.sample or len(listed)) > MOST_EPISODES:
+        raise InputError(
+            f"There are {len(listed)} episodes; the limit is {MOST_EPISODES}. Add --sample."
+        )
+    subtasks, plans, unlabelled = [], [], 0
+    for episode, question in corpus.questions():
+        if episode.success is None:
+            unlabelled += 1
+        elif episode.plan:
+            plans.append(Recorded(episode))
+        else:
+            shown = sorted(question.views, key=lambda view: view.name)
+            start, end = _moment(v.start for v in shown), _moment(v.end for v in shown)
+            subtasks.append(Recorded(as_shown(episode, question), start, end))
+    if unlabelled:
+        _log.warning("Left out %d episodes that have no `success` label.", unlabelled)
+    _check_enough([item.episode for item in subtasks], unlabelled)
+    return _aligned(subtasks) + plans
+
+
+def as_shown(episode: Episode, question: Question) -> Episode:
+    """`episode` as a judge gets it: with the views of `question`, and a call as a phrase."""
+    footage = {view.name: view for view in episode.views}
+    views = tuple(replace(footage[view.name], moving=view.moving) for view in question.views)
+    return replace(episode, instruction=as_phrase(episode.instruction), views=views)
+
+
+def _moment(frames: Iterable[Pixels | None]) -> str:
+    views = tuple(View("", frame) for frame in frames if frame is not None)
+    return digest_of(Question("", "moment", views))
+
+
+def _check_enough(episodes: Sequence[Episode], unlabelled: int) -> None:
+    recorded = [e for e in episodes if not is_synthetic(e)]
+    successes = sum(bool(e.success) for e in recorded)
+    if len(recorded) < LEAST_EPISODES or successes < LEAST_SUCCESSES:
+        label = f" Label the other {unlabelled}, under `success` or by --labels." * bool(unlabelled)
+        raise InputError(
+            f"There are {len(recorded)} labelled episodes, of which {successes} are successes. "
+            f"Record at least {LEAST_EPISODES}, with {LEAST_SUCCESSES} successes; a judge worth "
+            f"deploying takes a few hundred, with failures of each kind.{label}"
+        )
+
+
+def _aligned(subtasks: Sequence[Recorded]) -> list[Recorded]:
+    """With the first episode's order of views."""
+    sets = collections.defaultdict(list)
+    for item in subtasks:
+        sets[tuple(sorted(view.name for view in item.episode.views))].append(item.episode)
+    if len(sets) > 1:
+        found = "; ".join(
+            f"{len(having)} have {', '.join(names)} (such as {having[0].where})"
+            for names, having in list(sets.items())[:4]
+        )
+        shared = sorted(set.intersection(*map(set, sets)))
+        cure = f"Add --views {','.join(shared)}, record" if shared else "Record"
+        raise InputError(
+            f"The episodes have different cameras: {found}. {cure} every episode with the same "
+            "cameras, or teach one judge for each set."
+        )
+    order = [view.name for view in subtasks[0].episode.views]
+    aligned = []
+    for item in subtasks:
+        views = tuple(sorted(item.episode.views, key=lambda view: order.index(view.name)))
+        aligned.append(replace(item, episode=replace(item.episode, views=views)))
+    return aligned

@@ -1,0 +1,27 @@
+"""The method `calibrate`: the model stays as it is, and only its thresholds are set."""
+
+import argparse
+from typing import Final
+
+from guardian_ros.judges.vlm.finetuned import pinned
+from guardian_ros.runtimes.gpu import find_gpu
+from guardian_ros.runtimes.load import source_for
+from guardian_ros.teach.methods.base import Learned, Lesson
+
+SYNTHETIC: Final = 0
+
+
+def add_arguments(group: "argparse._ArgumentGroup") -> None:
+    """It has no flags."""
+
+
+def train(lesson: Lesson) -> Learned:
+    settings = lesson.settings
+    if settings.server_url and settings.runtime in ("auto", "server"):
+        from guardian_ros.runtimes.server import ServerRuntime
+
+        server = ServerRuntime(settings)
+        server.close()
+        return Learned(server.model, pinned(settings))
+    source = source_for(settings, None if settings.runtime == "cpu" else find_gpu())
+    return Learned(str(source.folder or source.name), pinned(settings))

@@ -1,0 +1,69 @@
+"""The method `failsense`: I-FailSense's heads on the frozen model. Its stage one is `lora`."""
+
+import argparse
+import contextlib
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+import numpy as np
+from tqdm import tqdm
+
+from guardian_ros.core.cache import cache_root
+from guardian_ros.core.errors import SetupError, missing_extra
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import Outcome
+from guardian_ros.judges.head.patch_features import digest_of_frame
+from guardian_ros.judges.load import load_vlm
+from guardian_ros.judges.vlm.answer import Answer
+from guardian_ros.runtimes.base import Turn
+from guardian_ros.teach.feature_cache import save_whole
+from guardian_ros.teach.methods import calibrate as untaught
+from guardian_ros.teach.methods.base import Learned, Lesson
+
+SYNTHETIC: Final = 1
+
+
+def add_arguments(group: "argparse._ArgumentGroup") -> None:
+    """It has no flags."""
+
+
+def train(lesson: Lesson) -> Learned:
+    try:
+        from guardian_ros.judges.vlm.failsense import WEIGHTS
+        from guardian_ros.teach.methods.failsense.head import fit_heads
+    except ImportError as error:
+        raise missing_extra(error, "torch") from error
+    files = _state_files(lesson)
+    labels = [bool(episode.success) for episode in lesson.episodes]
+    fit_heads(files, labels, lesson.folder / WEIGHTS, lesson.seed)
+    return untaught.train(lesson)
+
+
+def _state_files(lesson: Lesson) -> list[Path]:
+    """Each episode's inner states on disk, where an interrupted run finds them again."""
+    from guardian_ros.judges.vlm.failsense import stateful_runtime, states_of
+
+    runtime = stateful_runtime(lesson.settings)
+    files: list[Path] = []
+
+    def save(chat: Sequence[Turn], answer: Answer, stop: Stop) -> Answer:
+        save_whole(files[-1], states_of(runtime, chat, stop).astype(np.float16))
+        return answer
+
+    with contextlib.closing(load_vlm(lesson.settings, runtime, save)) as judge:
+        folder = cache_root(lesson.settings) / "features"
+        for episode in tqdm(lesson.episodes, desc="Reading inner layers", mininterval=2):
+            question = episode.question()
+            frames = [
+                (view.name, [digest_of_frame(f) for f in (view.start, view.end) if f is not None])
+                for view in question.views
+            ]
+            key = repr((judge.fingerprint, question.task, question.subtask, frames))
+            files.append(folder / "states" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npy")
+            if not files[-1].exists():
+                found = next(judge.stream(question, Stop()))
+                if found.outcome is Outcome.UNKNOWN:
+                    raise SetupError(f"{episode.where}: {found.reasoning}")
+    return files

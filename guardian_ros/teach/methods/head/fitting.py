@@ -1,0 +1,54 @@
+"""From a lesson to a head's files."""
+
+import dataclasses
+import json
+
+import numpy as np
+import torch
+from safetensors.numpy import save
+
+from guardian_ros.core.cache import cache_root
+from guardian_ros.judges.head.familiarity import Familiarity
+from guardian_ros.judges.head.judge import ARRAYS, GRAPH, VOCABULARY
+from guardian_ros.judges.head.reading import CATEGORIES
+from guardian_ros.judges.head.vocabulary import Vocabulary
+from guardian_ros.runtimes.graphs import on_best_device
+from guardian_ros.runtimes.patch_encoder import PatchEncoder
+from guardian_ros.runtimes.source import Source
+from guardian_ros.teach.feature_cache import cached
+from guardian_ros.teach.methods.base import Learned, Lesson
+from guardian_ros.teach.methods.head.clips import fit_projection, read_clips
+from guardian_ros.teach.methods.head.graph import write_graph
+from guardian_ros.teach.methods.head.training import train_network
+from guardian_ros.teach.synthesis.subtasks import is_synthetic
+
+
+def fit_head(lesson: Lesson, source: Source, steps: int) -> Learned:
+    settings, folder, cache = lesson.settings, lesson.folder, cache_root(lesson.settings)
+    recorded = [e for e in lesson.episodes if not is_synthetic(e)]
+    encoder, _ = on_best_device(
+        settings, lambda d: PatchEncoder(source, d, cache, settings.threads)
+    )
+    encode = cached(encoder, cache)
+    projection = fit_projection(lesson.episodes, encode, lesson.seed)
+    clips = read_clips(lesson.episodes, encode, projection)
+
+    # Only what was really asked or done: a made-up wrong instruction is not one that it knows.
+    real = [e for e in lesson.episodes if e.success or not is_synthetic(e)]
+    vocabulary = Vocabulary.learn([e.instruction for e in real], [e.extra["group"] for e in real])
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    write_graph(train_network(clips, vocabulary, steps, lesson.seed), folder / GRAPH)
+
+    gists = clips.gists[clips.frames.transpose(2, 0, 1)].reshape(
+        -1, len(recorded[0].views), len(projection)
+    )
+    groups = [sharing[0].extra["group"] for sharing in clips.episodes] * 2
+    arrays = {"projection": projection, **vars(Familiarity.learn(gists, groups, lesson.seed))}
+    # Not save_file, whose files only their owner can read.
+    (folder / ARRAYS).write_bytes(save({n: np.ascontiguousarray(a) for n, a in arrays.items()}))
+    (folder / VOCABULARY).write_text(json.dumps(dataclasses.asdict(vocabulary)), encoding="utf-8")
+    # From synthetic failures alone, every mishap would be called `no_progress`.
+    categories = [name for name in CATEGORIES if any(e.category == name for e in recorded)]
+    details = {"encoder_digest": encoder.digest, "categories": categories, "steps": steps}
+    return Learned(str(source.folder or source.name), details)

@@ -1,0 +1,187 @@
+"""`guardian teach` from end to end: read, split, synthesise, train, calibrate, test and save."""
+
+import argparse
+import contextlib
+import importlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from guardian_ros.core.errors import InputError
+from guardian_ros.core.settings import Settings
+from guardian_ros.episodes import Episode
+from guardian_ros.evaluate.corpus import Selection
+from guardian_ros.evaluate.statistics import Figures
+from guardian_ros.judges.load import load_taught
+from guardian_ros.judges.manifest import GOALS, MANIFEST, REPORT, Taught
+from guardian_ros.judges.wrappers.calibration import Calibrated
+from guardian_ros.plans.goals import Goals
+from guardian_ros.plans.reader import read_plan
+from guardian_ros.runtimes.locks import locked
+from guardian_ros.teach import gate
+from guardian_ros.teach.dataset import read_material
+from guardian_ros.teach.methods.base import METHODS, Lesson
+from guardian_ros.teach.split import split
+from guardian_ros.teach.synthesis.plans import synthesize_plans
+from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
+from guardian_ros.teach.thresholds import calibrate
+
+_LEAST_FAILURES = 3  # With fewer recorded ones, a held-out part is given synthetic ones.
+_SAMPLED_PLANS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """What to teach from, and how. See `guardian teach --help`."""
+
+    selection: Selection
+    out: Path
+    method: str = "head"
+    split: str = "auto"
+    false_pass_rate: float = 0.05
+    synthetic: int | None = None
+    baseline_episodes: int | None = None
+    options: argparse.Namespace = field(default_factory=argparse.Namespace)
+
+
+def teach(course: Course, settings: Settings) -> Figures:
+    """Write the judge, and return the test's figures. Until the end, `course.out` is untouched.
+
+    Raises:
+        GuardianError: The episodes will not do, or a model cannot be made ready.
+    """
+    began, seed, out = time.monotonic(), course.selection.seed, course.out.expanduser().resolve()
+    _check_replaceable(out)
+    if settings.judge:
+        Taught.named(settings.judge)  # A mistyped baseline should not wait for the training.
+    method = importlib.import_module(METHODS[course.method])
+    material = read_material(course.selection, settings)
+    parts = split(material, course.split, seed, train=course.method != "calibrate")
+    most = method.SYNTHETIC if course.synthetic is None else course.synthetic
+    episodes = [e for e in parts.train if not e.plan]
+    episodes += synthesize(episodes, most, seed)
+    plans = [e for e in parts.train if e.plan]
+    plans += synthesize_plans(plans, min(most, _SAMPLED_PLANS), seed)
+    (held, made_held), (test, made_test) = (_held(p, seed) for p in (parts.calibration, parts.test))
+    for part in (held, test, episodes or test):
+        if all(e.success for e in part):
+            raise InputError(
+                "There are too few failures, and none could be made from these successes. Record "
+                "some, or record successes of other instructions, and leave --synthetic above 0."
+            )
+
+    untaught = replace(settings, judge="")
+    with _replacing(out) as folder:
+        lesson = Lesson(
+            episodes=episodes,
+            plans=plans,
+            settings=untaught,
+            folder=folder,
+            options=course.options,
+            seed=seed,
+        )
+        learned = method.train(lesson)
+        goals = _goals([item.episode for item in material])
+        if goals.wordings:
+            (folder / GOALS).write_text(json.dumps(vars(goals)), encoding="utf-8")
+        taught = Taught(
+            folder=folder,
+            method=course.method,
+            encoder=learned.encoder,
+            cameras=[view.name for view in test[0].views],
+            details=json.loads(json.dumps(learned.details)),
+        ).sealed()
+        load = getattr(method, "load", load_taught)
+        with contextlib.closing(load(taught, untaught)) as judge:
+            scores = gate.held_out_scores(judge, held, settings)
+        calibration = calibrate(*scores, course.false_pass_rate, synthetic=made_held)
+        replace(taught, calibration=calibration).save()
+        # Read back, so that what is tested is what will be deployed.
+        with contextlib.closing(
+            Calibrated(load(Taught.open(folder), untaught), calibration)
+        ) as new:
+            figures = gate.score_new(new, test, settings, folder / REPORT)
+
+        old = settings.judge or (str(out) if (out / MANIFEST).exists() else "")
+        baseline = gate.score_old(
+            replace(settings, judge=old), test, course.baseline_episodes, folder / REPORT
+        )
+        against = gate.objections(figures, baseline, course.false_pass_rate, synthetic=made_test)
+        figures |= {
+            "out": str(course.out),
+            "method": course.method,
+            "deploy": not against,
+            "objections": against,
+            "baseline": baseline,
+            "calibration": vars(calibration),
+            "task_wordings": list(goals.wordings),
+            "synthetic_test": made_test,
+            "split": {
+                "by": parts.by,
+                "train": sum(not is_synthetic(e) for e in episodes),
+                "synthetic": sum(map(is_synthetic, episodes)),
+                "calibration": len(held),
+                "test": len(test),
+            },
+            "seconds": round(time.monotonic() - began, 1),
+        }
+        text = json.dumps(figures, indent=2, allow_nan=False)
+        (folder / REPORT / "summary.json").write_text(text, encoding="utf-8")
+    return figures | {"previous": str(_previous(out)) if _previous(out).exists() else None}
+
+
+def _goals(episodes: Sequence[Episode]) -> Goals:
+    """No plan is in the gate's test, so every right one is used."""
+    right = []
+    for episode in episodes:
+        if episode.plan and episode.success and not is_synthetic(episode):
+            with contextlib.suppress(InputError):
+                right.append((episode.instruction, read_plan(episode.plan)))
+    return Goals.learn(right)
+
+
+def _held(part: Sequence[Episode], seed: int) -> tuple[list[Episode], bool]:
+    """The subtasks to score on, and whether synthetic failures had to be among them."""
+    recorded = [e for e in part if not e.plan and not is_synthetic(e)]
+    if sum(not e.success for e in recorded) >= _LEAST_FAILURES:
+        return recorded, False
+    # The last of each parent's is kept. A start frame shown twice is only the control again.
+    made = [e for e in synthesize(recorded, 4, seed) if not e.success]
+    made.sort(key=lambda e: e.extra["synthetic"] != "still")
+    one_each = {(e.source, e.extra["parent"]): e for e in made}
+    return [*recorded, *one_each.values()], True
+
+
+def _previous(out: Path) -> Path:
+    return out.with_name(f"{out.name}.previous")
+
+
+def _check_replaceable(out: Path) -> None:
+    for folder in (out, _previous(out)):
+        empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+        if not empty and not (folder / MANIFEST).is_file():
+            raise InputError(f"{folder} exists, and is not a taught judge. Choose another --out.")
+
+
+@contextlib.contextmanager
+def _replacing(out: Path) -> Iterator[Path]:
+    """A folder that takes the place of `out` once it is whole. The old judge is kept beside it."""
+    partial = out.with_name(f".{out.name}.partial")
+    with locked(out):
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            yield partial
+            for path in filter(Path.is_file, partial.rglob("*")):
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+            if (out / MANIFEST).exists():
+                shutil.rmtree(_previous(out), ignore_errors=True)
+                out.rename(_previous(out))
+            partial.rename(out)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)

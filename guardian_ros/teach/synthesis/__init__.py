@@ -1,0 +1,1 @@
+"""Failures and other wordings, made from what was recorded."""

@@ -1,0 +1,1 @@
+"""Follows each attempt from its start to its verdict. Only `threads` has a thread or a clock."""

@@ -1,0 +1,225 @@
+"""A judge, the verifier's rules and their threads: the node without ROS.
+
+with LiveVerifier(settings, judge) as live:
+    live.add_frame("front", Encoded.of(pixels))  # From any thread, as frames arrive.
+    live.started(Request("try-1", "grasp the cup"))
+    ...
+    live.verify("try-1", reply=print)
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Final, TypeVar
+
+from guardian_ros.core.errors import Undecided
+from guardian_ros.core.request import Receipt, Request, Waiter
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop, deadline
+from guardian_ros.core.verdict import Fault
+from guardian_ros.judges.base import Judge
+from guardian_ros.sensing.stamps import Encoded, Moment
+from guardian_ros.verifier.queue import Job
+from guardian_ros.verifier.verifier import Reply, Verifier
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+_TICK_S: Final = 0.02
+_JOIN_S: Final = 1.0
+
+
+class LiveVerifier:
+    """Runs a `Verifier`. Its methods are thread-safe and return at once.
+
+    One thread judges, one decodes and one keeps the deadlines, so a judge that hangs delays no
+    reply. Callbacks come from any of them with a lock held: they must not block or call back in.
+
+    Args:
+        judge: It stays the caller's to close, once `close` has returned True.
+        publish: Gets every verdict that ends a look or an attempt.
+        clock: The time of the frames' stamps, in nanoseconds.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        judge: Judge,
+        publish: Reply = lambda report: None,
+        clock: Callable[[], int] = time.time_ns,
+    ) -> None:
+        ahead = {"always": True, "never": False, "auto": not judge.remote}[settings.judge_ahead]
+        self._verifier = Verifier(settings, self._offload, judge.name, publish, judge_ahead=ahead)
+        self.settings = settings
+        self._judge = judge
+        self._clock = clock
+        self._lock = threading.Condition()
+        self._wake = threading.Event()
+        self._closed = False
+        self._model = threading.Lock()
+        self._chore = Stop()
+        self._decoder = ThreadPoolExecutor(1, "guardian-decode")
+        self._threads = [
+            threading.Thread(target=self._keep_time, name="guardian-time", daemon=True),
+            threading.Thread(target=self._work, name="guardian-judge", daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[tuple[Verifier, Moment]]:
+        """The verifier and the time. What the block changes is acted on when it ends."""
+        with self._lock:
+            now = Moment(self._clock(), time.monotonic())
+            self._verifier.check_clock(now)
+            yield self._verifier, now
+            self._verifier.tick(now)
+            if self._verifier.busy:
+                self._chore.set()
+            if self._verifier.jobs.running is None and len(self._verifier.jobs):
+                self._lock.notify()
+
+    def add_frame(self, camera: str, image: Encoded, stamp: int | None = None) -> None:
+        """Take in a frame. With no `stamp`, it was taken just now."""
+        with self.locked() as (verifier, now):
+            verifier.feeds[camera].add(image, now.ros if stamp is None else stamp, now)
+
+    def started(self, request: Request, stamp: int = 0) -> None:
+        with self.locked() as (verifier, now):
+            verifier.started(request, stamp, now)
+
+    def begin(self, request: Request, reply: Callable[[Receipt], object]) -> None:
+        with self.locked() as (verifier, now):
+            verifier.begin(request, reply, now)
+
+    def finished(self, attempt_id: str, stamp: int = 0) -> None:
+        with self.locked() as (verifier, now):
+            verifier.finished(attempt_id, stamp, now)
+
+    def aborted(self, attempt_id: str) -> None:
+        with self.locked() as (verifier, now):
+            verifier.aborted(attempt_id, now)
+
+    def verify(self, attempt_id: str, reply: Reply, timeout_s: float = 0.0) -> Waiter | None:
+        with self.locked() as (verifier, now):
+            return verifier.verify(attempt_id, timeout_s, reply, now)
+
+    def verify_plan(self, request: Request, reply: Reply, timeout_s: float = 0.0) -> None:
+        with self.locked() as (verifier, now):
+            verifier.verify_plan(request, timeout_s, reply, now)
+
+    def cancel(self, waiter: Waiter) -> None:
+        with self.locked() as (verifier, now):
+            verifier.cancel(waiter, now)
+
+    def interrupt(self, fault: str, message: str) -> None:
+        with self.locked() as (verifier, now):
+            verifier.interrupt(fault, message, now)
+
+    def when_idle(self, work: Callable[[Stop], T]) -> T:
+        """Run `work`, which uses the judge, on this thread while no attempt needs the judge.
+
+        It is stopped when one does, and started again afterwards. One thread at a time may call.
+
+        Raises:
+            Undecided: From `work`, or the verifier was closed.
+        """
+        while not self._closed:
+            with self._lock:
+                idle = not (self._verifier.busy or self._closed)
+                self._chore = chore = Stop()
+            try:
+                if idle:
+                    with (
+                        self._model,
+                        deadline(self.settings.timeout_s) as stop,
+                        chore.interrupting(stop.set),
+                    ):
+                        result = work(stop)
+                    chore.check()
+                    return result
+            except Undecided:
+                if not chore.is_set():
+                    raise
+            time.sleep(_TICK_S)
+        raise Undecided(Fault.INACTIVE, "The verifier is shutting down.")
+
+    def close(self) -> bool:
+        """Answer every request and stop. Returns False if the judge has not let go of its job."""
+        with self.locked() as (verifier, now):
+            verifier.interrupt(Fault.INACTIVE, "The verifier is shutting down.", now)
+            for feed in verifier.feeds.values():
+                feed.clear()
+            self._closed = True
+            self._chore.set()
+            self._lock.notify()
+        self._wake.set()
+        for thread in self._threads:
+            thread.join(_JOIN_S)
+        self._decoder.shutdown(wait=False, cancel_futures=True)
+        if any(thread.is_alive() for thread in self._threads):
+            return False
+        if free := self._model.acquire(timeout=_JOIN_S):
+            self._model.release()
+        return free
+
+    def __enter__(self) -> LiveVerifier:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _offload(self, work: Callable[[], T]) -> Future[T]:
+        def guarded() -> T:
+            try:
+                return work()
+            except Undecided:
+                raise
+            except Exception as error:  # Such as a missing OpenCV, or too little memory.
+                raise Undecided(Fault.BAD_IMAGE, f"{type(error).__name__}: {error}") from error
+
+        future = self._decoder.submit(guarded)
+        future.add_done_callback(lambda _: self._wake.set())
+        return future
+
+    def _keep_time(self) -> None:
+        while not self._closed:
+            self._wake.clear()
+            with self.locked():
+                pass
+            self._wake.wait(_TICK_S)
+
+    def _work(self) -> None:
+        while job := self._next_job():
+            with self._model:
+                (self._prepare if job.prepare else self._answer)(job)
+            with self.locked() as (verifier, _):
+                verifier.jobs.finish()
+
+    def _next_job(self) -> Job | None:
+        with self._lock:
+            while not self._closed:
+                if job := self._verifier.jobs.take():
+                    return job
+                self._lock.wait()
+        return None
+
+    def _answer(self, job: Job) -> None:
+        for judgement in self._judge.stream(job.question, job.stop):
+            if job.stop.is_set():
+                break
+            with self.locked():
+                job.latest = judgement
+
+    def _prepare(self, job: Job) -> None:
+        try:
+            self._judge.prepare(job.question, job.stop)
+        except Undecided:
+            pass  # The verdict will meet the same fault, if it lasts, and report it.
+        except Exception:
+            _log.exception("The judge could not read the start frames")

@@ -1,0 +1,53 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from fakes import FAIL, PASS
+
+from guardian_ros.core.question import View
+from guardian_ros.core.verdict import Advice, Fault, Kind, Region, Verdict, undecided
+from guardian_ros.outputs.overlay import COLOURS, advice_text, render
+
+
+def flat(value, shape=(48, 64)):
+    return np.full((*shape, 3), value, np.uint8)
+
+
+def has(overlay, colour):
+    return bool((overlay == colour).all(axis=-1).any())
+
+
+@pytest.mark.parametrize("judgement", [PASS, FAIL, undecided(Fault.STALE_CAMERA, "No frames.")])
+@pytest.mark.parametrize("count", [0, 1, 3, 8])
+def test_it_has_one_size_the_outcomes_colour_and_every_frame(judgement, count):
+    views = tuple(
+        View(f"view{i}", flat((i, 0, 99)), flat((i, 99, 0), (64, 20))) for i in range(count)
+    )
+    overlay = render(Verdict.of(judgement, advice=Advice.RETRY, subtask="grasp"), views, 3)
+    assert overlay.shape == (960, 1280, 3)
+    assert tuple(overlay[0, 0]) == COLOURS[judgement.outcome]
+    assert all(has(overlay, view.start[0, 0]) and has(overlay, view.end[0, 0]) for view in views)
+
+
+def test_evidence_is_marked_on_its_own_view():
+    verdict = Verdict.of(FAIL, advice=Advice.REPLAN, kind=Kind.PLAN, task="tidy")
+    for name, marked in (("front", True), ("wrist", False)):
+        boxed = dataclasses.replace(verdict, evidence=(Region(name, 0.2, 0.2, 0.6, 0.6),))
+        assert has(render(boxed, (View("front", flat(0)),), 3), (255, 220, 0)) == marked
+
+
+@pytest.mark.parametrize(
+    "text", ["word " * 2000, "W" * 2000, "i" * 2000, "a\nb\0c 把杯子 {0}" * 99]
+)
+def test_long_or_odd_text_stays_inside_the_margins(text):
+    verdict = Verdict.of(
+        dataclasses.replace(FAIL, reasoning=text, judge=text), advice=Advice.RETRY, subtask=text
+    )
+    overlay = render(verdict, (View("front", flat(0, (1, 900)), flat(0, (900, 1))),), 3)
+    assert (overlay[170:, -20:] == overlay[-1, -1]).all()
+    assert has(overlay[810:], (255, 255, 255))
+
+
+def test_a_retry_is_counted_unless_counting_is_off():
+    verdict = Verdict.of(FAIL, advice=Advice.RETRY, retries_used=2)
+    assert (advice_text(verdict, 3), advice_text(verdict, -1)) == ("RETRY 2 of 3", "RETRY")

@@ -1,0 +1,161 @@
+import itertools
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from guardian_ros.core.errors import InputError
+from guardian_ros.core.request import Receipt
+from guardian_ros.core.verdict import Advice, Fault, Outcome, Verdict
+from guardian_ros.plans.executor import Executor
+
+PLAN = ['cup = grasp(object="cup")', 'move_grasped_object(target="bin")', "release()"]
+PASS = Verdict(outcome=Outcome.PASS, advice=Advice.CONTINUE)
+RETRY = Verdict(
+    outcome=Outcome.FAIL, advice=Advice.RETRY, category="no_progress", reasoning="Still."
+)
+REPLAN = Verdict(outcome=Outcome.FAIL, advice=Advice.REPLAN, category="wrong_object")
+BLIND = Verdict(outcome=Outcome.UNKNOWN, advice=Advice.LOOK_AGAIN, fault=Fault.STALE_CAMERA)
+GONE = Verdict(outcome=Outcome.UNKNOWN, advice=Advice.LOOK_AGAIN, fault=Fault.UNAVAILABLE)
+
+
+class Robot:
+    """A planner, a skill and a verifier with scripted answers, which log all that happens."""
+
+    def __init__(self, *answers, then=(PASS,), plans=(), refusals=()):
+        self.receipts = itertools.chain(refusals, itertools.repeat(Receipt("attempt")))
+        self.answers = itertools.chain(answers, itertools.cycle(then))
+        self.plans = itertools.chain(plans, itertools.repeat(PLAN))
+        self.log = []
+
+    def seen(self, kind):
+        return [value for what, value in self.log if what == kind]
+
+    def run(self, skill=None, cancel=None, **limits):
+        executor = Executor(self.plan, skill or self.move, self, look_wait_s=0, **limits)
+        return executor.run("bin the cup", cancel=cancel)
+
+    def plan(self, task, failure):
+        self.log.append(("plan", failure))
+        return next(self.plans)
+
+    def move(self, step):
+        self.log.append(("move", step.line))
+
+    def begin(self, subtask, *, task, episode_id):
+        self.log.append(("begin", subtask))
+        return next(self.receipts)
+
+    def abort(self, attempt):
+        self.log.append(("abort", attempt))
+
+    def verify_plan(self, task, plan, *, episode_id):
+        return self.verify("")
+
+    def verify(self, attempt):
+        answer = next(self.answers)
+        self.log.append(("answer", answer))
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+def test_each_step_runs_once_and_is_named_in_words():
+    robot = Robot()
+    assert robot.run().verdicts == (PASS,) * 4
+    assert robot.seen("begin") == ["grasp cup", "move grasped object to bin", "release"]
+
+
+def test_three_retries_then_the_planner_hears_why():
+    robot = Robot(PASS, PASS, *[RETRY] * 4)
+    assert robot.run()
+    assert robot.seen("move") == [1, 2, 2, 2, 2, 1, 2, 3]
+    assert robot.seen("plan") == [None, RETRY]
+
+
+def test_unknown_is_looked_at_again_without_moving():
+    robot = Robot(PASS, BLIND, BLIND, BLIND)
+    assert robot.run()
+    assert robot.seen("move") == [1, 2, 3]
+    assert "4 looks" in Robot(PASS, then=[BLIND]).run().reason
+
+
+@pytest.mark.parametrize("death", [GONE, ConnectionError("unavailable")])
+def test_a_dead_verifier_stops_the_robot(death):
+    robot = Robot(PASS, PASS, death)
+    result = robot.run()
+    assert not result
+    assert "verifier" in result.reason
+    assert "unavailable" in result.reason
+    assert robot.seen("move") == [1, 2]
+
+
+def test_nothing_moves_until_the_start_frames_are_held():
+    stale = Receipt("", Fault.STALE_CAMERA, "No frame from left.")
+    assert Robot(refusals=[stale] * 3).run()
+    for refusals in ([stale] * 4, [Receipt("", Fault.UNAVAILABLE, "It is not running.")]):
+        robot = Robot(refusals=refusals)
+        assert refusals[0].message in robot.run().reason
+        assert robot.seen("move") == []
+
+
+def test_an_unreadable_or_empty_plan_goes_back_to_the_planner():
+    robot = Robot(plans=["release()\ngrasp(", []])
+    assert robot.run()
+    _, unreadable, empty = robot.seen("plan")
+    assert "line 2" in unreadable.reasoning
+    assert "no steps" in empty.reasoning
+
+
+def test_the_planner_may_find_the_task_done():
+    robot = Robot(PASS, REPLAN, plans=[PLAN, None])
+    assert robot.run()
+    assert robot.seen("move") == [1]
+
+
+def test_a_skill_that_raises_aborts_its_attempt():
+    robot = Robot()
+    assert "'grasp cup' failed: ZeroDivisionError" in robot.run(lambda step: 1 / 0).reason
+    assert robot.log[-1] == ("abort", Receipt("attempt"))
+
+
+def test_no_step_starts_after_a_cancel():
+    robot, cancel = Robot(), threading.Event()
+    assert "cancelled" in robot.run(lambda step: cancel.set(), cancel).reason
+    assert robot.seen("begin") == ["grasp cup"]
+
+
+def test_negative_limits_are_refused():
+    with pytest.raises(InputError, match="max_retries"):
+        Robot().run(max_retries=-1)
+
+
+# Any outcome with any advice, so that a verifier that contradicts itself is covered too.
+ANY = st.builds(Verdict, outcome=st.sampled_from(Outcome), advice=st.sampled_from(Advice))
+ANSWERS = st.lists(st.sampled_from([PASS, RETRY, REPLAN, BLIND]) | st.just(PASS) | ANY, min_size=1)
+LIMIT = st.integers(0, 3)
+
+
+@given(ANSWERS, LIMIT, LIMIT, LIMIT)
+def test_it_always_ends_and_never_continues_past_a_failure(answers, retries, replans, looks):
+    robot = Robot(then=answers)
+    result = robot.run(max_retries=retries, max_replans=replans, max_looks=looks)
+
+    assert len(robot.seen("plan")) <= replans + 1
+    assert len(result.verdicts) <= (replans + 1) * (1 + len(PLAN) * (retries + 1)) * (looks + 1)
+    line, answer = 0, None
+    for what, value in robot.log:
+        if what == "plan":
+            assert value is answer
+            assert value is None or value.outcome is Outcome.FAIL
+            line, answer = 0, None
+        elif what == "answer":
+            answer = value
+        elif what == "move":
+            assert answer.outcome is not Outcome.UNKNOWN
+            assert answer.advice is not Advice.ABORT
+            assert value == (line + 1 if answer.passed else line)
+            line, answer = value, None
+    done = line == len(PLAN) and answer.passed and answer.advice is not Advice.ABORT
+    assert result.completed == done == (not result.reason)

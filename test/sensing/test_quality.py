@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from damage import BY_TYPE, cover, darken, defocus, scene
+from fakes import PASS
+from rig import Rig
+
+from guardian_ros.core.settings import Camera
+from guardian_ros.episodes import read_folder
+from guardian_ros.sensing.quality import boundary_flaw, flaw_of, measure
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "damage"), [(kind, damage) for kind in BY_TYPE for damage in BY_TYPE[kind]]
+)
+def test_each_fault_is_named(kind, damage):
+    for seed in range(5):
+        usual, rng = measure(scene(seed)), np.random.default_rng(seed)
+        assert flaw_of(measure(scene(seed, 40)), usual) is None
+        assert flaw_of(measure(damage(scene(seed, 40), rng)), usual).type == kind
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 900), (33, 31), (1080, 1920)])
+def test_any_size_is_measured(shape):
+    assert np.isfinite(measure(RNG.integers(0, 256, (*shape, 3), np.uint8))).all()
+
+
+def test_a_moving_camera_may_be_near_a_bare_table_but_not_in_the_dark():
+    start = measure(scene(0))
+    for damage in (cover, defocus):
+        assert not boundary_flaw(start, measure(damage(scene(0), RNG)), moving=True)
+    assert "black" in boundary_flaw(start, measure(darken(scene(0), RNG, 0.05)), moving=True)
+
+
+@pytest.mark.parametrize("which", ["start", "end"])
+def test_an_unusable_boundary_frame_never_reaches_the_judge(which):
+    rig = Rig(checked=True)
+    frames = {"start": scene(0), "end": scene(0, 30)}
+    frames[which] = defocus(frames[which], RNG)
+    rig.scene = frames["start"] // 2
+    rig.run(0.1)
+    rig.start()
+    rig.scene = frames["end"] // 2
+    rig.run(0.1)
+    replies = rig.ask()
+    rig.run(0.2)
+    assert replies.final.fault == "unusable_frame"
+    assert f"{which} frame, the picture is blurred" in replies.final.reasoning
+    assert rig.take() is None
+
+
+def test_an_optional_camera_that_is_covered_is_left_out():
+    rig = Rig([Camera("front"), Camera("side", required=False)], checked=True)
+    rig.silent = {"side"}
+    rig.scene = scene(0) // 2
+    rig.run(0.1)
+    rig.start()
+    replies = rig.ask()
+    rig.scene = np.zeros_like(rig.scene)
+    rig.frame("side")
+    rig.scene = scene(0, 30) // 2
+    rig.run(0.4)
+    assert [view.name for view in rig.say(PASS).question.views] == ["front"]
+    assert replies.final.passed
+
+
+def test_real_robots_frames_are_hardly_ever_refused(public_data):
+    indexes = (public_data / "episodes").rglob("episodes.jsonl")
+    views = [v for index in indexes for e in read_folder(index) for v in e.question().views]
+    flaws = [boundary_flaw(measure(v.start), measure(v.end), moving=v.moving) for v in views]
+    assert len(views) > 300
+    assert sum(map(bool, flaws)) <= 0.01 * len(views)
