@@ -19,7 +19,7 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault, Judgement, Outcome
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.load import load_judge, load_taught
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.load import load_runtime
 
 VIEWS = 3
@@ -36,7 +36,7 @@ class Bench:
         self._spent_s: Mapping[str, float] = {}
         self.judge: Judge
         if settings.judge:  # It takes its own cameras and no others.
-            taught = Taught.named(settings.judge)
+            taught = Manifest.named(settings.judge)
             self.judge = _Deciding(load_taught(taught, settings))
             self._scenes, self._views = Scenes(names=taught.cameras), len(taught.cameras)
         else:

@@ -141,5 +141,5 @@ def _with_guardian(
     return {
         "steps": steps,
         "judges": sorted(judges - {""}),
-        "video": str(args.video) if demo.film.count else None,
+        "video": str(args.video) if demo.recorder.count else None,
     }

@@ -16,7 +16,7 @@ from guardian_ros.diagnose.report import write_report
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.evaluate.tables import printable
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 
 _log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def _by_view(given: list[str], settings: Settings) -> dict[str, Path]:
     """A video with no name of its own takes a camera's, in order, or else its file's."""
     cameras = [camera.name for camera in settings.cameras]
     if settings.judge and not cameras:
-        cameras = list(Taught.named(settings.judge).cameras)
+        cameras = list(Manifest.named(settings.judge).cameras)
     videos = {}
     for n, text in enumerate(given):
         name, _, path = text.partition("=")

@@ -42,11 +42,11 @@ def _cameras(settings: Settings, seconds: float) -> Iterator[Finding]:
         yield Finding("cameras", "note", "Not checked. Give the node's file with --config.")
         return
     try:
-        from guardian_ros.ros.tools.camera_check import survey_cameras
+        from guardian_ros.ros.tools.camera_check import check_cameras
     except ImportError as error:
         yield Finding("cameras", "note", f"Not checked ({error}). Source ROS 2, or use ./run.")
         return
-    for report in survey_cameras(settings, seconds):
+    for report in check_cameras(settings, seconds):
         topic = f"camera {report.name}"
         if report.rate_hz:
             facts = [f"{report.topic}: {report.rate_hz:.1f} Hz", report.qos]

@@ -19,7 +19,7 @@ from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.examiner import Examiner
 from guardian_ros.diagnose.pipeline import Case
 from guardian_ros.diagnose.references import INDEX, Reference, read_references
-from guardian_ros.diagnose.scoring import Result, gain, score, tables
+from guardian_ros.diagnose.scoring import ClipResult, gain, score, tables
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.episodes import Skipped
 from guardian_ros.evaluate.cache import AnswerCache
@@ -50,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.clips} has no usable clip. {skipped[0] if skipped else ''}")
     if args.out and args.out.resolve() in (args.clips.resolve(), args.clips.resolve() / INDEX):
         raise InputError("--out would replace the list of clips.")
-    ours: list[Result] = []
-    baseline: list[Result] = []
+    ours: list[ClipResult] = []
+    baseline: list[ClipResult] = []
     with contextlib.ExitStack() as stack:
         out = stack.enter_context(replacing(args.out)) if args.out else None
         judge = runtime = None
@@ -64,12 +64,12 @@ def run(args: argparse.Namespace) -> int:
             cache = stack.enter_context(contextlib.closing(AnswerCache(cache_root(settings))))
         for reference, case in _cases(references, settings, taxonomy, skipped):
             found = case.diagnose(Examiner(judge, settings) if judge else None)
-            ours.append(Result(reference.events, found.events, not found.not_examined))
+            ours.append(ClipResult(reference.events, found.events, not found.not_examined))
             if out:
                 out.write(json.dumps({"id": reference.id, **found.to_dict()}) + "\n")
             if runtime:
                 events = single_prompt(case, runtime, cache)
-                baseline.append(Result(reference.events, events or (), events is not None))
+                baseline.append(ClipResult(reference.events, events or (), events is not None))
         if not ours:
             raise InputError(f"No clip could be read. {skipped[-1]}")
     for row in skipped:

@@ -17,7 +17,7 @@ from guardian_ros.evaluate.tables import evaluation_tables
 from guardian_ros.judges.manifest import REPORT
 from guardian_ros.teach.gate import SLOW_BASELINE_EPISODES
 from guardian_ros.teach.methods.base import METHODS
-from guardian_ros.teach.pipeline import Course, teach
+from guardian_ros.teach.pipeline import TeachOptions, teach
 from guardian_ros.teach.split import WAYS
 
 _log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    course = Course(
+    options = TeachOptions(
         selection=selection_from(args),
         out=args.out,
         method=args.method,
@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
     )
     try:
         with logging_redirect_tqdm():
-            figures = teach(course, settings_from(args))
+            figures = teach(options, settings_from(args))
     except KeyboardInterrupt:
         _log.warning("Interrupted. %s is as it was, and a rerun uses what is cached.", args.out)
         raise

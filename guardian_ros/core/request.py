@@ -95,7 +95,7 @@ class Report:
 
 
 @dataclass(eq=False)
-class Waiter:
+class PendingRequest:
     """One unanswered request for a verdict.
 
     Attributes:

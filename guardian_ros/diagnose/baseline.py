@@ -12,7 +12,7 @@ from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.diagnose.diagnosis import MODEL, Event, Span
 from guardian_ros.diagnose.pipeline import Case
 from guardian_ros.diagnose.taxonomy import Taxonomy, code_of
-from guardian_ros.evaluate.cache import Answer, AnswerCache
+from guardian_ros.evaluate.cache import AnswerCache, TimedJudgement
 from guardian_ros.judges.vlm.prompt import as_text
 from guardian_ros.runtimes.base import Runtime, Turn, images_of
 
@@ -45,7 +45,9 @@ def single_prompt(case: Case, runtime: Runtime, cache: AnswerCache) -> list[Even
                 reply = "".join(token.text for token in runtime.generate(chat, _MAX_TOKENS, stop))
         except Undecided:
             return None
-        answer = Answer(Judgement(outcome=Outcome.UNKNOWN, reasoning=reply), 0.0, explained=True)
+        answer = TimedJudgement(
+            Judgement(outcome=Outcome.UNKNOWN, reasoning=reply), 0.0, explained=True
+        )
         cache.put(digest.hexdigest(), answer)
     return read_events(answer.judgement.reasoning, case.taxonomy)
 

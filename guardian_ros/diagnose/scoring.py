@@ -28,7 +28,7 @@ Similarity = Callable[[Event, Event], float]
 
 
 @dataclass(frozen=True)
-class Result:
+class ClipResult:
     """One clip. Unless it was wholly `examined`, an empty `found` does not count as clean."""
 
     true: Sequence[Event]
@@ -59,7 +59,7 @@ def match(
     return [(true[row], found[column]) for row, column in pairs if weights[row, column]]
 
 
-def score(results: Sequence[Result]) -> Figures:
+def score(results: Sequence[ClipResult]) -> Figures:
     """The figures for all events, for each dimension, and for each source. Clips are resampled."""
     rng = np.random.default_rng(0)
     clean = [result for result in results if not result.true]
@@ -79,7 +79,8 @@ def score(results: Sequence[Result]) -> Figures:
         **rate("clean_accuracy", sum(r.examined and not r.found for r in clean), len(clean)),
         "dimensions": {
             name: _events(
-                [Result(within(name, r.true), within(name, r.found), True) for r in results], rng
+                [ClipResult(within(name, r.true), within(name, r.found), True) for r in results],
+                rng,
             )
             for name in dimensions
         },
@@ -93,7 +94,7 @@ def score(results: Sequence[Result]) -> Figures:
     }
 
 
-def gain(ours: Sequence[Result], baseline: Sequence[Result]) -> Figures:
+def gain(ours: Sequence[ClipResult], baseline: Sequence[ClipResult]) -> Figures:
     """The difference in F1 on the same clips."""
     parts = np.array([_f1_parts(ours), _f1_parts(baseline)])
 
@@ -146,7 +147,7 @@ def tables(arms: dict[str, Figures]) -> list[Table]:
     ]
 
 
-def _events(results: Sequence[Result], rng: np.random.Generator) -> Figures:
+def _events(results: Sequence[ClipResult], rng: np.random.Generator) -> Figures:
     ious = [[a.span.iou(b.span) for a, b in match(r.true, r.found)] for r in results]
     sums, counts = np.array([(sum(each), len(each)) for each in ious], float).reshape(-1, 2).T
     return {
@@ -158,7 +159,9 @@ def _events(results: Sequence[Result], rng: np.random.Generator) -> Figures:
     }
 
 
-def _f1_parts(results: Sequence[Result], alike: Similarity = similarity) -> tuple[Floats, Floats]:
+def _f1_parts(
+    results: Sequence[ClipResult], alike: Similarity = similarity
+) -> tuple[Floats, Floats]:
     """Each clip's share of F1's numerator and of its denominator."""
     return (
         np.array([2.0 * len(match(r.true, r.found, alike)) for r in results]),

@@ -23,7 +23,7 @@ _EXPECTED: Final = (
 
 
 @dataclass(frozen=True)
-class Recording:
+class DataSet:
     """One data set on disk.
 
     Attributes:
@@ -55,7 +55,7 @@ class Recording:
             yield Skipped(str(self.path), str(error).removeprefix(f"{self.path}: "))
 
 
-def find_recordings(paths: Sequence[Path]) -> list[Recording]:
+def find_data_sets(paths: Sequence[Path]) -> list[DataSet]:
     """The recordings at or under `paths`, each once, in a fixed order.
 
     Raises:
@@ -74,7 +74,7 @@ def find_recordings(paths: Sequence[Path]) -> list[Recording]:
     uses = collections.Counter(home.name for home in set(homes.values()))
     # Two folders named "test" are still two sources.
     names = {home: home.name if uses[home.name] == 1 else str(home) for home in homes.values()}
-    return [Recording(kind, place, names[homes[place]]) for kind, place in found.values()]
+    return [DataSet(kind, place, names[homes[place]]) for kind, place in found.values()]
 
 
 def _home(kind: Format, path: Path) -> Path:

@@ -17,7 +17,7 @@ import numpy as np
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault
-from guardian_ros.evaluate.cache import Answer, AnswerCache
+from guardian_ros.evaluate.cache import AnswerCache, TimedJudgement
 from guardian_ros.judges.base import Judge
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class Asker:
         judge: Judge | None = None,
         explain: bool = False,
         call: int = 0,
-    ) -> Answer:
+    ) -> TimedJudgement:
         """The answer of `judge`, or of our own. Each `call` number is a separate call."""
         judge = judge or self.judge
         key = hashlib.sha256(f"{judge.fingerprint} {call} {digest_of(question)}".encode())
@@ -95,7 +95,7 @@ class Asker:
                     _log.warning("UNKNOWN (%s), %d so far: %s", fault, count, words)
         return answer
 
-    def _call(self, judge: Judge, question: Question, explain: bool) -> Answer:
+    def _call(self, judge: Judge, question: Question, explain: bool) -> TimedJudgement:
         began = time.perf_counter()
         with (
             deadline(self._how.timeout_s) as stop,
@@ -106,7 +106,9 @@ class Asker:
             outcome_s = time.perf_counter() - began
             if explain:
                 *_, judgement = judgement, *stream
-            return Answer(judgement.settled(), outcome_s, explained=explain and not stop.is_set())
+            return TimedJudgement(
+                judgement.settled(), outcome_s, explained=explain and not stop.is_set()
+            )
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`work(item)` for each item, in order, with only a few items in memory."""

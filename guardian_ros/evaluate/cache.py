@@ -17,7 +17,7 @@ _FILE: Final = "answers-v1.sqlite"
 
 
 @dataclass(frozen=True)
-class Answer:
+class TimedJudgement:
     """A judgement and what it cost when it was first made.
 
     Attributes:
@@ -47,7 +47,7 @@ class AnswerCache:
                 "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT NOT NULL)"
             )
 
-    def get(self, key: str) -> Answer | None:
+    def get(self, key: str) -> TimedJudgement | None:
         with self._guarded():
             row = self._db.execute("SELECT answer FROM answers WHERE key = ?", (key,)).fetchone()
         if row is None:
@@ -56,9 +56,11 @@ class AnswerCache:
         fields = stored["judgement"]
         fields["outcome"] = Outcome(fields["outcome"])
         fields["evidence"] = tuple(Region(**region) for region in fields["evidence"])
-        return Answer(Judgement(**fields), stored["outcome_s"], stored["explained"], cached=True)
+        return TimedJudgement(
+            Judgement(**fields), stored["outcome_s"], stored["explained"], cached=True
+        )
 
-    def put(self, key: str, answer: Answer) -> None:
+    def put(self, key: str, answer: TimedJudgement) -> None:
         stored = json.dumps(dataclasses.asdict(answer))
         with self._guarded():
             self._db.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", (key, stored))

@@ -15,7 +15,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.episodes.labels import Labels
-from guardian_ros.episodes.search import find_recordings
+from guardian_ros.episodes.search import find_data_sets
 
 _LISTED: Final = 100
 
@@ -55,7 +55,7 @@ class Corpus:
     def __init__(self, selection: Selection, settings: Settings, cache: Path) -> None:
         self.selection = selection
         self._settings, self._cache = settings, cache
-        self._recordings = find_recordings(selection.paths)
+        self._recordings = find_data_sets(selection.paths)
         self.labels = Labels(selection.labels) if selection.labels else None
         self._skipped = self._total = others = 0
         self._listed: list[Skipped] = []

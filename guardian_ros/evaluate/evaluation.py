@@ -8,7 +8,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate import findings
 from guardian_ros.evaluate.asker import Asker, digest_of
-from guardian_ros.evaluate.cache import Answer
+from guardian_ros.evaluate.cache import TimedJudgement
 from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.evaluate.gallery import Gallery
 from guardian_ros.evaluate.report import write_report
@@ -26,7 +26,9 @@ def start_twice(question: Question) -> Question:
 def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
     """Score the corpus, and write the verdicts, the summary and the report into `out`."""
 
-    def ask(item: tuple[Episode, Question]) -> tuple[Episode, Question, Answer, Answer | None]:
+    def ask(
+        item: tuple[Episode, Question],
+    ) -> tuple[Episode, Question, TimedJudgement, TimedJudgement | None]:
         episode, question = item
         answer = asker.ask(question, explain=True)
         controlled = episode.success is not None and not question.plan

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from guardian_ros.core.verdict import Outcome
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate import statistics
-from guardian_ros.evaluate.cache import Answer
+from guardian_ros.evaluate.cache import TimedJudgement
 from guardian_ros.evaluate.statistics import Figures, agreement, paired_accuracy, rate
 
 Rows = NDArray[Any]
@@ -34,7 +34,7 @@ class Scores:
     def __len__(self) -> int:
         return len(self._numbers) // len(_COLUMNS)
 
-    def add(self, episode: Episode, answer: Answer, control: Answer | None) -> None:
+    def add(self, episode: Episode, answer: TimedJudgement, control: TimedJudgement | None) -> None:
         judgement = answer.judgement
         p, control_p = judgement.p_success, control.judgement.p_success if control else None
         self._numbers.extend(

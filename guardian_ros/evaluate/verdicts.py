@@ -11,7 +11,7 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.episodes.rows import Row, read_rows
 from guardian_ros.episodes.sheet import as_cell
-from guardian_ros.evaluate.cache import Answer
+from guardian_ros.evaluate.cache import TimedJudgement
 
 VERSION: Final = 1
 JSONL: Final = "verdicts.jsonl"
@@ -24,7 +24,9 @@ _COLUMNS: Final = (
 )
 
 
-def verdict_row(episode: Episode, digest: str, answer: Answer, control: Answer | None) -> Row:
+def verdict_row(
+    episode: Episode, digest: str, answer: TimedJudgement, control: TimedJudgement | None
+) -> Row:
     judgement, recorded = answer.judgement, episode.extra.get("verdict")
     return {
         "version": VERSION,

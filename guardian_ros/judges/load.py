@@ -9,7 +9,7 @@ from guardian_ros.core.question import Question, View
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Kind
 from guardian_ros.judges.base import Judge, Wrapper
-from guardian_ros.judges.manifest import LOADERS, OnTaughtViews, Taught
+from guardian_ros.judges.manifest import LOADERS, Manifest, OnTaughtViews
 from guardian_ros.judges.vlm.authors_prompt import authors_prompt
 from guardian_ros.judges.vlm.judge import SecondOpinion, VlmJudge
 from guardian_ros.judges.vlm.prompt import PENDING, Prompt, jinja_prompt
@@ -42,7 +42,7 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     """
     if not settings.judge:
         return PlanRules(load_vlm(settings, runtime))
-    taught = Taught.named(settings.judge)
+    taught = Manifest.named(settings.judge)
     taught.check_cameras(settings)
     judge: Judge = Calibrated(load_taught(taught, settings), taught.calibration)
     if taught.method == "head":  # The other methods are the general model themselves.
@@ -50,7 +50,7 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     return PlanRules(judge, taught.goals())
 
 
-def load_taught(taught: Taught, settings: Settings) -> Judge:
+def load_taught(taught: Manifest, settings: Settings) -> Judge:
     """What the method learned, with no thresholds yet."""
     try:
         loader = importlib.import_module(LOADERS[taught.method])

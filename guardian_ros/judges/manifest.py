@@ -35,7 +35,7 @@ LOADERS: Final = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Taught:
+class Manifest:
     """The manifest in `folder`.
 
     Attributes:
@@ -54,14 +54,14 @@ class Taught:
     files: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def named(cls, judge: str) -> Taught:
+    def named(cls, judge: str) -> Manifest:
         """Open what the setting `judge` names."""
         if judge.strip().lower() == CELL:
             return cls.open(Path(__file__).parent / CELL)
         return cls.open(Path(judge).expanduser())
 
     @classmethod
-    def open(cls, folder: Path) -> Taught:
+    def open(cls, folder: Path) -> Manifest:
         """Raises `InputError` unless the folder is whole and this release can read it."""
         path = folder / MANIFEST
         if not path.is_file():
@@ -86,7 +86,7 @@ class Taught:
             raise InputError(f"{folder / changed[0]} is missing or changed. Copy the judge again.")
         return taught
 
-    def sealed(self) -> Taught:
+    def sealed(self) -> Manifest:
         """This manifest, listing the files that are in the folder now."""
         paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
         names = (path.relative_to(self.folder) for path in paths)
@@ -127,7 +127,7 @@ class OnTaughtViews(Wrapper):
     As many views, none with a taught name, are taken in order: a video's has no name of its own.
     """
 
-    def __init__(self, inner: Judge, taught: Taught) -> None:
+    def __init__(self, inner: Judge, taught: Manifest) -> None:
         super().__init__(inner)
         self._cameras = taught.cameras
         self.fingerprint = f"{taught.digest} {inner.fingerprint}"

@@ -25,7 +25,7 @@ Skill = Callable[[Step], object]
 """Runs one step, and returns once the robot has stopped. It raises to end the task."""
 
 
-class Verifier(Protocol):
+class VerifierClient(Protocol):
     """The part of `guardian_ros.ros.client.Client` that the loop uses. Each call must end."""
 
     def verify_plan(self, task: str, plan: Sequence[str], *, episode_id: str) -> Verdict: ...
@@ -69,7 +69,7 @@ class Executor:
 
     planner: Planner
     skill: Skill
-    verifier: Verifier
+    verifier: VerifierClient
     max_retries: int = 3
     max_replans: int = 3
     max_looks: int = 3

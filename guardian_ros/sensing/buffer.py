@@ -15,7 +15,7 @@ MAX_TOTAL_BYTES: Final = 128 * 2**20
 MAX_FRAMES: Final = 600
 
 
-class Feed:
+class CameraBuffer:
     """A buffer bounded in bytes. It holds two frames, however large they are.
 
     Args:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from guardian_ros.sensing.buffer import Feed
+from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.stamps import Frame, Moment
 
 MAX_MOMENTS: Final = 16
@@ -26,7 +26,7 @@ class Trail:
         self._gap_s = _FIRST_GAP_S
         self._taken = -float("inf")
 
-    def offer(self, feeds: Sequence[Feed], now: Moment) -> None:
+    def offer(self, feeds: Sequence[CameraBuffer], now: Moment) -> None:
         if now.steady - self._taken < self._gap_s:
             return
         self._taken = now.steady

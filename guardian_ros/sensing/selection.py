@@ -5,14 +5,14 @@ from typing import Final
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Settings
-from guardian_ros.sensing.buffer import Feed
+from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.stamps import NS, Frame, Moment
 
 OPTIONAL_GRACE_S: Final = 0.2
 """How long an optional camera is waited for, once the others have their frames."""
 
 
-class Boundary:
+class FrameSelector:
     """Each camera's frame for one moment.
 
     Attributes:
@@ -22,7 +22,7 @@ class Boundary:
 
     what: str
 
-    def __init__(self, feeds: Sequence[Feed], moment: Moment, settings: Settings) -> None:
+    def __init__(self, feeds: Sequence[CameraBuffer], moment: Moment, settings: Settings) -> None:
         self.moment = moment
         self.frames: dict[str, Frame] = {}
         self.settled = False
@@ -31,15 +31,15 @@ class Boundary:
         self._max_age_s = settings.max_frame_age_s
 
     @property
-    def lacking(self) -> list[Feed]:
+    def lacking(self) -> list[CameraBuffer]:
         """The cameras without whose frames there can be no verdict."""
         absent = [feed for feed in self._feeds if feed.camera.name not in self.frames]
         return [feed for feed in absent if feed.camera.required] or ([] if self.frames else absent)
 
-    def fault_of(self, feed: Feed) -> Undecided:
+    def fault_of(self, feed: CameraBuffer) -> Undecided:
         return feed.fault(self.moment, self.what, self._max_age_s)
 
-    def _offer(self, feed: Feed, frame: Frame | None) -> None:
+    def _offer(self, feed: CameraBuffer, frame: Frame | None) -> None:
         if frame and abs(frame.stamp - self.moment.ros) <= self._max_age_s * NS:
             self.frames[feed.camera.name] = frame
 
@@ -49,7 +49,7 @@ class Boundary:
             self.fault = self.fault_of(lacking[0])
 
 
-class Start(Boundary):
+class Start(FrameSelector):
     """The newest frames at or before a moment. They may still be on their way at that moment.
 
     Args:
@@ -60,7 +60,7 @@ class Start(Boundary):
     what = "the start"
 
     def __init__(
-        self, feeds: Sequence[Feed], moment: Moment, settings: Settings, wait_s: float = 0.0
+        self, feeds: Sequence[CameraBuffer], moment: Moment, settings: Settings, wait_s: float = 0.0
     ) -> None:
         super().__init__(feeds, moment, settings)
         self.waiting = wait_s > 0
@@ -81,7 +81,7 @@ class Start(Boundary):
         elif all(self._passed(feed, now) for feed in self._feeds):
             self._settle()
 
-    def _passed(self, feed: Feed, now: Moment) -> bool:
+    def _passed(self, feed: CameraBuffer, now: Moment) -> bool:
         """Whether no better frame is to be expected from `feed`."""
         needed = feed.camera.required or not self.frames
         patience_s = self._max_age_s if needed else OPTIONAL_GRACE_S
@@ -89,13 +89,17 @@ class Start(Boundary):
         return later or now.steady - self.moment.steady > patience_s
 
 
-class End(Boundary):
+class End(FrameSelector):
     """The first frames at or after a moment plus `settle_s`, for the cameras in `starts`."""
 
     what = "the end"
 
     def __init__(
-        self, feeds: Sequence[Feed], moment: Moment, settings: Settings, starts: Mapping[str, Frame]
+        self,
+        feeds: Sequence[CameraBuffer],
+        moment: Moment,
+        settings: Settings,
+        starts: Mapping[str, Frame],
     ) -> None:
         settled = Moment(moment.ros + round(settings.settle_s * NS), moment.steady)
         super().__init__([f for f in feeds if f.camera.name in starts], settled, settings)

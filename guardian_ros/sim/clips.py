@@ -42,16 +42,16 @@ def record_clip(seed: int, number: int, folder: Path) -> dict[str, Any]:
             videos[camera] = VideoWriter(file, (SIZE, SIZE), crf=18)
             stack.callback(videos[camera].close)
 
-        def film() -> None:
+        def recorder() -> None:
             held.append((float(world.data.time), world.state().held))
             for camera, pixels in cameras.frames().items():
                 videos[camera].add(pixels, world.data.time - began_s)
 
         def on_tick() -> None:
             if next(ticks) % _TICKS_A_FRAME == 0:
-                film()
+                recorder()
 
-        film()
+        recorder()
         world.on_tick = on_tick
         for n, step in enumerate(steps):
             shares = FAILURES[step.action]

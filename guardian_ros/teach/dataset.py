@@ -31,7 +31,7 @@ class WithPlans(Selection):
         return True
 
 
-def read_material(selection: Selection, settings: Settings) -> list[Recorded]:
+def read_dataset(selection: Selection, settings: Settings) -> list[Recorded]:
     """The labelled subtasks that can be read, with the same views in the same order, and plans.
 
     Raises:

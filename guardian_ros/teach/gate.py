@@ -26,7 +26,7 @@ from guardian_ros.evaluate.tables import figure
 from guardian_ros.evaluate.verdicts import verdict_row, writing_verdicts
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.wrappers.calibration import score_of
 from guardian_ros.teach.progress import progress
 
@@ -98,7 +98,7 @@ def score_old(
     A judge that cannot be loaded must not cost the teaching, so the result then has only `error`.
     """
     try:
-        fast = bool(settings.judge) and Taught.named(settings.judge).method == "head"
+        fast = bool(settings.judge) and Manifest.named(settings.judge).method == "head"
         count = (len(episodes) if fast else SLOW_BASELINE_EPISODES) if most is None else most
         if not count:
             return {"error": "--baseline-episodes is 0."}

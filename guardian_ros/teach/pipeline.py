@@ -17,14 +17,14 @@ from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.corpus import Selection
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.judges.load import load_taught
-from guardian_ros.judges.manifest import GOALS, MANIFEST, REPORT, Taught
+from guardian_ros.judges.manifest import GOALS, MANIFEST, REPORT, Manifest
 from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.plans.goals import Goals
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.runtimes.locks import locked
 from guardian_ros.teach import gate
-from guardian_ros.teach.dataset import read_material
-from guardian_ros.teach.methods.base import METHODS, Lesson
+from guardian_ros.teach.dataset import read_dataset
+from guardian_ros.teach.methods.base import METHODS, TrainingSet
 from guardian_ros.teach.split import split
 from guardian_ros.teach.synthesis.plans import synthesize_plans
 from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
@@ -35,7 +35,7 @@ _SAMPLED_PLANS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Course:
+class TeachOptions:
     """What to teach from, and how. See `guardian teach --help`."""
 
     selection: Selection
@@ -48,20 +48,20 @@ class Course:
     options: argparse.Namespace = field(default_factory=argparse.Namespace)
 
 
-def teach(course: Course, settings: Settings) -> Figures:
-    """Write the judge, and return the test's figures. Until the end, `course.out` is untouched.
+def teach(options: TeachOptions, settings: Settings) -> Figures:
+    """Write the judge, and return the test's figures. Until the end, `options.out` is untouched.
 
     Raises:
         GuardianError: The episodes will not do, or a model cannot be made ready.
     """
-    began, seed, out = time.monotonic(), course.selection.seed, course.out.expanduser().resolve()
+    began, seed, out = time.monotonic(), options.selection.seed, options.out.expanduser().resolve()
     _check_replaceable(out)
     if settings.judge:
-        Taught.named(settings.judge)  # A mistyped baseline should not wait for the training.
-    method = importlib.import_module(METHODS[course.method])
-    material = read_material(course.selection, settings)
-    parts = split(material, course.split, seed, train=course.method != "calibrate")
-    most = method.SYNTHETIC if course.synthetic is None else course.synthetic
+        Manifest.named(settings.judge)  # A mistyped baseline should not wait for the training.
+    method = importlib.import_module(METHODS[options.method])
+    dataset = read_dataset(options.selection, settings)
+    parts = split(dataset, options.split, seed, train=options.method != "calibrate")
+    most = method.SYNTHETIC if options.synthetic is None else options.synthetic
     episodes = [e for e in parts.train if not e.plan]
     episodes += synthesize(episodes, most, seed)
     plans = [e for e in parts.train if e.plan]
@@ -76,21 +76,21 @@ def teach(course: Course, settings: Settings) -> Figures:
 
     untaught = replace(settings, judge="")
     with _replacing(out) as folder:
-        lesson = Lesson(
+        training_set = TrainingSet(
             episodes=episodes,
             plans=plans,
             settings=untaught,
             folder=folder,
-            options=course.options,
+            options=options.options,
             seed=seed,
         )
-        learned = method.train(lesson)
-        goals = _goals([item.episode for item in material])
+        learned = method.train(training_set)
+        goals = _goals([item.episode for item in dataset])
         if goals.wordings:
             (folder / GOALS).write_text(json.dumps(vars(goals)), encoding="utf-8")
-        taught = Taught(
+        taught = Manifest(
             folder=folder,
-            method=course.method,
+            method=options.method,
             encoder=learned.encoder,
             cameras=[view.name for view in test[0].views],
             details=json.loads(json.dumps(learned.details)),
@@ -98,22 +98,22 @@ def teach(course: Course, settings: Settings) -> Figures:
         load = getattr(method, "load", load_taught)
         with contextlib.closing(load(taught, untaught)) as judge:
             scores = gate.held_out_scores(judge, held, settings)
-        calibration = calibrate(*scores, course.false_pass_rate, synthetic=made_held)
+        calibration = calibrate(*scores, options.false_pass_rate, synthetic=made_held)
         replace(taught, calibration=calibration).save()
         # Read back, so that what is tested is what will be deployed.
         with contextlib.closing(
-            Calibrated(load(Taught.open(folder), untaught), calibration)
+            Calibrated(load(Manifest.open(folder), untaught), calibration)
         ) as new:
             figures = gate.score_new(new, test, settings, folder / REPORT)
 
         old = settings.judge or (str(out) if (out / MANIFEST).exists() else "")
         baseline = gate.score_old(
-            replace(settings, judge=old), test, course.baseline_episodes, folder / REPORT
+            replace(settings, judge=old), test, options.baseline_episodes, folder / REPORT
         )
-        against = gate.objections(figures, baseline, course.false_pass_rate, synthetic=made_test)
+        against = gate.objections(figures, baseline, options.false_pass_rate, synthetic=made_test)
         figures |= {
-            "out": str(course.out),
-            "method": course.method,
+            "out": str(options.out),
+            "method": options.method,
             "deploy": not against,
             "objections": against,
             "baseline": baseline,

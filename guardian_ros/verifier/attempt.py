@@ -9,7 +9,7 @@ from functools import partial
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.recovery import Advised
-from guardian_ros.core.request import Report, Request, Waiter
+from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.verdict import Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.plans.rules import RULES
 from guardian_ros.sensing.history import Trail
@@ -32,7 +32,7 @@ class Look:
 
     ended: Moment
     deadline: float
-    waiters: list[Waiter] = field(default_factory=list)
+    waiters: list[PendingRequest] = field(default_factory=list)
     end: End | None = None
     decoding: Future[tuple[Views, Job | None]] | None = None
     job: Job | None = None
@@ -103,7 +103,7 @@ class Attempt:
             else:
                 self._drop_ahead()
 
-    def holdup(self, now: Moment, waited_s: float) -> Judgement:
+    def timeout_reason(self, now: Moment, waited_s: float) -> Judgement:
         """Why the look has no outcome after `waited_s` seconds."""
         end = self.look.end if self.look else None
         if end and (silence := end.silence(now)):

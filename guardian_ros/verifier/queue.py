@@ -12,7 +12,7 @@ class Job:
     """One question for the judge. Whoever runs it sets `latest`.
 
     Attributes:
-        owner: What it is for. Jobs with one owner share their start frames.
+        owner: What it is for. JudgeQueue with one owner share their start frames.
         prepare: Only read the start frames.
         awaited: False for work done in advance.
     """
@@ -26,7 +26,7 @@ class Job:
     done: bool = False
 
 
-class Jobs:
+class JudgeQueue:
     """The queue of a judge that runs one job at a time. Setting a job's stop withdraws it."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Jobs:
             self.running.done = True
         self.running = None
 
-    def make_way(self) -> None:
+    def preempt(self) -> None:
         """Stop the running job if all that it has left to do matters less than the next one."""
         running, following = self.running, self._next()
         if not (running and following and following.awaited):

@@ -3,14 +3,14 @@
 from typing import Final
 
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.request import Request, Waiter
+from guardian_ros.core.request import PendingRequest, Request
 from guardian_ros.core.verdict import Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.sensing.history import MAX_TRAILS
 from guardian_ros.sensing.selection import Start
 from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.attempt import Attempt, Look
 from guardian_ros.verifier.station import Station
-from guardian_ros.verifier.store import Key, Ledger, key_of
+from guardian_ros.verifier.store import Key, VerdictStore, key_of
 
 MAX_OPEN: Final = 32
 """Attempts that hold frames. Each has at most one awaited job, so this bounds the queue too."""
@@ -19,7 +19,7 @@ MAX_OPEN: Final = 32
 class Attempts:
     """Attempts by kind and id, oldest first."""
 
-    def __init__(self, station: Station, ledger: Ledger) -> None:
+    def __init__(self, station: Station, ledger: VerdictStore) -> None:
         self.open: dict[Key, Attempt] = {}
         self._station = station
         self._ledger = ledger
@@ -64,9 +64,9 @@ class Attempts:
                 self.end_look(attempt, undecided(error.fault, str(error)), now)
             if attempt.look:
                 self._follow(attempt, attempt.look, now)
-        self._station.jobs.make_way()
+        self._station.jobs.preempt()
 
-    def leave(self, attempt: Attempt, waiter: Waiter, why: Judgement, now: Moment) -> None:
+    def leave(self, attempt: Attempt, waiter: PendingRequest, why: Judgement, now: Moment) -> None:
         """Answer a waiter that can wait no longer: with the outcome if there is one, or `why`."""
         look = attempt.look
         if look is None or waiter not in look.waiters:
@@ -116,9 +116,11 @@ class Attempts:
                 for waiter in look.waiters:
                     waiter.reply(report)
         if not look.waiters and now.steady >= look.deadline:
-            self._cut_short(attempt, attempt.holdup(now, self._station.settings.timeout_s), now)
+            self._cut_short(
+                attempt, attempt.timeout_reason(now, self._station.settings.timeout_s), now
+            )
         for waiter in [w for w in look.waiters if now.steady >= w.deadline]:
-            self.leave(attempt, waiter, attempt.holdup(now, now.steady - waiter.since), now)
+            self.leave(attempt, waiter, attempt.timeout_reason(now, now.steady - waiter.since), now)
 
     def _cut_short(self, attempt: Attempt, why: Judgement, now: Moment) -> None:
         found = attempt.finding

@@ -10,11 +10,11 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Pixels, View
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
-from guardian_ros.sensing.buffer import Feed
+from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.change import unchanged
 from guardian_ros.sensing.quality import LEAST_SIDE, Quality, boundary_flaw, measure
 from guardian_ros.sensing.stamps import Frame
-from guardian_ros.verifier.queue import Jobs
+from guardian_ros.verifier.queue import JudgeQueue
 
 T = TypeVar("T")
 Views = tuple[View, ...]
@@ -35,9 +35,9 @@ class Station:
     """
 
     settings: Settings
-    feeds: Sequence[Feed]
+    feeds: Sequence[CameraBuffer]
     offload: Offload
-    jobs: Jobs = field(default_factory=Jobs)
+    jobs: JudgeQueue = field(default_factory=JudgeQueue)
     last_ends: Mapping[str, Pixels] = field(default_factory=dict)
     _measured: dict[str, tuple[Pixels, Quality]] = field(default_factory=dict)
 

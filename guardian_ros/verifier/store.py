@@ -22,7 +22,7 @@ def key_of(request: Request) -> Key:
     return request.kind, request.attempt_id
 
 
-class Ledger:
+class VerdictStore:
     """The record of one verifier.
 
     Args:

@@ -18,7 +18,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Final, TypeVar
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.request import Receipt, Request, Waiter
+from guardian_ros.core.request import PendingRequest, Receipt, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault
@@ -105,7 +105,9 @@ class LiveVerifier:
         with self.locked() as (verifier, now):
             verifier.aborted(attempt_id, now)
 
-    def verify(self, attempt_id: str, reply: Reply, timeout_s: float = 0.0) -> Waiter | None:
+    def verify(
+        self, attempt_id: str, reply: Reply, timeout_s: float = 0.0
+    ) -> PendingRequest | None:
         with self.locked() as (verifier, now):
             return verifier.verify(attempt_id, timeout_s, reply, now)
 
@@ -113,7 +115,7 @@ class LiveVerifier:
         with self.locked() as (verifier, now):
             verifier.verify_plan(request, timeout_s, reply, now)
 
-    def cancel(self, waiter: Waiter) -> None:
+    def cancel(self, waiter: PendingRequest) -> None:
         with self.locked() as (verifier, now):
             verifier.cancel(waiter, now)
 

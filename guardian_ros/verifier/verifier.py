@@ -9,16 +9,16 @@ from dataclasses import replace
 from typing import Final
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.request import Receipt, Report, Request, Waiter
+from guardian_ros.core.request import PendingRequest, Receipt, Report, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Kind, undecided
-from guardian_ros.sensing.buffer import Feed
+from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.selection import Start
 from guardian_ros.sensing.stamps import MAX_AHEAD_S, NS, Moment
 from guardian_ros.verifier.attempt import Attempt, Look
 from guardian_ros.verifier.registry import Attempts
 from guardian_ros.verifier.station import Offload, Station
-from guardian_ros.verifier.store import Ledger, key_of
+from guardian_ros.verifier.store import VerdictStore, key_of
 
 MAX_WAITERS: Final = 128
 MAX_TIMEOUT_S: Final = 3600.0
@@ -42,15 +42,15 @@ class Verifier:
     def __init__(
         self, settings: Settings, offload: Offload, judge: str, publish: Reply, *, judge_ahead: bool
     ) -> None:
-        self.feeds = {c.name: Feed(c, len(settings.cameras)) for c in settings.cameras}
+        self.feeds = {c.name: CameraBuffer(c, len(settings.cameras)) for c in settings.cameras}
         self._station = Station(settings, list(self.feeds.values()), offload)
         self.jobs = self._station.jobs
         self._settings = settings
         self._judge_ahead = judge_ahead
-        self._ledger = Ledger(settings, judge, publish)
+        self._ledger = VerdictStore(settings, judge, publish)
         self._attempts = Attempts(self._station, self._ledger)
         self._receipts: list[tuple[Attempt, Callable[[Receipt], object]]] = []
-        self._early: list[Waiter] = []
+        self._early: list[PendingRequest] = []
         self._latest_ros = 0
 
     @property
@@ -93,7 +93,9 @@ class Verifier:
         if attempt := self._attempts.open.get((Kind.SUBTASK, attempt_id)):
             self._attempts.abandon(attempt, Fault.ABORTED, "The planner aborted it.", now)
 
-    def verify(self, attempt_id: str, timeout_s: float, reply: Reply, now: Moment) -> Waiter | None:
+    def verify(
+        self, attempt_id: str, timeout_s: float, reply: Reply, now: Moment
+    ) -> PendingRequest | None:
         """Ask for the verdict, and end the attempt if nothing has. A timeout of 0 is the default.
 
         Returns:
@@ -119,7 +121,7 @@ class Verifier:
             except Undecided as error:
                 reply(self._ledger.refusal(request, error.fault, str(error)))
 
-    def cancel(self, waiter: Waiter, now: Moment) -> None:
+    def cancel(self, waiter: PendingRequest, now: Moment) -> None:
         """Answer `waiter` now, if it has not been answered."""
         why = undecided(Fault.CANCELLED, "The request was cancelled.")
         if waiter in self._early:
@@ -153,7 +155,7 @@ class Verifier:
         self._attempts.advance(now, judge_ahead=self._judge_ahead)
         self._send_receipts()
 
-    def _attach(self, waiter: Waiter, now: Moment) -> bool:
+    def _attach(self, waiter: PendingRequest, now: Moment) -> bool:
         """Answer `waiter` or join it to a look. False if its attempt is not known."""
         key = (Kind.SUBTASK, waiter.attempt_id)
         attempt = self._attempts.open.get(key)
@@ -172,7 +174,9 @@ class Verifier:
         attempt.look = attempt.look or Look(ended, now.steady + self._settings.timeout_s)
         return attempt.look
 
-    def _waiter(self, about: Request, timeout_s: float, reply: Reply, now: Moment) -> Waiter | None:
+    def _waiter(
+        self, about: Request, timeout_s: float, reply: Reply, now: Moment
+    ) -> PendingRequest | None:
         try:
             if not 0 <= timeout_s <= MAX_TIMEOUT_S:
                 message = f"timeout_s must be from 0 to {MAX_TIMEOUT_S:g}, not {timeout_s:g}."
@@ -183,7 +187,7 @@ class Verifier:
             return None
         timeout_s = timeout_s or self._settings.timeout_s
         deadline = now.steady + timeout_s - min(_MARGIN_S, timeout_s / 2)
-        return Waiter(about.attempt_id, reply, now.steady, deadline)
+        return PendingRequest(about.attempt_id, reply, now.steady, deadline)
 
     def _check_waiters(self) -> None:
         looks = (attempt.look for attempt in self._attempts.open.values())
@@ -195,7 +199,7 @@ class Verifier:
         settings = self._settings
         return min(max(FIRST_FRAME_S, settings.max_frame_age_s), settings.timeout_s / 2)
 
-    def _dismiss(self, waiter: Waiter, fault: str, message: str) -> None:
+    def _dismiss(self, waiter: PendingRequest, fault: str, message: str) -> None:
         self._early.remove(waiter)
         waiter.reply(self._ledger.refusal(Request(waiter.attempt_id), fault, message))
 

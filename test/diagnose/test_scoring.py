@@ -2,7 +2,7 @@ import pytest
 
 from guardian_ros.diagnose.baseline import read_events
 from guardian_ros.diagnose.diagnosis import Event, Span
-from guardian_ros.diagnose.scoring import Result, gain, match, score
+from guardian_ros.diagnose.scoring import ClipResult, gain, match, score
 from guardian_ros.diagnose.taxonomy import Taxonomy
 
 TAXONOMY = Taxonomy.load()
@@ -23,17 +23,17 @@ def test_a_match_needs_the_time_and_the_meaning():
 
 def test_figures_by_hand():
     results = [
-        Result([event(0, 4)], [event(0, 2), event(5, 6, "blur")], True),
-        Result([event(0, 4)], [event(0, 4, "wrong_object")], True),
-        Result([], [], True),
-        Result([], [], False),
+        ClipResult([event(0, 4)], [event(0, 2), event(5, 6, "blur")], True),
+        ClipResult([event(0, 4)], [event(0, 4, "wrong_object")], True),
+        ClipResult([], [], True),
+        ClipResult([], [], False),
     ]
     found = score(results)
     assert (found["f1"], found["any_type_f1"]) == pytest.approx((2 / 5, 4 / 5))
     assert (found["temporal_iou"], found["clean_accuracy"]) == (0.5, 0.5)
     assert found["dimensions"]["task_progress"]["f1"] == pytest.approx(2 / 3, abs=1e-3)
     assert found["sources"]["taught"] == {"found": 3, "matched": 1}
-    silent = [Result(result.true, [], True) for result in results]
+    silent = [ClipResult(result.true, [], True) for result in results]
     assert gain(results, silent)["f1_gain"] == pytest.approx(2 / 5)
 
 

@@ -3,7 +3,7 @@ from footage import write_episodes
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
-from guardian_ros.episodes.search import find_recordings
+from guardian_ros.episodes.search import find_data_sets
 
 
 def test_every_format_is_found_once(tmp_path):
@@ -23,7 +23,7 @@ def test_every_format_is_found_once(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     (tmp_path / "a/loop").symlink_to(tmp_path)
-    found = find_recordings([tmp_path, tmp_path / "b/test", tmp_path / "ur5/../runs.CSV"])
+    found = find_data_sets([tmp_path, tmp_path / "b/test", tmp_path / "ur5/../runs.CSV"])
     assert [(r.format, r.source) for r in found] == [
         ("bag", "loose"),
         ("videos", "runs"),
@@ -39,13 +39,13 @@ def test_every_format_is_found_once(tmp_path):
 
 def test_a_path_with_nothing_says_what_was_expected(tmp_path):
     with pytest.raises(InputError, match=r"Expected episodes\.jsonl"):
-        find_recordings([tmp_path])
+        find_data_sets([tmp_path])
     with pytest.raises(InputError, match="no file or folder"):
-        find_recordings([tmp_path / "absent"])
+        find_data_sets([tmp_path / "absent"])
 
 
 def test_public_recordings(public_data):
-    for recording in find_recordings([public_data / "clips", public_data / "episodes/real/safe"]):
+    for recording in find_data_sets([public_data / "clips", public_data / "episodes/real/safe"]):
         episodes = list(recording.read(Settings(), public_data))
         assert {episode.success for episode in episodes} == {True, False}
         assert all(episode.question().views for episode in episodes)

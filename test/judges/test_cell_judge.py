@@ -10,7 +10,7 @@ from guardian_ros.bench.measures import Bench
 from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.question import Question
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.sim.collect import scene_samples
 from guardian_ros.sim.parameters import for_demo
 
@@ -23,7 +23,7 @@ def judge():
 
 
 def test_it_is_small_and_calibrated():
-    taught = Taught.named("cell")
+    taught = Manifest.named("cell")
     assert sum(path.stat().st_size for path in taught.folder.iterdir()) < 5e6
     assert taught.calibration.promised
 

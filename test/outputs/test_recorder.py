@@ -16,7 +16,7 @@ from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import undecided
 from guardian_ros.episodes import Episode, read_folder
-from guardian_ros.episodes.search import find_recordings
+from guardian_ros.episodes.search import find_data_sets
 from guardian_ros.outputs import recorder as module
 from guardian_ros.outputs.recorder import Recording
 
@@ -49,7 +49,7 @@ def test_attempts_without_frames_and_diagnoses_are_kept_but_are_not_episodes(tmp
     recording.save("one", report())
     recording.save("two", Report(Request("b", "push").verdict(undecided("stale_camera", "None."))))
     recording.save_diagnosis("one", {"instruction": "grasp the cup", "events": []})
-    (found,) = find_recordings([tmp_path])
+    (found,) = find_data_sets([tmp_path])
     assert [episode.id for episode in found.read(Settings(), tmp_path)] == ["one"]
     unjudged = json.loads((tmp_path / "unjudged.jsonl").read_text())
     assert (unjudged["id"], unjudged["verdict"]["fault"]) == ("two", "stale_camera")

@@ -6,7 +6,7 @@ from fakes import picture
 
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.ros.messages import to_image
-from guardian_ros.ros.tools.camera_check import loss_of, survey_cameras
+from guardian_ros.ros.tools.camera_check import check_cameras, loss_of
 from guardian_ros.sensing.stamps import NS
 
 
@@ -33,7 +33,7 @@ def test_each_problem_is_found_and_has_a_cure(robot):
         Camera(n, f"{robot.namespace}/{n}", "reliable" if n == "forced" else "best_effort")
         for n in ("good", *expected)
     )
-    good, *bad = survey_cameras(Settings(cameras=cameras, max_frame_age_s=30), 1, robot.context)
+    good, *bad = check_cameras(Settings(cameras=cameras, max_frame_age_s=30), 1, robot.context)
     assert (good.qos, good.rate_hz > 0, good.age_s >= 1) == ("reliable", True, True)
     assert all("lost" in problem for problem, _ in good.problems)  # On a loaded machine, some are.
     for report in bad:

@@ -72,8 +72,8 @@ def test_a_judge_that_is_right_rescues_the_task_and_sees_the_true_frames(
     assert "FAIL" in err
     assert "[in truth" not in err
     assert max(errors) < 0.01
-    with av.open(video) as film:
-        assert next(film.decode(video=0)).width == 1280
+    with av.open(video) as recorder:
+        assert next(recorder.decode(video=0)).width == 1280
 
 
 def test_the_robot_stops_when_the_verifier_dies(tmp_path):

@@ -275,7 +275,7 @@ def test_a_burst_that_arrives_while_the_node_is_held_up_is_answered_whole(robot)
     action = ActionClient(robot.node, Verify, "guardian/verify", goal_service_qos_profile=deep)
     until(lambda: service.service_is_ready() and action.server_is_ready())
     held, released = threading.Event(), threading.Event()
-    robot.guardian.mailbox.post(lambda: held.set() or released.wait(60))
+    robot.guardian.executor_queue.post(lambda: held.set() or released.wait(60))
     until(held.is_set)
     replies = [service.call_async(VerifySubtask.Request(attempt_id=str(n))) for n in range(40)]
     goals = [action.send_goal_async(Verify.Goal(attempt_id=str(n))) for n in range(40)]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guardian_ros.core.settings import Camera
-from guardian_ros.sensing.buffer import MAX_BYTES, Feed
+from guardian_ros.sensing.buffer import MAX_BYTES, CameraBuffer
 from guardian_ros.sensing.stamps import NS, Encoded, Moment
 
 T = 20_000 * NS
@@ -13,7 +13,7 @@ T = 20_000 * NS
 
 def fed(stamps, **camera):
     """A feed given one frame every 0.1 s from T, stamped by `stamps(now)` in turn."""
-    feed = Feed(Camera("front", **camera))
+    feed = CameraBuffer(Camera("front", **camera))
     for index, stamp in enumerate(stamps):
         now = Moment(T + index * NS // 10, index / 10)
         feed.add(Encoded.of(picture(index)), stamp(now.ros), now)
@@ -49,7 +49,7 @@ def test_one_frame_from_the_future_cannot_pass_for_a_later_one():
 
 @pytest.mark.parametrize(("detect", "newest"), [(True, 0), (False, 4)])
 def test_a_repeated_frame_is_not_a_new_one(detect, newest):
-    feed = Feed(Camera("front", detect_frozen=detect))
+    feed = CameraBuffer(Camera("front", detect_frozen=detect))
     for index in range(5):
         feed.add(Encoded.of(picture(0)), T + index, now := Moment(T + index, index))
     assert feed.newest.stamp == T + newest
@@ -61,7 +61,7 @@ def test_a_repeated_frame_is_not_a_new_one(detect, newest):
     [(1, MAX_BYTES // 10, 10), (4, MAX_BYTES // 10, 5), (1, MAX_BYTES, 2)],
 )
 def test_the_buffer_is_bounded_in_bytes(cameras, size, kept):
-    feed = Feed(Camera("front", detect_frozen=False), cameras)
+    feed = CameraBuffer(Camera("front", detect_frozen=False), cameras)
     image = Encoded(np.broadcast_to(np.uint8(0), size), None)
     for index in range(30):
         feed.add(image, T + index, Moment(T + index, index))

@@ -23,7 +23,7 @@ from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import rate
 from guardian_ros.evaluate.tables import figure
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.plans.executor import Executor
 from guardian_ros.sim.cameras import Cameras
@@ -128,7 +128,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for name in args.judges:
         settings = Settings.from_parameters(PARAMETERS | {"judge": name, "threads": 1})
-        taught = Taught.named(name)
+        taught = Manifest.named(name)
         cached = Calibrated(head.load(taught, settings), taught.calibration)
         result = {"judge": name}
         if args.test:

@@ -17,8 +17,8 @@ from guardian_ros.episodes import read_folder
 from guardian_ros.evaluate.cache import Answer
 from guardian_ros.evaluate.evaluation import start_twice
 from guardian_ros.evaluate.scores import Scores
-from guardian_ros.judges.manifest import Taught
-from guardian_ros.teach.methods.base import Lesson
+from guardian_ros.judges.manifest import Manifest
+from guardian_ros.teach.methods.base import TrainingSet
 from guardian_ros.teach.methods.head import method as head
 from guardian_ros.teach.synthesis.subtasks import synthesize
 
@@ -44,9 +44,11 @@ def leave_out(test, rest, scores):
     with tempfile.TemporaryDirectory() as name:
         episodes = rest + synthesize(rest, head.SYNTHETIC)
         options = argparse.Namespace(steps=400)
-        lesson = Lesson(episodes=episodes, settings=SETTINGS, folder=Path(name), options=options)
-        learned = vars(head.train(lesson))
-        taught = Taught(folder=Path(name), method="head", cameras=["main"], **learned)
+        training_set = TrainingSet(
+            episodes=episodes, settings=SETTINGS, folder=Path(name), options=options
+        )
+        learned = vars(head.train(training_set))
+        taught = Manifest(folder=Path(name), method="head", cameras=["main"], **learned)
         judge = head.load(taught, SETTINGS)
         for episode in test:
             question = episode.question()

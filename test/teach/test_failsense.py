@@ -9,9 +9,9 @@ from guardian_ros import InputError, Settings
 from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.question import Question
 from guardian_ros.episodes import EpisodeWriter, read_folder
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.vlm import failsense as serving
-from guardian_ros.teach.methods.base import Lesson
+from guardian_ros.teach.methods.base import TrainingSet
 from guardian_ros.teach.methods.failsense import head as failsense_head
 from guardian_ros.teach.methods.failsense import method as failsense
 
@@ -45,8 +45,8 @@ def test_heads_outvote_the_real_model_from_its_own_forward_pass(tmp_path, monkey
     for verb, thing in itertools.product(("lift", "drop"), ("cup", "box")):
         writer.append(verb, Question("", f"{verb} the {thing}", views), success=verb == "lift")
     episodes, settings = list(read_folder(writer.folder)), Settings(model="smolvlm", runtime="cpu")
-    learned = failsense.train(Lesson(episodes=episodes, settings=settings, folder=tmp_path))
-    taught = Taught(folder=tmp_path, method="failsense", cameras=["left"], **asdict(learned))
+    learned = failsense.train(TrainingSet(episodes=episodes, settings=settings, folder=tmp_path))
+    taught = Manifest(folder=tmp_path, method="failsense", cameras=["left"], **asdict(learned))
     judge = serving.load(taught, settings)
     runs, run = [], judge.runtime.graphs._decoder.run
     monkeypatch.setattr(judge.runtime.graphs._decoder, "run", lambda *a: runs.append(1) or run(*a))

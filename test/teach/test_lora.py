@@ -19,12 +19,12 @@ from guardian_ros.core.errors import SetupError
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.stop import Stop
 from guardian_ros.episodes import EpisodeWriter, read_folder
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.vlm import finetuned as tuned
 from guardian_ros.runtimes.load import load_runtime
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
-from guardian_ros.teach.methods.base import Lesson
+from guardian_ros.teach.methods.base import TrainingSet
 from guardian_ros.teach.methods.lora import method as lora
 from guardian_ros.teach.methods.lora import trainer as lora_trainer
 from guardian_ros.teach.methods.lora.examples import ExportedTower, example
@@ -40,13 +40,13 @@ def recorded(tmp_path_factory):
     return writer.folder
 
 
-def lesson(recorded, model, folder, style="answer", **settings):
+def training_set(recorded, model, folder, style="answer", **settings):
     options = argparse.Namespace(lora_style=style, lora_epochs=2, lora_rank=4, lora_rate=0.01)
     *episodes, plan = read_folder(recorded)
     settings = Settings(
         model=str(model), runtime="cpu", cache_dir=str(folder / "cache"), **settings
     )
-    return Lesson(
+    return TrainingSet(
         episodes=episodes, plans=[plan], settings=settings, folder=folder, options=options
     )
 
@@ -85,7 +85,7 @@ def test_training_lowers_the_loss_and_leaves_the_vision_tower(
 ):
     model, out = str(checkpoint(family)), tmp_path / "adapter"
     places = {"episodes": str(recorded), "out": str(out), "cache": str(tmp_path)}
-    lora_trainer.run(lora.Job(model=model, **places, style=style, epochs=8, rate=0.01))
+    lora_trainer.run(lora.LoraRun(model=model, **places, style=style, epochs=8, rate=0.01))
     assert all("vis" not in name for name in load_file(out / "adapter_model.safetensors"))
     runtime, episode = TorchRuntime(Source.named(model)), next(read_folder(recorded))
     before = loss_on(runtime, episode)
@@ -94,10 +94,10 @@ def test_training_lowers_the_loss_and_leaves_the_vision_tower(
 
 
 def test_the_result_exports_like_any_checkpoint(recorded, checkpoint, tmp_path):
-    given = lesson(recorded, checkpoint("smolvlm"), tmp_path)
+    given = training_set(recorded, checkpoint("smolvlm"), tmp_path)
     learned = lora.train(given)
     assert {path.suffix for path in (tmp_path / tuned.MODEL).iterdir()} == {".json", ".safetensors"}
-    taught = Taught(folder=tmp_path, method="lora", cameras=["front"], **asdict(learned))
+    taught = Manifest(folder=tmp_path, method="lora", cameras=["front"], **asdict(learned))
     judge = tuned.load(taught, given.settings)
     assert judge.name.endswith("with a LoRA on cpu int8")
     ours, base = (
@@ -109,7 +109,7 @@ def test_the_result_exports_like_any_checkpoint(recorded, checkpoint, tmp_path):
 
 def test_two_processes_share_the_work(recorded, checkpoint, tmp_path):
     places = {"episodes": str(recorded), "out": str(tmp_path / "out"), "cache": str(tmp_path)}
-    job = json.dumps(asdict(lora.Job(model=str(checkpoint("smolvlm")), **places, threads=1)))
+    job = json.dumps(asdict(lora.LoraRun(model=str(checkpoint("smolvlm")), **places, threads=1)))
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         port = str(spare.getsockname()[1])
@@ -135,7 +135,7 @@ def test_two_processes_share_the_work(recorded, checkpoint, tmp_path):
 
 def test_features_cut_by_a_power_loss_are_made_again(recorded, checkpoint, tmp_path):
     source, episode = Source.named(str(checkpoint("smolvlm"))), next(read_folder(recorded))
-    job = lora.Job(model="", episodes="", out="", cache=str(tmp_path))
+    job = lora.LoraRun(model="", episodes="", out="", cache=str(tmp_path))
     runtime, tower = TorchRuntime(source), ExportedTower(source, job)
     whole = example(runtime, episode, think=False, tower=tower).inputs["inputs_embeds"]
     start, end = (tmp_path / "features").rglob("*.npy")
@@ -148,11 +148,11 @@ def test_features_cut_by_a_power_loss_are_made_again(recorded, checkpoint, tmp_p
 def test_an_old_pytorch_is_named(monkeypatch):
     monkeypatch.delattr(torch.optim, "Muon")
     with pytest.raises(SetupError, match=r"needs PyTorch 2\.9"):
-        lora_trainer.run(lora.Job(model="", episodes="", out="", cache=""))
+        lora_trainer.run(lora.LoraRun(model="", episodes="", out="", cache=""))
 
 
 def test_what_lora_cannot_learn_from_is_refused(recorded, tmp_path):
     with pytest.raises(InputError, match="needs 'reasoning' in at least half"):
-        lora.train(lesson(recorded, tmp_path, tmp_path, "dropout"))
+        lora.train(training_set(recorded, tmp_path, tmp_path, "dropout"))
     with pytest.raises(InputError, match="unset prompt, crop"):
-        lora.train(lesson(recorded, tmp_path, tmp_path, crop="change"))
+        lora.train(training_set(recorded, tmp_path, tmp_path, crop="change"))

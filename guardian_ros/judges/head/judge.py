@@ -17,11 +17,11 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault, Judgement, Outcome
 from guardian_ros.judges.base import Judge
-from guardian_ros.judges.head import patch_features as sight
+from guardian_ros.judges.head import patch_features
 from guardian_ros.judges.head.familiarity import Familiarity
 from guardian_ros.judges.head.reading import read_outputs
 from guardian_ros.judges.head.vocabulary import Vocabulary
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.graphs import on_best_device, open_graph
 from guardian_ros.runtimes.patch_encoder import GRID, PatchEncoder
@@ -37,7 +37,7 @@ _FRAMES_KEPT = 32
 @dataclass(frozen=True)
 class _Seen:
     channels: Floats
-    gist: Floats
+    mean_feature: Floats
 
 
 class HeadJudge(Judge):
@@ -52,10 +52,10 @@ class HeadJudge(Judge):
 
     def __init__(
         self,
-        taught: Taught,
+        taught: Manifest,
         settings: Settings,
         device: str,
-        encoding: Callable[[PatchEncoder], sight.Encode] = lambda encoder: encoder.encode,
+        encoding: Callable[[PatchEncoder], patch_features.Encode] = lambda encoder: encoder.encode,
     ) -> None:
         cache, folder = cache_root(settings), taught.folder
         source = Source.named(taught.encoder)
@@ -70,8 +70,8 @@ class HeadJudge(Judge):
         self._vocabulary = Vocabulary(**json.loads((folder / VOCABULARY).read_bytes()))
         arrays = load_file(folder / ARRAYS)
         self._projection = arrays.pop("projection")
-        self._familiarity = Familiarity(**arrays)
-        shape = (2, len(taught.cameras), GRID**2, sight.CHANNELS)
+        self._familiarity = Familiarity.of_arrays(arrays)
+        shape = (2, len(taught.cameras), GRID**2, patch_features.CHANNELS)
         start, end = np.random.default_rng(0).random(shape, np.float32)
         example = {"start": start, "end": end, "cues": self._vocabulary.encode("")}
         self._session = open_graph(folder / GRAPH, device, example, cache, settings.threads)
@@ -138,17 +138,19 @@ class HeadJudge(Judge):
         strange = [
             name
             for n, name in enumerate(names)
-            if max(self._familiarity.strangeness(n, s[n].gist) for s in (before, after)) > 1
+            if max(self._familiarity.distance(n, s[n].mean_feature) for s in (before, after)) > 1
         ]
         return f"It was taught nothing like what these views show: {', '.join(strange)}." * bool(
             strange
         )
 
     def _see(self, frame: Pixels, stop: Stop) -> _Seen:
-        digest = sight.digest_of_frame(frame)
+        digest = patch_features.digest_of_frame(frame)
         if digest not in self._seen:
             features = self._encode(frame, stop)
-            channels = sight.channels_of(features, sight.colours_of(frame), self._projection)
+            channels = patch_features.channels_of(
+                features, patch_features.colours_of(frame), self._projection
+            )
             self._seen[digest] = _Seen(channels, features.mean(axis=0))
             if len(self._seen) > _FRAMES_KEPT:
                 self._seen.popitem(last=False)
@@ -156,7 +158,7 @@ class HeadJudge(Judge):
         return self._seen[digest]
 
 
-def load(taught: Taught, settings: Settings) -> Judge:
+def load(taught: Manifest, settings: Settings) -> Judge:
     judge, fallback = on_best_device(settings, lambda device: HeadJudge(taught, settings, device))
     judge.name += fallback
     return judge

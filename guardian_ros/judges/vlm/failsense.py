@@ -16,7 +16,7 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_vlm
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.judges.vlm.finetuned import as_taught
 from guardian_ros.runtimes.base import Turn
@@ -31,7 +31,7 @@ EPSILON: Final = 1e-5
 _MODEL_VOTES: Final = 2
 
 
-def load(taught: Taught, settings: Settings) -> Judge:
+def load(taught: Manifest, settings: Settings) -> Judge:
     settings = as_taught(taught, settings)
     runtime = stateful_runtime(settings)
     weights = load_file(taught.folder / WEIGHTS)

@@ -8,7 +8,7 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_vlm
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.load import load_runtime
 from guardian_ros.runtimes.presets import PRESETS
 
@@ -23,7 +23,7 @@ def pinned(settings: Settings) -> dict[str, Any]:
     return {"settings": {name: getattr(settings, name) for name in _PINNED}}
 
 
-def as_taught(taught: Taught, settings: Settings) -> Settings:
+def as_taught(taught: Manifest, settings: Settings) -> Settings:
     """`settings` with the model, prompt and crop of the teaching.
 
     Raises:
@@ -40,7 +40,7 @@ def as_taught(taught: Taught, settings: Settings) -> Settings:
     return replace(settings, **recorded)
 
 
-def load(taught: Taught, settings: Settings) -> Judge:
+def load(taught: Manifest, settings: Settings) -> Judge:
     own = taught.folder / MODEL
     if own.is_dir() and settings.server_url:  # The server has the checkpoint, under its own name.
         return load_vlm(replace(settings, **taught.details.get("settings", {})))

@@ -15,7 +15,7 @@ _RATE: Final = 4
 _FRAMES_EACH: Final = 6  # So each verdict shows for 1.5 s.
 
 
-class Film:
+class OverlayRecorder:
     """Appends each picture on `topic`. `path` is replaced only by a finished video.
 
     Attributes:

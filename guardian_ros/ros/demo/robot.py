@@ -13,7 +13,7 @@ from guardian_ros.core.verdict import Verdict
 from guardian_ros.plans.executor import Executor, Result
 from guardian_ros.plans.steps import Step
 from guardian_ros.ros.client import Client
-from guardian_ros.ros.demo.overlay_recorder import Film
+from guardian_ros.ros.demo.overlay_recorder import OverlayRecorder
 from guardian_ros.ros.demo.processes import Processes
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
 from guardian_ros.sim.parameters import limits
@@ -36,8 +36,8 @@ class Demo:
             self._client = stack.enter_context(Client(namespace=namespace, context=context))
             node = helper_node("executor", context, namespace)
             self._cell = node.create_client(CellCommand, "cell/command")
-            self.film = Film(node, "guardian/overlay", video)
-            stack.callback(self.film.close)
+            self.recorder = OverlayRecorder(node, "guardian/overlay", video)
+            stack.callback(self.recorder.close)
             stack.callback(Spinner(node).close)
             self.close = stack.pop_all().close
 
@@ -52,7 +52,7 @@ class Demo:
 
     def run(self, task: str, settings: Settings, show: Callable[[Verdict, str], object]) -> Result:
         """Do the task. `show` gets each verdict and the true failure, if any, of the last step."""
-        shown, truth = self.film.count, ""
+        shown, truth = self.recorder.count, ""
 
         def skill(step: Step) -> None:
             nonlocal truth
@@ -61,8 +61,8 @@ class Demo:
         def report(verdict: Verdict) -> None:
             nonlocal shown
             show(verdict, truth)
-            self.film.wait_for(shown + 1, _OVERLAY_S)  # The node draws only its latest verdict.
-            shown = self.film.count
+            self.recorder.wait_for(shown + 1, _OVERLAY_S)  # The node draws only its latest verdict.
+            shown = self.recorder.count
             self._check()
 
         result = Executor(

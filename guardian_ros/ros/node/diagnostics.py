@@ -11,7 +11,7 @@ from guardian_ros.core.verdict import Fault, Verdict
 from guardian_ros.outputs.recorder import Recording
 from guardian_ros.ros.messages import key_values, wire_text
 from guardian_ros.ros.node.aftermath import Aftermath
-from guardian_ros.sensing.buffer import Feed
+from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.stamps import NS, Moment
 from guardian_ros.verifier.threads import LiveVerifier
 
@@ -61,7 +61,7 @@ class Diagnostics:
         array.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(array)
 
-    def _camera(self, feed: Feed, settings: Settings, now: Moment) -> tuple[Any, ...]:
+    def _camera(self, feed: CameraBuffer, settings: Settings, now: Moment) -> tuple[Any, ...]:
         camera, newest, distrust = feed.camera, feed.newest, feed.stamps.distrust
         before, then = self._counted.get(camera.name, (feed.received, 0.0))
         self._counted[camera.name] = (feed.received, now.steady)

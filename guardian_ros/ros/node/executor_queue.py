@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 
-class Mailbox:
+class ExecutorQueue:
     """Runs what is posted on the executor's thread, in order.
 
     rclpy's futures do not wake an executor when another thread completes them. This does.

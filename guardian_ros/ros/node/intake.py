@@ -9,7 +9,7 @@ from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.ros.messages import to_nanoseconds
 from guardian_ros.ros.node.cameras import mismatch, subscribe
-from guardian_ros.ros.node.subscription_thread import Pump, Pumped
+from guardian_ros.ros.node.subscription_thread import SubscriptionThread, ThreadedGroup
 from guardian_ros.sensing.decode import GUESSED, read_message
 from guardian_ros.verifier.threads import LiveVerifier
 
@@ -27,16 +27,16 @@ class Intake:
         self._warned: set[str] = set()
         self._mismatches: dict[str, Undecided | None] = {}
         self._subscriptions: dict[Camera, Any] = {}
-        self._pump: Pump | None = None
+        self._thread: SubscriptionThread | None = None
         try:
             for camera in settings.cameras:
                 self._subscriptions[camera] = subscribe(
-                    node, camera, partial(self._take, camera), Pumped()
+                    node, camera, partial(self._take, camera), ThreadedGroup()
                 )
         except InputError:
             self.close()
             raise
-        self._pump = Pump(node.context, list(self._subscriptions.values()))
+        self._thread = SubscriptionThread(node.context, list(self._subscriptions.values()))
 
     def check_publishers(self) -> None:
         """Give each camera whose publishers cannot reach us that fault."""
@@ -53,8 +53,8 @@ class Intake:
 
     def close(self) -> None:
         self.live = None
-        if self._pump:
-            self._pump.close()
+        if self._thread:
+            self._thread.close()
         for subscription in self._subscriptions.values():
             self._node.destroy_subscription(subscription)
 

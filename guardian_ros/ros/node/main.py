@@ -62,7 +62,7 @@ def _run(load_judge: Callable[[Settings], Judge], exits: queue.SimpleQueue[int])
         with contextlib.suppress(queue.Empty):
             status = exits.get(timeout=_POLL_S)
 
-    node.mailbox.post(node.release)  # Planners that are waiting get their answers first.
+    node.executor_queue.post(node.release)  # Planners that are waiting get their answers first.
     deadline = time.monotonic() + _FAREWELL_S
     while spinner.alive and node.pending and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -20,7 +20,7 @@ from guardian_ros.ros.messages import to_message
 from guardian_ros.ros.node.aftermath import Aftermath
 from guardian_ros.ros.node.diagnostics import Diagnostics
 from guardian_ros.ros.node.display import Display
-from guardian_ros.ros.node.executor_queue import Mailbox
+from guardian_ros.ros.node.executor_queue import ExecutorQueue
 from guardian_ros.ros.node.intake import Intake
 from guardian_ros.ros.node.parameters import Parameters
 from guardian_ros.ros.node.requests import Requests
@@ -56,13 +56,13 @@ class VerifierNode(LifecycleNode):
         self._settings = Parameters(self, in_use=lambda: self._intake is not None)
         self._diagnostics = Diagnostics(self)
         self._verdicts = self.create_publisher(Verdict, "~/verdicts", _VERDICT_DEPTH)
-        self.mailbox = Mailbox(self)
+        self.executor_queue = ExecutorQueue(self)
         self.create_timer(_HEALTH_S, self._health, clock=Clock(clock_type=ClockType.STEADY_TIME))
         # rclpy raises out of spin() at a transition that is not allowed, and has no hook for this.
         service = self._service_change_state
         service.callback = partial(self._change_state, service.callback)
-        service.callback_group = self.mailbox.group
-        self.mailbox.group.add_entity(service)
+        service.callback_group = self.executor_queue.group
+        self.executor_queue.group.add_entity(service)
 
     @property
     def state(self) -> str:
@@ -110,7 +110,7 @@ class VerifierNode(LifecycleNode):
         if not self._live:
             _log.error("Configure through the change_state service, which loads the model first.")
             return FAILURE
-        self._requests = self._requests or Requests(self, self.mailbox, self._publish)
+        self._requests = self._requests or Requests(self, self.executor_queue, self._publish)
         self._display = Display(self, self._live.settings)
         return SUCCESS
 
@@ -158,7 +158,7 @@ class VerifierNode(LifecycleNode):
             _log.error("%s", error)
             self.release()
             return False
-        loaded = self.mailbox.future()
+        loaded = self.executor_queue.future()
         threading.Thread(target=self._loader, args=(settings, loaded), daemon=True).start()
         judge: Judge | None = await loaded
         self._judge = judge
@@ -169,7 +169,7 @@ class VerifierNode(LifecycleNode):
             _log.warning("%s", warning)
         self._diagnostics.judge = judge.name
         self._live = intake.live = LiveVerifier(
-            settings, judge, partial(self.mailbox.post, self._publish), self._now
+            settings, judge, partial(self.executor_queue.post, self._publish), self._now
         )
         intake.check_publishers()
         return True
@@ -182,7 +182,7 @@ class VerifierNode(LifecycleNode):
             _log.error("%s", error)
         except Exception:
             _log.exception("The model could not be loaded")
-        self.mailbox.post(loaded.set_result, judge)
+        self.executor_queue.post(loaded.set_result, judge)
 
     def _now(self) -> int:
         return self.get_clock().now().nanoseconds

@@ -8,11 +8,11 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.node import Node
 
 from guardian_ros.action import Verify
-from guardian_ros.core.request import Receipt, Report, Request, Waiter
+from guardian_ros.core.request import PendingRequest, Receipt, Report, Request
 from guardian_ros.core.verdict import Fault, Kind, undecided
 from guardian_ros.msg import SubtaskEvent
 from guardian_ros.ros.messages import REQUEST_QOS, to_message, to_nanoseconds, wire_text
-from guardian_ros.ros.node.executor_queue import Mailbox
+from guardian_ros.ros.node.executor_queue import ExecutorQueue
 from guardian_ros.srv import BeginSubtask, VerifyPlan, VerifySubtask
 from guardian_ros.verifier.threads import LiveVerifier
 from guardian_ros.verifier.verifier import Reply
@@ -32,13 +32,13 @@ class Requests:
         pending: Requests that have not been replied to.
     """
 
-    def __init__(self, node: Node, mailbox: Mailbox, publish: Reply) -> None:
+    def __init__(self, node: Node, executor_queue: ExecutorQueue, publish: Reply) -> None:
         self.live: LiveVerifier | None = None
         self.pending = 0
         self._node = node
-        self._mailbox = mailbox
+        self._executor_queue = executor_queue
         self._publish = publish
-        self._goals: dict[bytes, Waiter | None] = {}
+        self._goals: dict[bytes, PendingRequest | None] = {}
         node.create_subscription(SubtaskEvent, "~/events", self._event, REQUEST_QOS)
         for kind, name, callback in (
             (BeginSubtask, "~/begin_subtask", self._begin),
@@ -46,7 +46,7 @@ class Requests:
             (VerifyPlan, "~/verify_plan", self._verify_plan),
         ):
             node.create_service(
-                kind, name, callback, qos_profile=REQUEST_QOS, callback_group=mailbox.group
+                kind, name, callback, qos_profile=REQUEST_QOS, callback_group=executor_queue.group
             )
         self._action = ActionServer(
             node,
@@ -54,7 +54,7 @@ class Requests:
             "~/verify",
             self._execute,
             cancel_callback=self._cancel,
-            callback_group=mailbox.group,
+            callback_group=executor_queue.group,
             goal_service_qos_profile=REQUEST_QOS,
             result_service_qos_profile=REQUEST_QOS,
             cancel_service_qos_profile=REQUEST_QOS,
@@ -82,8 +82,10 @@ class Requests:
     async def _begin(self, request: Any, response: Any) -> Any:
         receipt = Receipt(request.attempt_id, Fault.INACTIVE, _INACTIVE)
         if self.live:
-            future = self._mailbox.future()
-            self.live.begin(_request(request), partial(self._mailbox.post, future.set_result))
+            future = self._executor_queue.future()
+            self.live.begin(
+                _request(request), partial(self._executor_queue.post, future.set_result)
+            )
             receipt = await self._pending(future)
         response.accepted, response.attempt_id = bool(receipt), receipt.attempt_id
         response.fault, response.message = receipt.fault, wire_text(receipt.message)
@@ -143,13 +145,13 @@ class Requests:
     ) -> Any:
         if self.live is None:
             return self._message(_refusal(about))
-        future = self._mailbox.future()
+        future = self._executor_queue.future()
 
         def reply(report: Report) -> None:
             if report.verdict.complete:
-                self._mailbox.post(future.set_result, report)
+                self._executor_queue.post(future.set_result, report)
             elif feedback:
-                self._mailbox.post(feedback, report)
+                self._executor_queue.post(feedback, report)
 
         ask(self.live, reply)
         return self._message(await self._pending(future))

@@ -20,14 +20,14 @@ _WAIT_NS: Final = 100_000_000
 _JOIN_S: Final = 5.0
 
 
-class Pumped(ReentrantCallbackGroup):
-    """The callback group of subscriptions that executors must leave to a `Pump`."""
+class ThreadedGroup(ReentrantCallbackGroup):
+    """The callback group of subscriptions that executors must leave to a `SubscriptionThread`."""
 
     def can_execute(self, entity: Any) -> bool:
         return False
 
 
-class Pump:
+class SubscriptionThread:
     """Calls each subscription's callback with its messages, until `close`."""
 
     def __init__(self, context: Context, subscriptions: Sequence[Any]) -> None:

@@ -19,7 +19,7 @@ from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.ros.messages import to_nanoseconds
 from guardian_ros.ros.node.cameras import mismatch, reliability_of, subscribe
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
-from guardian_ros.sensing.buffer import Feed
+from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.decode import GUESSED, read_message
 from guardian_ros.sensing.stamps import NS, Moment
 
@@ -48,7 +48,7 @@ class CameraReport:
     problems: tuple[tuple[str, str], ...]
 
 
-def survey_cameras(
+def check_cameras(
     settings: Settings, seconds: float, context: Context | None = None
 ) -> list[CameraReport]:
     """Listen for `seconds` after discovery. Ages are by /clock, if something publishes it."""
@@ -84,7 +84,7 @@ def survey_cameras(
 
 class _Listener:
     def __init__(self, node: Node, camera: Camera, now: Callable[[], Moment]) -> None:
-        self.feed = Feed(camera)
+        self.feed = CameraBuffer(camera)
         self._node = node
         self._now = now
         self._arrivals: list[tuple[Moment, int]] = []

@@ -4,7 +4,8 @@ A method is a module with:
 
 - `SYNTHETIC`: how many synthetic episodes it wants from each success, at most;
 - `add_arguments(group)`, for its own flags. It must import without PyTorch;
-- `train(lesson) -> Learned`, which writes its files, none of them a pickle, into `lesson.folder`;
+- `train(training_set) -> Learned`, which writes its files, no pickles, into
+  `training_set.folder`;
 - optionally `load(taught, settings) -> Judge`, if scoring should not use the usual loader.
 
 The usual loader is named in `guardian_ros.judges.manifest.LOADERS`.
@@ -28,7 +29,7 @@ METHODS: Final = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lesson:
+class TrainingSet:
     """What a method may learn from. The held-out episodes are not in it.
 
     Attributes:

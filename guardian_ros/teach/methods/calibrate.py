@@ -6,7 +6,7 @@ from typing import Final
 from guardian_ros.judges.vlm.finetuned import pinned
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.base import Learned, Lesson
+from guardian_ros.teach.methods.base import Learned, TrainingSet
 
 SYNTHETIC: Final = 0
 
@@ -15,8 +15,8 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
     """It has no flags."""
 
 
-def train(lesson: Lesson) -> Learned:
-    settings = lesson.settings
+def train(training_set: TrainingSet) -> Learned:
+    settings = training_set.settings
     if settings.server_url and settings.runtime in ("auto", "server"):
         from guardian_ros.runtimes.server import ServerRuntime
 

@@ -19,8 +19,8 @@ from guardian_ros.judges.load import load_vlm
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.runtimes.base import Turn
 from guardian_ros.teach.feature_cache import save_whole
-from guardian_ros.teach.methods import calibrate as untaught
-from guardian_ros.teach.methods.base import Learned, Lesson
+from guardian_ros.teach.methods import calibrate
+from guardian_ros.teach.methods.base import Learned, TrainingSet
 
 SYNTHETIC: Final = 1
 
@@ -29,32 +29,32 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
     """It has no flags."""
 
 
-def train(lesson: Lesson) -> Learned:
+def train(training_set: TrainingSet) -> Learned:
     try:
         from guardian_ros.judges.vlm.failsense import WEIGHTS
         from guardian_ros.teach.methods.failsense.head import fit_heads
     except ImportError as error:
         raise missing_extra(error, "torch") from error
-    files = _state_files(lesson)
-    labels = [bool(episode.success) for episode in lesson.episodes]
-    fit_heads(files, labels, lesson.folder / WEIGHTS, lesson.seed)
-    return untaught.train(lesson)
+    files = _state_files(training_set)
+    labels = [bool(episode.success) for episode in training_set.episodes]
+    fit_heads(files, labels, training_set.folder / WEIGHTS, training_set.seed)
+    return calibrate.train(training_set)
 
 
-def _state_files(lesson: Lesson) -> list[Path]:
+def _state_files(training_set: TrainingSet) -> list[Path]:
     """Each episode's inner states on disk, where an interrupted run finds them again."""
     from guardian_ros.judges.vlm.failsense import stateful_runtime, states_of
 
-    runtime = stateful_runtime(lesson.settings)
+    runtime = stateful_runtime(training_set.settings)
     files: list[Path] = []
 
     def save(chat: Sequence[Turn], answer: Answer, stop: Stop) -> Answer:
         save_whole(files[-1], states_of(runtime, chat, stop).astype(np.float16))
         return answer
 
-    with contextlib.closing(load_vlm(lesson.settings, runtime, save)) as judge:
-        folder = cache_root(lesson.settings) / "features"
-        for episode in tqdm(lesson.episodes, desc="Reading inner layers", mininterval=2):
+    with contextlib.closing(load_vlm(training_set.settings, runtime, save)) as judge:
+        folder = cache_root(training_set.settings) / "features"
+        for episode in tqdm(training_set.episodes, desc="Reading inner layers", mininterval=2):
             question = episode.question()
             frames = [
                 (view.name, [digest_of_frame(f) for f in (view.start, view.end) if f is not None])

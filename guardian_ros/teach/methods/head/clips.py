@@ -1,4 +1,4 @@
-"""A lesson's frames as the head's channels, each frame once however many episodes share it."""
+"""A training set's frames as the head's channels, each once however many episodes share it."""
 
 import collections
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from guardian_ros.core.stop import Stop
 from guardian_ros.episodes import Episode
-from guardian_ros.judges.head import patch_features as sight
+from guardian_ros.judges.head import patch_features
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID
 from guardian_ros.teach.progress import progress
@@ -25,18 +25,18 @@ class Clips:
 
     Attributes:
         channels: Of each frame, shape (frames, patches, CHANNELS).
-        gists: Each frame's mean feature, shape (frames, features).
+        mean_features: Each frame's mean feature, shape (frames, features).
         frames: Each clip's frames, shape (clips, views, 2).
         episodes: Those that show each clip, the recorded one first.
     """
 
     channels: NDArray[np.float16]
-    gists: Floats
+    mean_features: Floats
     frames: NDArray[np.int64]
     episodes: Sequence[Sequence[Episode]]
 
 
-def fit_projection(episodes: Sequence[Episode], encode: sight.Encode, seed: int) -> Floats:
+def fit_projection(episodes: Sequence[Episode], encode: patch_features.Encode, seed: int) -> Floats:
     """The principal components of the patches that change, shape (features, COMPONENTS)."""
     rng = np.random.default_rng(seed)
     recorded = [episode for episode in episodes if not is_synthetic(episode)] or episodes
@@ -50,36 +50,43 @@ def fit_projection(episodes: Sequence[Episode], encode: sight.Encode, seed: int)
     sample = np.vstack(patches)
     spread = sample.std(axis=0) + 1e-6  # A few features are ten times the size of the rest.
     variances, axes = np.linalg.eigh(np.cov(sample / spread, rowvar=False))
-    variances, axes = variances[::-1][: sight.COMPONENTS], axes[:, ::-1][:, : sight.COMPONENTS]
+    variances, axes = (
+        variances[::-1][: patch_features.COMPONENTS],
+        axes[:, ::-1][:, : patch_features.COMPONENTS],
+    )
     # Half way to whitening: the small components count, but their noise does not take over.
     scales = (np.maximum(variances, 1e-6) * max(variances.mean(), 1e-6)) ** -0.25
     return (axes * scales / spread[:, None]).astype(np.float32)
 
 
-def read_clips(episodes: Sequence[Episode], encode: sight.Encode, projection: Floats) -> Clips:
+def read_clips(
+    episodes: Sequence[Episode], encode: patch_features.Encode, projection: Floats
+) -> Clips:
     numbers: dict[str, int] = {}
-    gists: list[Floats] = []
+    mean_features: list[Floats] = []
     by_views: dict[int, list[Episode]] = collections.defaultdict(list)
     for episode in episodes:  # One with another instruction shares its parent's `views`.
         by_views[id(episode.views)].append(episode)
     # Only the pages that are written take memory.
     room = 2 * len(episodes[0].views) * len(by_views)
-    channels = np.empty((room, GRID**2, sight.CHANNELS), np.float16)
+    channels = np.empty((room, GRID**2, patch_features.CHANNELS), np.float16)
     clips: dict[tuple[int, ...], list[Episode]] = collections.defaultdict(list)
     for sharing in progress(list(by_views.values()), "Encoding"):
         frames = []
         for frame in (frame for view in sharing[0].views for frame in view.load()):
-            if (digest := sight.digest_of_frame(frame)) not in numbers:
+            if (digest := patch_features.digest_of_frame(frame)) not in numbers:
                 features = encode(frame, Stop())
-                colours = sight.colours_of(frame)
-                channels[len(gists)] = sight.channels_of(features, colours, projection)
-                numbers[digest] = len(gists)
-                gists.append(features.mean(axis=0))
+                colours = patch_features.colours_of(frame)
+                channels[len(mean_features)] = patch_features.channels_of(
+                    features, colours, projection
+                )
+                numbers[digest] = len(mean_features)
+                mean_features.append(features.mean(axis=0))
             frames.append(numbers[digest])
         clips[tuple(frames)] += sharing
     return Clips(
-        channels[: len(gists)],
-        np.array(gists),
+        channels[: len(mean_features)],
+        np.array(mean_features),
         np.array(list(clips)).reshape(len(clips), -1, 2),
         [sorted(sharing, key=is_synthetic) for sharing in clips.values()],
     )

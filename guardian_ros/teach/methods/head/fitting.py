@@ -1,4 +1,4 @@
-"""From a lesson to a head's files."""
+"""From a training set to a head's files."""
 
 import dataclasses
 import json
@@ -16,35 +16,42 @@ from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
 from guardian_ros.runtimes.source import Source
 from guardian_ros.teach.feature_cache import cached
-from guardian_ros.teach.methods.base import Learned, Lesson
+from guardian_ros.teach.methods.base import Learned, TrainingSet
 from guardian_ros.teach.methods.head.clips import fit_projection, read_clips
 from guardian_ros.teach.methods.head.graph import write_graph
 from guardian_ros.teach.methods.head.training import train_network
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 
-def fit_head(lesson: Lesson, source: Source, steps: int) -> Learned:
-    settings, folder, cache = lesson.settings, lesson.folder, cache_root(lesson.settings)
-    recorded = [e for e in lesson.episodes if not is_synthetic(e)]
+def fit_head(training_set: TrainingSet, source: Source, steps: int) -> Learned:
+    settings, folder, cache = (
+        training_set.settings,
+        training_set.folder,
+        cache_root(training_set.settings),
+    )
+    recorded = [e for e in training_set.episodes if not is_synthetic(e)]
     encoder, _ = on_best_device(
         settings, lambda d: PatchEncoder(source, d, cache, settings.threads)
     )
     encode = cached(encoder, cache)
-    projection = fit_projection(lesson.episodes, encode, lesson.seed)
-    clips = read_clips(lesson.episodes, encode, projection)
+    projection = fit_projection(training_set.episodes, encode, training_set.seed)
+    clips = read_clips(training_set.episodes, encode, projection)
 
     # Only what was really asked or done: a made-up wrong instruction is not one that it knows.
-    real = [e for e in lesson.episodes if e.success or not is_synthetic(e)]
+    real = [e for e in training_set.episodes if e.success or not is_synthetic(e)]
     vocabulary = Vocabulary.learn([e.instruction for e in real], [e.extra["group"] for e in real])
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    write_graph(train_network(clips, vocabulary, steps, lesson.seed), folder / GRAPH)
+    write_graph(train_network(clips, vocabulary, steps, training_set.seed), folder / GRAPH)
 
-    gists = clips.gists[clips.frames.transpose(2, 0, 1)].reshape(
+    mean_features = clips.mean_features[clips.frames.transpose(2, 0, 1)].reshape(
         -1, len(recorded[0].views), len(projection)
     )
     groups = [sharing[0].extra["group"] for sharing in clips.episodes] * 2
-    arrays = {"projection": projection, **vars(Familiarity.learn(gists, groups, lesson.seed))}
+    arrays = {
+        "projection": projection,
+        **Familiarity.learn(mean_features, groups, training_set.seed).arrays(),
+    }
     # Not save_file, whose files only their owner can read.
     (folder / ARRAYS).write_bytes(save({n: np.ascontiguousarray(a) for n, a in arrays.items()}))
     (folder / VOCABULARY).write_text(json.dumps(dataclasses.asdict(vocabulary)), encoding="utf-8")

@@ -9,9 +9,9 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, missing_extra
 from guardian_ros.core.settings import Settings
 from guardian_ros.judges.base import Judge
-from guardian_ros.judges.manifest import Taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.methods.base import Learned, Lesson
+from guardian_ros.teach.methods.base import Learned, TrainingSet
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 DINOV2: Final = "facebook/dinov2-small"
@@ -39,22 +39,22 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
     )
 
 
-def train(lesson: Lesson) -> Learned:
+def train(training_set: TrainingSet) -> Learned:
     try:
         from guardian_ros.teach.methods.head.fitting import fit_head
     except ImportError as error:
         raise missing_extra(error, "cpu,teach") from error
-    recorded = [e for e in lesson.episodes if not is_synthetic(e)]
-    steps = getattr(lesson.options, "steps", None)
+    recorded = [e for e in training_set.episodes if not is_synthetic(e)]
+    steps = getattr(training_set.options, "steps", None)
     if steps is None:
         steps = default_steps(len(recorded))
     if steps < 1:
         raise InputError(f"--steps must be 1 or more, not {steps}.")
-    source = Source.named(getattr(lesson.options, "encoder", DINOV2))
-    return fit_head(lesson, source, steps)
+    source = Source.named(getattr(training_set.options, "encoder", DINOV2))
+    return fit_head(training_set, source, steps)
 
 
-def load(taught: Taught, settings: Settings) -> Judge:
+def load(taught: Manifest, settings: Settings) -> Judge:
     """For scoring: the judge as it will be served, with its frames' features cached."""
     from guardian_ros.judges.head.judge import HeadJudge
     from guardian_ros.runtimes.graphs import on_best_device

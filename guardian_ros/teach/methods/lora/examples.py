@@ -19,7 +19,7 @@ from guardian_ros.runtimes.onnx_runtime import OnnxRuntime
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
 from guardian_ros.teach.feature_cache import kept
-from guardian_ros.teach.methods.lora.method import SHORT, THINKING, Job
+from guardian_ros.teach.methods.lora.method import SHORT, THINKING, LoraRun
 
 _BEFORE_OUTCOME = "<answer> "
 
@@ -41,7 +41,7 @@ class Example:
 class ExportedTower:
     """The frozen tower as the CPU will serve it: faster than PyTorch, and kept on disk."""
 
-    def __init__(self, source: Source, job: Job) -> None:
+    def __init__(self, source: Source, job: LoraRun) -> None:
         export = cached_export(source, "int8", Path(job.cache))
         self._graphs = OnnxRuntime(export, "cpu", Path(job.cache), job.threads).graphs
         self._folder = Path(job.cache) / "features" / export.digest

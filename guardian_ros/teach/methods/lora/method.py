@@ -17,7 +17,7 @@ from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.vlm.finetuned import MODEL
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.base import Learned, Lesson
+from guardian_ros.teach.methods.base import Learned, TrainingSet
 
 SYNTHETIC: Final = 1
 STYLES: Final = ("answer", "dropout", "reasoning")
@@ -25,7 +25,7 @@ SHORT, THINKING = "guardian", "guardian-thinking"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class LoraRun:
     """What the trainer's processes are told. `episodes`, `out` and `cache` are folders."""
 
     model: str
@@ -48,19 +48,19 @@ def add_arguments(group: "argparse._ArgumentGroup") -> None:
     group.add_argument(
         "--lora-style",
         choices=STYLES,
-        default=Job.style,
+        default=LoraRun.style,
         help="Teach the answer only (default); reasoning half the time, and not asked for later; "
         "or reasoning first.",
     )
     for name, what in (("epochs", "Passes"), ("rank", "The rank"), ("rate", "The learning rate")):
-        default = getattr(Job, name)
+        default = getattr(LoraRun, name)
         group.add_argument(
             f"--lora-{name}", type=type(default), default=default, help=f"{what} ({default})."
         )
 
 
-def train(lesson: Lesson) -> Learned:
-    settings, options = lesson.settings, lesson.options
+def train(training_set: TrainingSet) -> Learned:
+    settings, options = training_set.settings, training_set.options
     if not importlib.util.find_spec("peft"):
         raise SetupError(
             "LoRA needs the 'torch' extra: pip install '.[torch]' in the source folder."
@@ -69,7 +69,7 @@ def train(lesson: Lesson) -> Learned:
         raise InputError(
             "LoRA trains a local model on whole frames: unset prompt, crop and server_url."
         )
-    episodes = [*lesson.episodes, *lesson.plans]
+    episodes = [*training_set.episodes, *training_set.plans]
     if options.lora_style != "answer" and 2 * sum(bool(e.reasoning) for e in episodes) < len(
         episodes
     ):
@@ -81,13 +81,13 @@ def train(lesson: Lesson) -> Learned:
     cache = cache_root(settings)
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="lora-", dir=cache) as scratch:
-        job = Job(
+        job = LoraRun(
             model=str(source.folder or source.name),
             episodes=scratch,
-            out=str(lesson.folder / MODEL),
+            out=str(training_set.folder / MODEL),
             cache=str(cache),
             threads=settings.threads,
-            seed=lesson.seed,
+            seed=training_set.seed,
             **{n: getattr(options, f"lora_{n}") for n in ("style", "epochs", "rank", "rate")},
         )
         job.check()
@@ -102,7 +102,7 @@ def train(lesson: Lesson) -> Learned:
     return Learned(job.model, {"settings": pinned, "style": job.style, "epochs": job.epochs})
 
 
-def _launch(job: Job) -> None:
+def _launch(job: LoraRun) -> None:
     """Accelerate starts a process for each GPU, or follows the user's `accelerate config`."""
     launcher = [sys.executable, "-m", "accelerate.commands.launch", "--main_process_ip=127.0.0.1"]
     done = subprocess.run(

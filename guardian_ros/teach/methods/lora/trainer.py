@@ -1,4 +1,4 @@
-"""One process of a LoRA run, on PEFT and Accelerate. Its argument is a `Job` as JSON."""
+"""One process of a LoRA run, on PEFT and Accelerate. Its argument is a `LoraRun` as JSON."""
 
 import json
 import random
@@ -19,7 +19,7 @@ from guardian_ros.runtimes.cpu import cpu_has
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
 from guardian_ros.teach.methods.lora.examples import Example, ExportedTower, example
-from guardian_ros.teach.methods.lora.method import Job
+from guardian_ros.teach.methods.lora.method import LoraRun
 from guardian_ros.teach.methods.lora.pairing import paired
 
 _BATCH = 4  # Episodes to an update, in each process. One at a time, so that nothing is padded.
@@ -27,7 +27,7 @@ _OUTCOME_WEIGHT = 2.0  # Of that one token, against the mean of the whole reply.
 _TARGETS = r".*(language|text)_model.*\.(q|k|v|o|gate|up|down)_proj"
 
 
-def run(job: Job) -> None:
+def run(job: LoraRun) -> None:
     if not hasattr(torch.optim, "Muon"):
         raise SetupError(f"LoRA needs PyTorch 2.9 or later, and this is {torch.__version__}.")
     accelerator = Accelerator(gradient_accumulation_steps=_BATCH)
@@ -95,6 +95,6 @@ def _loss(model: Any, taught: Example) -> torch.Tensor:
 
 if __name__ == "__main__":
     try:
-        run(Job(**json.loads(sys.argv[1])))
+        run(LoraRun(**json.loads(sys.argv[1])))
     except GuardianError as error:
         sys.exit(f"guardian: {error}")
