@@ -21,6 +21,7 @@
 
     model: auto  # The best that fits this machine.
     runtime: auto
+    allow_guess: false  # If only a model that is at chance fits, answer UNKNOWN instead.
 
     max_frame_age_s: 0.5  # A frame further than this from its moment gives UNKNOWN.
     timeout_s: 30

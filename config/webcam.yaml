@@ -12,5 +12,8 @@
         # A topic that ends in /compressed is read as CompressedImage.
         topic: /image_raw
 
+    # With no taught judge and no capable model, answer UNKNOWN instead of guessing.
+    allow_guess: false
+
     # A webcam's exposure and focus need a moment after the robot leaves the picture.
     settle_s: 0.3

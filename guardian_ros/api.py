@@ -12,14 +12,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import MAX_PIXELS, Pixels, Question, View
+from guardian_ros.core.errors import InputError, Undecided
+from guardian_ros.core.pixels import MAX_PIXELS, Pixels
+from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.verdict import Verdict
+from guardian_ros.core.timeline import View
+from guardian_ros.core.verdict import Fault, Judgement, Verdict, undecided
 from guardian_ros.episodes import read_image
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
+from guardian_ros.sensing.pictures import usable
 
 Frame = Pixels | Image.Image | str | os.PathLike[str]
 """An RGB uint8 array of shape (height, width, 3), a Pillow image, or an image file's path."""
@@ -32,7 +35,7 @@ class Guardian:
 
     Args:
         settings: Where to start from.
-        judge: A judge to use in place of the one that the settings describe.
+        judge: A taught judge's folder or name, or a `Judge` of your own.
         options: Settings by name, such as `model="qwen3-vl"`, which override `settings`.
 
     Raises:
@@ -40,8 +43,15 @@ class Guardian:
     """
 
     def __init__(
-        self, settings: Settings | None = None, /, *, judge: Judge | None = None, **options: Any
+        self,
+        settings: Settings | None = None,
+        /,
+        *,
+        judge: Judge | str | os.PathLike[str] | None = None,
+        **options: Any,
     ) -> None:
+        if isinstance(judge, (str, os.PathLike)):
+            options["judge"], judge = os.fspath(judge), None
         given = Settings.from_parameters(options)
         changes = {name: getattr(given, name) for name in options if "." not in name}
         self.settings = replace(settings or given, **changes)
@@ -49,7 +59,7 @@ class Guardian:
         for warning in self.judge.warnings:
             logging.getLogger(__name__).warning("%s", warning)
         self._recovery = Recovery(self.settings)
-        self._lock = threading.Lock()
+        self._judging, self._counting = threading.Lock(), threading.Lock()
 
     def verify(
         self, subtask: str, start: Frames, end: Frames, *, task: str = "", episode_id: str = ""
@@ -74,8 +84,12 @@ class Guardian:
     def ask(self, question: Question, episode_id: str = "") -> Verdict:
         """The verdict on a question that is built already."""
         began = time.monotonic()
-        with self._lock:
-            judgement = self.judge.decide(question, self.settings.timeout_s)
+        try:
+            question = usable(question, self.settings)
+            judgement = self._decide(question, began + self.settings.timeout_s)
+        except Undecided as error:
+            judgement = undecided(error.fault, str(error), self.judge.name)
+        with self._counting:
             advised = self._recovery.advise(judgement, episode_id, question.subtask, question.kind)
         return Verdict.of(
             judgement,
@@ -87,6 +101,15 @@ class Guardian:
             latency_s=time.monotonic() - began,
             views=tuple(view.name for view in question.views),
         )
+
+    def _decide(self, question: Question, deadline: float) -> Judgement:
+        if not self._judging.acquire(timeout=max(0.0, deadline - time.monotonic())):
+            waited = f"No answer in {self.settings.timeout_s:g} s. The judge was busy."
+            raise Undecided(Fault.TIMEOUT, waited)
+        try:
+            return self.judge.decide(question, max(0.0, round(deadline - time.monotonic(), 2)))
+        finally:
+            self._judging.release()
 
     def close(self) -> None:
         self.judge.close()

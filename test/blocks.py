@@ -3,8 +3,9 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from guardian_ros.core.question import Question, View
-from guardian_ros.episodes import Episode, EpisodeWriter, Footage
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
+from guardian_ros.episodes import Episode, EpisodeWriter
 
 COLOURS = ("red", "green", "blue")
 
@@ -44,5 +45,5 @@ def record(folder, seeds, category=category_of):
 
 def episode(name, instruction="put the red block in the tray", success=True, **fields):
     """An episode whose frames are 1 and 2, for rules that never look at a pixel."""
-    fields = {"views": (Footage("top", lambda: (1, 2)),), "source": "robot", **fields}
+    fields = {"views": (View("top", 1, 2),), "source": "robot", **fields}
     return Episode(id=str(name), instruction=instruction, success=success, **fields)

@@ -4,7 +4,8 @@ import av
 import numpy as np
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.episodes import EpisodeWriter
 

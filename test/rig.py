@@ -8,6 +8,7 @@ import numpy as np
 from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.sensing.stamps import NS, Encoded, Moment
+from guardian_ros.verifier.events import Concluded, Events
 from guardian_ros.verifier.verifier import Verifier
 
 
@@ -27,9 +28,9 @@ class Rig:
         cameras = (replace(c, check_quality=checked) for c in cameras or [Camera("front")])
         self.settings = Settings(cameras=tuple(cameras), **settings)
         self.published = []
-        self.verifier = Verifier(
-            self.settings, at_once, "scripted", self.published.append, judge_ahead=ahead
-        )
+        self.events = Events()
+        self.events.listen(Concluded, lambda event: self.published.append(event.report))
+        self.verifier = Verifier(self.settings, at_once, "scripted", self.events, judge_ahead=ahead)
         self.ros, self.steady = 100 * NS, 0.0
         self.scene = np.full((48, 64, 3), 100, np.uint8)
         self.silent = set()
@@ -45,7 +46,7 @@ class Rig:
         return [report.verdict for report in self.published]
 
     def do(self, method, *args):
-        self.verifier.check_clock(self.now)
+        self.verifier.catch_up(self.now)
         result = getattr(self.verifier, method)(*args, self.now)
         self.verifier.tick(self.now)
         return result
@@ -53,8 +54,8 @@ class Rig:
     def frame(self, camera="front", stamp=None, image=None):
         noise = self._random.integers(0, 3, self.scene.shape, np.uint8)
         image = image or Encoded.of(self.scene + noise)
-        self.verifier.check_clock(self.now)
-        self.verifier.feeds[camera].add(image, self.ros if stamp is None else stamp, self.now)
+        self.verifier.catch_up(self.now)
+        self.verifier.cameras[camera].add(image, self.ros if stamp is None else stamp, self.now)
         self.verifier.tick(self.now)
 
     def run(self, seconds, paused=False):
@@ -62,7 +63,7 @@ class Rig:
         for _ in range(round(seconds * 10)):
             self.ros += 0 if paused else NS // 10
             self.steady += 0.1
-            for camera in self.verifier.feeds.keys() - self.silent:
+            for camera in self.verifier.cameras.keys() - self.silent:
                 self.frame(camera)
             self.do("tick")
 

@@ -2,12 +2,13 @@ import json
 
 import numpy as np
 import pytest
-from fakes import FAIL, ScriptedJudge, picture
+from damage import scene
+from fakes import FAIL, ScriptedJudge
 from PIL import Image
 
 from guardian_ros import Guardian, InputError, Settings
 
-A, B = picture(0), picture(1)
+A, B = scene(0), scene(0, 30)
 
 
 def test_failures_retry_three_times_and_then_replan():

@@ -3,15 +3,13 @@
 import re
 from pathlib import Path
 
-from guardian_ros.core import question, request
+from guardian_ros.core import pixels, question, request
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.settings.spec import specs
 from guardian_ros.core.verdict import CATEGORIES, Fault
-from guardian_ros.outputs import background
-from guardian_ros.sensing import buffer as feed
-from guardian_ros.verifier import registry as attempts
-from guardian_ros.verifier import store as ledger
-from guardian_ros.verifier import verifier
+from guardian_ros.outputs import diagnoser, recorder
+from guardian_ros.sensing import buffer
+from guardian_ros.verifier import registry, store, verifier
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
@@ -50,16 +48,16 @@ def test_the_limits_are_the_codes():
     rows = dict(re.findall(r"^\| (.+?) \| ([\d,]+)", section("Limits"), re.MULTILINE))
     assert {name: int(value.replace(",", "")) for name, value in rows.items()} == {
         "Cameras": question.MAX_VIEWS,
-        "Pixels in a frame": question.MAX_PIXELS,
+        "Pixels in a frame": pixels.MAX_PIXELS,
         "Characters in a task or subtask": question.MAX_TEXT_CHARS,
         "Characters in an id": request.MAX_ID_CHARS,
         "Steps in a plan": question.MAX_PLAN_STEPS,
         "Characters in a plan": question.MAX_PLAN_CHARS,
-        "Open attempts": attempts.MAX_OPEN,
-        "Waiting requests": verifier.MAX_WAITERS,
-        "Attempts waiting to be recorded": background.MAX_UNSAVED,
-        "Failures waiting for a diagnosis": background.MAX_UNDIAGNOSED,
-        "Verdicts kept": ledger.MAX_KEPT,
-        "MiB buffered for a camera": feed.MAX_BYTES // 2**20,
-        "MiB buffered for all cameras": feed.MAX_TOTAL_BYTES // 2**20,
+        "Open attempts": registry.MAX_OPEN,
+        "Waiting requests": verifier.MAX_WAITING,
+        "Attempts waiting to be recorded": recorder.MAX_UNSAVED,
+        "Failures waiting for a diagnosis": diagnoser.MAX_UNDIAGNOSED,
+        "Verdicts kept": store.MAX_KEPT,
+        "MiB buffered for a camera": buffer.MAX_BYTES // 2**20,
+        "MiB buffered for all cameras": buffer.MAX_TOTAL_BYTES // 2**20,
     }

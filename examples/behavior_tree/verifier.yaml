@@ -6,6 +6,8 @@
       front:
         topic: /image_raw
 
+    allow_guess: false
+
     # The tree counts the retries. A FAIL then advises RETRY, or REPLAN for a wrong object,
     # however often it happens.
     max_retries: -1

@@ -4,7 +4,7 @@ import os
 import platform
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import metadata
 from typing import Literal
 
@@ -16,7 +16,6 @@ from guardian_ros.core.stop import deadline
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
 from guardian_ros.runtimes.gpu import find_gpu
-from guardian_ros.runtimes.load import load_runtime
 
 _PACKAGES = ("numpy", "onnxruntime", "onnxruntime-gpu", "torch", "transformers", "openai")
 _LAST_STRONGLY_TYPED = (1, 26)
@@ -61,16 +60,19 @@ def check_machine(version: str) -> Iterator[Finding]:
 def check_model(settings: Settings) -> Iterator[Finding]:
     """Load the judge as the node would, and time one verdict."""
     try:
-        runtime = load_runtime(settings)
-        judge = load_judge(settings, runtime)
+        judge = load_judge(settings)
     except GuardianError as error:
         yield Finding("model", "problem", str(error))
         return
     try:
-        yield Finding("model", "ok", f"{judge.name}. {runtime.checked}".strip())
-        yield from (Finding("model", "problem", reason) for reason in runtime.fallbacks)
+        runtime = judge.runtime
+        yield Finding("model", "ok", f"{judge.name}. {runtime.checked if runtime else ''}".strip())
+        yield from (
+            Finding("model", "problem", why) for why in (runtime.fallbacks if runtime else ())
+        )
         yield from (Finding("model", "note", warning) for warning in judge.warnings)
-        yield _latency(judge, settings)
+        if runtime:
+            yield _latency(judge, settings)
     finally:
         judge.close()
 
@@ -99,9 +101,8 @@ def _latency(judge: Judge, settings: Settings) -> Finding:
     try:
         for _ in range(2):  # The first warms up.
             question = scenes.question(views)
-            starts = tuple(replace(view, end=None) for view in question.views)
             with deadline(_PATIENCE_S) as stop:
-                judge.prepare(replace(question, views=starts), stop)
+                judge.prepare(question.with_timeline(question.timeline.at_start()), stop)
                 began = time.perf_counter()
                 judgement = first_judgement(judge, question, stop)
             seconds = time.perf_counter() - began

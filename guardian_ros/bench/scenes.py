@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from guardian_ros.core.question import Pixels, Question, View
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 
 WIDTH, HEIGHT = 640, 480
 NAMES = ("left", "right", "wrist", "front")
@@ -38,7 +39,7 @@ class Scenes:
     def noisy(self, view: View) -> View:
         """The same scene in a camera's next frames."""
         assert view.end is not None
-        return replace(view, start=self._grain(view.start), end=self._grain(view.end))
+        return View(view.name, self._grain(view.start), self._grain(view.end))
 
     def _view(self, name: str, colours: list[str], success: bool) -> View:
         bowl, *blocks = self._random.uniform((80, 170), (WIDTH - 80, HEIGHT - 60), (5, 2))

@@ -8,8 +8,9 @@ from pathlib import Path
 from guardian_ros.cli.options import add_settings, settings_from
 from guardian_ros.cli.output import report_verdict
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import MAX_PLAN_CHARS, Question, View
+from guardian_ros.core.question import MAX_PLAN_CHARS, Question
 from guardian_ros.core.recovery import Recovery
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Kind, Verdict
 from guardian_ros.episodes import read_image
 from guardian_ros.plans.reader import read_plan

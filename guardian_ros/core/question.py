@@ -1,41 +1,23 @@
-"""Everything that a judge may see: the task, the subtask or plan, and the frames."""
+"""Everything that a judge may see: the task, the subtask or plan, and the timeline."""
 
+import json
 from dataclasses import dataclass
 from typing import Final
 
-import numpy as np
-from numpy.typing import NDArray
-
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.timeline import HasTimeline, View
 from guardian_ros.core.verdict import Kind
 
-Pixels = NDArray[np.uint8]
-"""An RGB image, shape (height, width, 3). Nothing writes to one once it is in a question."""
+__all__ = ["MAX_PLAN_CHARS", "MAX_TEXT_CHARS", "MAX_VIEWS", "Question", "View", "check_text"]
 
 MAX_VIEWS: Final = 8
 MAX_TEXT_CHARS: Final = 2000
 MAX_PLAN_STEPS: Final = 100
 MAX_PLAN_CHARS: Final = 8000
-MAX_PIXELS: Final = 40_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """One camera's frames.
-
-    Attributes:
-        end: None while the robot still moves, and for a plan, which needs only the scene.
-        moving: Whether the camera rides on the robot.
-    """
-
-    name: str
-    start: Pixels
-    end: Pixels | None = None
-    moving: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Question:
+class Question(HasTimeline):
     """Did `subtask` work or, when `plan` has steps, would the plan do `task`?
 
     It has no field for logs, status or earlier verdicts, because they sway judges.
@@ -57,6 +39,10 @@ class Question:
     @property
     def kind(self) -> Kind:
         return Kind.PLAN if self.plan else Kind.SUBTASK
+
+    def digest(self) -> str:
+        """Differs whenever the text or the timeline does."""
+        return self.timeline.digest(json.dumps([self.task, self.subtask, self.plan]).encode())
 
 
 def check_text(task: str, subtask: str = "", plan: tuple[str, ...] = ()) -> None:

@@ -1,14 +1,14 @@
 """What a planner asks, and what it gets back."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import MAX_TEXT_CHARS, Question, View, check_text
+from guardian_ros.core.question import MAX_TEXT_CHARS, Question, check_text
 from guardian_ros.core.recovery import Advised
+from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import Advice, Judgement, Kind, Verdict
-from guardian_ros.sensing.stamps import Frame
 
 MAX_ID_CHARS: Final = 256
 _UNCOUNTED: Final = Advised(Advice.LOOK_AGAIN)
@@ -24,6 +24,15 @@ class Request:
     episode_id: str = ""
     plan: tuple[str, ...] = ()
     kind: Kind = Kind.SUBTASK
+
+    @property
+    def key(self) -> tuple[Kind, str]:
+        return self.kind, self.attempt_id
+
+    @property
+    def subject(self) -> tuple[str, str, Kind]:
+        """What its retries are counted under."""
+        return self.episode_id, self.subtask, self.kind
 
     def check(self) -> None:
         """Raise `InputError` if a field is missing or past its limit."""
@@ -77,21 +86,22 @@ class Report:
     """A verdict with the frames behind it.
 
     Attributes:
-        views: What the judge saw. Empty in a report that was kept.
+        timeline: Each view begins and ends with what the judge saw. Empty in a kept report.
         start_stamps: For each of the verdict's views, in nanoseconds; `end_stamps` likewise.
-        trail: For a failure that is to be diagnosed, frames from between the start and the end.
     """
 
     verdict: Verdict
-    views: tuple[View, ...] = ()
+    timeline: Timeline = field(default_factory=Timeline)
     start_stamps: tuple[int, ...] = ()
     end_stamps: tuple[int, ...] = ()
     plan: tuple[str, ...] = ()
-    trail: tuple[Mapping[str, Frame], ...] = ()
 
     def bare(self) -> "Report":
         """This report without its frames."""
-        return replace(self, views=(), trail=())
+        return replace(self, timeline=Timeline())
+
+
+Reply = Callable[[Report], object]
 
 
 @dataclass(eq=False)
@@ -104,6 +114,6 @@ class PendingRequest:
     """
 
     attempt_id: str
-    reply: Callable[[Report], object]
+    reply: Reply
     since: float
     deadline: float

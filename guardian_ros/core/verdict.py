@@ -59,6 +59,16 @@ class Fault:
     UNAVAILABLE: Final = "unavailable"
     UNSURE: Final = "unsure"
     UNFAMILIAR: Final = "unfamiliar"
+    EXPIRED: Final = "expired"
+    NO_JUDGE: Final = "no_judge"
+
+
+class Basis:
+    """What a judgement rests on, where that is not simply the judge that was configured."""
+
+    RULES: Final = "rules"
+    FALLBACK: Final = "fallback"
+    GUESS: Final = "guess"
 
 
 SUBTASK_CATEGORIES: Final = (
@@ -103,6 +113,8 @@ class Judgement:
         judge: The model and the runtime that really answered.
         failed_step: For a plan, the index from 0 of the step at fault, when one is known.
         evidence: The parts of the end frames that the reasoning speaks of.
+        basis: A `Basis`, or empty.
+        seen_instead: What a taught judge saw in place of the object or place that was asked for.
         details: Further findings by name, for people and logs. Its keys are not a contract.
     """
 
@@ -115,6 +127,8 @@ class Judgement:
     judge: str = ""
     failed_step: int | None = None
     evidence: tuple[Region, ...] = ()
+    basis: str = ""
+    seen_instead: str = ""
     details: Mapping[str, str] = field(default_factory=dict)
 
     @property

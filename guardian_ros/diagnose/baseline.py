@@ -65,8 +65,8 @@ def _turn(case: Case) -> Turn:
     clip, last_s = case.clip, case.surveys[case.main].times[-1]
     steps = "; ".join(as_text(step.phrase) for step in clip.steps)
     types = "".join(f"{t.name}: {as_text(t.meaning)}\n" for d in case.dimensions for t in d.types)
-    track = clip.tracks[case.main]
-    frames = ((f"At {t:.1f} s:", track.at(t)) for t in np.linspace(0, last_s, FRAMES).tolist())
+    view = clip.views[case.main]
+    frames = ((f"At {t:.1f} s:", view.at(t)) for t in np.linspace(0, last_s, FRAMES).tolist())
     return Turn(
         "user",
         (

@@ -178,7 +178,7 @@ class Diagnosis:
         found = f"{count} event{'s' * (count != 1)}" if count else "No event"
         if self.not_examined:
             return f"{found}, but parts of the clip were not examined."
-        return f"{found}." + " The clip is clean." * self.clean
+        return f"{found}. The clip is clean." if self.clean else f"{found}."
 
     def to_dict(self) -> dict[str, Any]:
         return {"version": VERSION, "clean": self.clean, **dataclasses.asdict(self)}

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeVar
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.question import Pixels, Question
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault, Judgement, undecided

@@ -35,8 +35,10 @@ class Case:
 
     def __init__(self, clip: Clip, taxonomy: Taxonomy) -> None:
         self.clip, self.taxonomy = clip, taxonomy
-        self.surveys = [survey(track) for track in clip.tracks]
-        self.main = next((n for n, track in enumerate(clip.tracks) if not track.moving), 0)
+        self.surveys = [
+            survey(view, checked=view.name not in clip.unchecked) for view in clip.views
+        ]
+        self.main = next((n for n, view in enumerate(clip.views) if not view.moving), 0)
         self.whole = Span(0.0, max(float(s.times[-1]) + s.period_s for s in self.surveys))
         self.dimensions = taxonomy.applying(generated=clip.generated)
 
@@ -45,11 +47,11 @@ class Case:
         findings, dimensions = Findings(), self.dimensions
         steps: Sequence[StepFinding] = ()
         scene, budget = {}, 0
-        for track, found in zip(self.clip.tracks, self.surveys, strict=True):
-            if track.checked:
-                self._measure(track.name, found, findings)
+        for view, found in zip(self.clip.views, self.surveys, strict=True):
+            if view.name not in self.clip.unchecked:
+                self._measure(view.name, found, findings)
             else:
-                findings.miss([QUALITY], self.whole, f"'{track.name}' has check_quality off.")
+                findings.miss([QUALITY], self.whole, f"'{view.name}' has check_quality off.")
         if examiner is None:
             dimensions = tuple(d for d in dimensions if d.name == QUALITY)
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from guardian_ros.core.question import Question
-from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
+from guardian_ros.core.verdict import Basis, Fault, Judgement, Outcome, undecided
 from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.diagnosis import TAUGHT, Event, Evidence, Findings, Span, StepFinding
 from guardian_ros.diagnose.examiner import Examiner
@@ -40,7 +40,7 @@ class Progress:
                 found.append(StepFinding(step.phrase, *span.rounded(), "skipped"))
                 continue
             verdict, done_s = self._judge(step, *span), None
-            taught = self.examiner.taught and "handed_over" not in verdict.details
+            taught = self.examiner.taught and verdict.basis not in (Basis.FALLBACK, Basis.GUESS)
             count = len(self.findings.events)
             if verdict.outcome is Outcome.UNKNOWN:
                 self.findings.miss(JUDGED, span, f'"{step.phrase}": {verdict.reasoning}')
@@ -72,11 +72,11 @@ class Progress:
             description += f" The object was no longer held at {lost_s:.1f} s."
         elif not step.action and (lost_s := self._last_done(step, span)) is not None:
             description += f" It looked done at {lost_s:.1f} s, and was then undone."
-        elsewhere = "seen_instead" in verdict.details and lost_s is None
+        elsewhere = bool(verdict.seen_instead) and lost_s is None
         kind = self.taxonomy.types[
             event_type_of(verdict.category, step.action, elsewhere=elsewhere)
         ]
-        view = verdict.evidence[0].view if verdict.evidence else self.clip.tracks[0].name
+        view = verdict.evidence[0].view if verdict.evidence else self.clip.views[0].name
         times = sorted({*span, lost_s or span.start_s})
         when = Span(lost_s or span.start_s, span.end_s)
         self.findings.accept(
@@ -102,8 +102,9 @@ class Progress:
         return None
 
     def _judge(self, step: Step, start_s: float, end_s: float) -> Judgement:
-        for track, survey in zip(self.clip.tracks, self.surveys, strict=True):
+        for view, survey in zip(self.clip.views, self.surveys, strict=True):
             if flaw := survey.flaw_at(start_s) or survey.flaw_at(end_s):
-                return undecided(Fault.UNUSABLE_FRAME, f"In '{track.name}', {flaw.evidence}.")
+                return undecided(Fault.UNUSABLE_FRAME, f"In '{view.name}', {flaw.evidence}.")
+        shown = self.clip.timeline.cut(start_s, end_s).judged()
         task = self.clip.instruction if len(self.clip.steps) > 1 else ""
-        return self.examiner.judge(Question(task, step.phrase, self.clip.views(start_s, end_s)))
+        return self.examiner.judge(Question(task, step.phrase).with_timeline(shown))

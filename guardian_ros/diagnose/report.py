@@ -8,7 +8,8 @@ from typing import Final
 import numpy as np
 from PIL import Image
 
-from guardian_ros.diagnose.clip import Clip, Track
+from guardian_ros.core.timeline import View
+from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.diagnosis import Diagnosis
 from guardian_ros.episodes.video_writer import VideoWriter
 from guardian_ros.evaluate.gallery import data_url
@@ -21,7 +22,7 @@ _MOST_ILLUSTRATED: Final = 100
 
 
 def write_report(path: Path, clip: Clip, diagnosis: Diagnosis) -> None:
-    tracks = {track.name: track for track in clip.tracks}
+    views = {view.name: view for view in clip.views}
     rows = [
         (
             s.text,
@@ -36,24 +37,24 @@ def write_report(path: Path, clip: Clip, diagnosis: Diagnosis) -> None:
         path,
         Path(__file__).with_name("diagnosis.jinja"),
         diagnosis=diagnosis,
-        videos=((name, _video(track, diagnosis.duration_s)) for name, track in tracks.items()),
-        picture=lambda evidence: data_url(tracks[evidence.view].at(evidence.time_s)),
+        videos=((name, _video(view, diagnosis.duration_s)) for name, view in views.items()),
+        picture=lambda evidence: data_url(views[evidence.view].at(evidence.time_s)),
         illustrated=_MOST_ILLUSTRATED,
         steps=Table("Steps", ("Step", "From (s)", "To (s)", "Outcome", "Done at (s)"), rows),
     )
 
 
-def _video(track: Track, duration_s: float) -> str:
+def _video(view: View, duration_s: float) -> str:
     """A small H.264 copy as a data URL, since a browser may not play the original."""
-    scale = min(1.0, _SIDE_PX / max(shape := track.at(0.0).shape[:2]))
+    scale = min(1.0, _SIDE_PX / max(shape := view.at(0.0).shape[:2]))
     height, width = (max(2, round(side * scale / 2) * 2) for side in shape)
     file, due_s = io.BytesIO(), 0.0
     writer = VideoWriter(file, (width, height), crf=26)
-    for shot in track.scan():
-        if shot.time_s >= due_s:
+    for frame in view.frames:
+        if frame.time_s >= due_s:
             writer.add(
-                np.asarray(Image.fromarray(shot.pixels).resize((width, height))), shot.time_s
+                np.asarray(Image.fromarray(frame.read()).resize((width, height))), frame.time_s
             )
-            due_s = shot.time_s + max(0.03, duration_s / _MOST_FRAMES)
+            due_s = frame.time_s + max(0.03, duration_s / _MOST_FRAMES)
     writer.close()
     return f"data:video/mp4;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -41,12 +41,12 @@ def windows_of(survey: Survey) -> list[tuple[float, ...]]:
 
 
 class Specialists:
-    """They see one view, `track`, and add to `findings`."""
+    """They see one view, `view`, and add to `findings`."""
 
-    def __init__(self, examiner: Examiner, clip: Clip, track: int, findings: Findings) -> None:
+    def __init__(self, examiner: Examiner, clip: Clip, view: int, findings: Findings) -> None:
         self.scene: dict[str, bool] = {}
         self._examiner, self._clip, self._findings = examiner, clip, findings
-        self._track = clip.tracks[track]
+        self._view = clip.views[view]
 
     def ground(self, time_s: float) -> None:
         """Find which of the things that the task names are there at the start."""
@@ -56,7 +56,7 @@ class Specialists:
         for thing in list(dict.fromkeys(named))[:MAX_THINGS]:
             with contextlib.suppress(Undecided):
                 question = f'Is "{as_text(thing)}" in the picture?'
-                yes, _ = self._examiner.choose([self._track.at(time_s)], question, ("Yes", "No"))
+                yes, _ = self._examiner.choose([self._view.at(time_s)], question, ("Yes", "No"))
                 self.scene[thing] = yes > 0.5
 
     def observe(self, times: Sequence[float], step: str, dimensions: Sequence[Dimension]) -> None:
@@ -84,7 +84,7 @@ class Specialists:
             if not (chosen := int(np.argmax(odds))):
                 return False
             kind = types[chosen - 1]
-            evidence = [Evidence(self._track.name, time_s) for time_s in times]
+            evidence = [Evidence(self._view.name, time_s) for time_s in times]
             event = Event.of(kind, span, kind.meaning, MODEL, evidence)
             if not self._upheld(scene, kind):
                 self._findings.rejected.append(event)
@@ -127,7 +127,7 @@ class Specialists:
             text += f"The scene holds: {', '.join(seen)}.\n"
         if step != self._clip.instruction:
             text += f"Its present step is: {as_text(step)}\n"
-        frames = ((f"Frame {n}:", self._track.at(t)) for n, t in enumerate(times, start=1))
+        frames = ((f"Frame {n}:", self._view.at(t)) for n, t in enumerate(times, start=1))
         return [f"{text}These frames are in order.\n", *(part for pair in frames for part in pair)]
 
 

@@ -15,8 +15,8 @@ from PIL import Image
 from scipy import fft, ndimage
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import Pixels
-from guardian_ros.diagnose.clip import Track
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.timeline import View
 from guardian_ros.diagnose.diagnosis import Span
 from guardian_ros.sensing import quality
 from guardian_ros.sensing.quality import Flaw, Quality, flaw_of, measure
@@ -73,21 +73,21 @@ class Survey:
         return next((s.flaw for s in inside if s.flaw.type != SHAKE), None)
 
 
-def survey(track: Track) -> Survey:
+def survey(view: View, *, checked: bool) -> Survey:
     """It keeps eleven numbers a frame, and no pixels.
 
     Raises:
-        InputError: The track has fewer than two frames.
+        InputError: The view has fewer than two frames.
     """
     numbers, last = array.array("d"), None
-    for shot in track.scan():
-        small = _Small(shot.pixels)
+    for frame in view.frames:
+        small = _Small(pixels := frame.read())
         moved = small.moved_from(last) if last else (0.0, 0.0, 0.0)
-        numbers.extend((shot.time_s, shot.damaged, *moved, *measure(shot.pixels)))
+        numbers.extend((frame.time_s, frame.damaged, *moved, *measure(pixels)))
         last = small
     rows = np.frombuffer(numbers).reshape(-1, 5 + len(Quality._fields))
     if len(rows) < 2:
-        raise InputError(f"The view '{track.name}' has fewer than two frames that can be decoded.")
+        raise InputError(f"The view '{view.name}' has fewer than two frames that can be decoded.")
     times, damaged, motion, shifts, measures = (
         rows[:, 0],
         rows[:, 1],
@@ -95,18 +95,18 @@ def survey(track: Track) -> Survey:
         rows[:, 3:5],
         rows[:, 5:],
     )
-    if not track.checked:
+    if not checked:
         return Survey(times, motion, ())
     usual = _usual(measures)
     flaws = [
         Flaw(quality.CORRUPTION, "the file's data is damaged")
         if broken
-        else flaw_of(Quality(*row), usual, moving=track.moving)
+        else flaw_of(Quality(*row), usual, moving=view.moving)
         for broken, row in zip(damaged, measures, strict=True)
     ]
     period_s = float(np.median(np.diff(times)))
     stretches = list(_stretches(flaws, times, period_s))
-    if not track.moving and period_s <= 1 / SHAKE_RATE_HZ:
+    if not view.moving and period_s <= 1 / SHAKE_RATE_HZ:
         # A faulty frame's shift means nothing, and neither does the next one's.
         known = ~ndimage.binary_dilation([flaw is not None for flaw in flaws])
         stretches += _stretches(_shaking(shifts * known[:, None], period_s), times, period_s)

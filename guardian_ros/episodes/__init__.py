@@ -1,6 +1,6 @@
 """Recorded attempts: reading them from wherever users keep them, and writing our own format."""
 
-from guardian_ros.episodes.episode import Episode, Footage, Skipped
+from guardian_ros.episodes.episode import Episode, Skipped
 from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.readers.folder import read_folder
 from guardian_ros.episodes.video import first_and_last
@@ -9,7 +9,6 @@ from guardian_ros.episodes.writer import EpisodeWriter
 __all__ = [
     "Episode",
     "EpisodeWriter",
-    "Footage",
     "Skipped",
     "first_and_last",
     "read_folder",

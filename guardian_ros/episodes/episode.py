@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import MAX_VIEWS, Pixels, Question, View, check_text
-from guardian_ros.episodes.images import read_image
+from guardian_ros.core.question import MAX_VIEWS, Question, check_text
+from guardian_ros.core.timeline import HasTimeline, View
 
 _ON_THE_ARM = re.compile(r"wrist|gripper|(?<![a-z])hand(?![a-z])", re.IGNORECASE)
 
@@ -20,29 +19,8 @@ def sounds_moving(name: str) -> bool:
     return bool(_ON_THE_ARM.search(name))
 
 
-@dataclass(frozen=True)
-class Footage:
-    """What one camera recorded.
-
-    Attributes:
-        load: Reads the first and the last frame, or raises `InputError`.
-        files: Every frame's file, first to last, when the frames are image files.
-    """
-
-    name: str
-    load: Callable[[], tuple[Pixels, Pixels]]
-    moving: bool = False
-    files: tuple[Path, ...] = ()
-
-    @classmethod
-    def of_files(cls, name: str, files: Sequence[Path], moving: bool) -> Footage:
-        return cls(
-            name, lambda: (read_image(files[0]), read_image(files[-1])), moving, tuple(files)
-        )
-
-
 @dataclass(frozen=True, kw_only=True)
-class Episode:
+class Episode(HasTimeline):
     """One try at a subtask or, when `plan` has steps, one plan for the task `instruction`.
 
     Attributes:
@@ -58,7 +36,7 @@ class Episode:
 
     id: str
     instruction: str
-    views: tuple[Footage, ...]
+    views: tuple[View, ...]
     task: str = ""
     plan: tuple[str, ...] = ()
     success: bool | None = None
@@ -83,13 +61,10 @@ class Episode:
         Raises:
             InputError: A frame is missing or damaged.
         """
-        views = []
-        for footage in self.views:
-            start, end = footage.load()
-            views.append(View(footage.name, start, None if self.plan else end, footage.moving))
         if self.plan:
-            return Question(self.instruction, views=tuple(views), plan=self.plan)
-        return Question(self.task, self.instruction, tuple(views))
+            scene = self.timeline.at_start().judged()
+            return Question(self.instruction, plan=self.plan).with_timeline(scene)
+        return Question(self.task, self.instruction).with_timeline(self.timeline.judged())
 
 
 @dataclass(frozen=True)

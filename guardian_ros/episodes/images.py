@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import MAX_PIXELS, Pixels
+from guardian_ros.core.pixels import MAX_PIXELS, Pixels
 
 # Named, because Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF")

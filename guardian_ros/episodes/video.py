@@ -1,28 +1,73 @@
 """Frames of a video file. Those at given times are found without decoding what lies between."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import av
 import numpy as np
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.timeline import Frame, StoredFrames
 from guardian_ros.episodes.images import check_size
 
 _SLACK_S: Final = 1e-3
 """Time stamps are rounded when they are stored."""
+_SEEK_BACK_S: Final = 20
 
 
-class Shot(NamedTuple):
-    """An upright frame. It is `damaged` if the decoder had to guess, or lost the one before."""
+@dataclass
+class VideoFrames(StoredFrames):
+    """A video, or its part from `start_s` to `end_s`, with times from the part's first frame.
 
-    time_s: float
-    pixels: Pixels
-    damaged: bool
+    Only the first and the last frame must be whole. Others are given however damaged.
+    """
+
+    path: Path
+    start_s: float = 0.0
+    end_s: float = math.inf
+
+    def first_and_last(self) -> tuple[Pixels, Pixels]:
+        return first_and_last(self.path, self.start_s, self.end_s)
+
+    def listed(self) -> list[Frame]:
+        times = []
+        with _reading(self.path) as (origin_s, _), _opened(self.path) as stream:
+            if self.start_s > _SEEK_BACK_S:
+                from_s = origin_s + self.start_s - _SEEK_BACK_S
+                stream.container.seek(round(from_s / stream.time_base), stream=stream)
+            for packet in stream.container.demux(stream):
+                if packet.pts is not None:
+                    times.append(float(packet.pts * stream.time_base) - origin_s)
+                    if times[-1] > self.end_s + _SEEK_BACK_S:  # Packets are not quite in order.
+                        break
+        if len(times := sorted(filter(self._holds, set(times)))) < 2:
+            raise InputError(f"{self.path} has under two timed frames there. Use an MP4 file.")
+        return [Frame(t - times[0], functools.partial(_frame_at, self.path, t)) for t in times]
+
+    def __iter__(self) -> Iterator[Frame]:
+        """Every frame that can be decoded, one at a time."""
+        with _reading(self.path) as (origin_s, _):
+            from_s = origin_s + self.start_s if self.start_s else None
+            lost, first_s, last_s = False, None, -math.inf
+            for frame in _frames_or_gaps(self.path, from_s, strict=False):
+                if frame is None:
+                    lost = True
+                elif (time_s := _time(frame, -math.inf) - origin_s) > self.end_s + _SLACK_S:
+                    return
+                elif time_s > last_s and self._holds(time_s):
+                    first_s = time_s if first_s is None else first_s
+                    damaged = lost or frame.is_corrupt
+                    yield Frame(time_s - first_s, functools.partial(_upright, frame), None, damaged)
+                    lost, last_s = False, time_s
+
+    def _holds(self, time_s: float) -> bool:
+        return self.start_s - _SLACK_S <= time_s <= self.end_s + _SLACK_S
 
 
 def first_and_last(
@@ -65,23 +110,10 @@ def length_s(path: Path) -> float:
         return float(last.time - origin_s)
 
 
-def shots(path: Path) -> Iterator[Shot]:
-    """Every frame that can be decoded, one at a time."""
-    with _reading(path) as (origin_s, _):
-        lost, last_s = False, -math.inf
-        for frame in _decoded(path, None, strict=False):
-            if frame is None:
-                lost = True
-            elif (time_s := _time(frame, -math.inf) - origin_s) > last_s:
-                yield Shot(max(0.0, time_s), _upright(frame), lost or frame.is_corrupt)
-                lost, last_s = False, time_s
-
-
-def frame_at(path: Path, time_s: float) -> Pixels:
-    """The frame that shows at that time, however damaged."""
+def _frame_at(path: Path, time_s: float) -> Pixels:
     with _reading(path) as (origin_s, _):
         frame = _last(path, origin_s + time_s, origin_s + time_s, strict=False)
-        return next(shots(path)).pixels if frame is None else _upright(frame)
+        return next(iter(VideoFrames(path))).read() if frame is None else _upright(frame)
 
 
 @contextlib.contextmanager
@@ -113,17 +145,23 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _frames(path: Path, from_s: float | None, *, strict: bool = True) -> Generator[Any, None, None]:
+    with contextlib.closing(_frames_or_gaps(path, from_s, strict=strict)) as frames:
+        yield from filter(None, frames)
+
+
+def _frames_or_gaps(
+    path: Path, from_s: float | None, *, strict: bool
+) -> Generator[Any, None, None]:
     """Frames that begin at or before `from_s`; with None, from the beginning."""
     if from_s is not None:
-        for early_s in (0, 2, 20):  # Containers with no index land late, or past the end.
+        for early_s in (0, 2, _SEEK_BACK_S):  # Containers with no index land late, or past the end.
             with contextlib.closing(_decoded(path, from_s - early_s, strict=strict)) as decoded:
-                frames = filter(None, decoded)
-                first = next(frames, None)
+                first = next(filter(None, decoded), None)
                 if first is not None and _time(first, math.inf) <= from_s + _SLACK_S:
                     yield first
-                    yield from frames
+                    yield from decoded
                     return
-    yield from filter(None, _decoded(path, None, strict=strict))
+    yield from _decoded(path, None, strict=strict)
 
 
 def _decoded(path: Path, seek_s: float | None, *, strict: bool) -> Generator[Any, None, None]:

@@ -5,7 +5,7 @@ from typing import IO, Any, Final
 
 import av
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 
 _TICK: Final = Fraction(1, 1000)
 

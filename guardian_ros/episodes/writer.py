@@ -13,7 +13,8 @@ from typing import Any, Literal
 from PIL import Image
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import Pixels, Question
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
 from guardian_ros.episodes.readers.folder import INDEX, VERSION
 
 _ENCODINGS: dict[str, dict[str, Any]] = {
@@ -81,7 +82,7 @@ class EpisodeWriter:
             fcntl.flock(index, fcntl.LOCK_EX)
             size = index.seek(0, os.SEEK_END)
             torn = size > 0 and os.pread(index.fileno(), 1, size - 1) != b"\n"
-            index.write(b"\n" * torn + line)
+            index.write(b"\n" + line if torn else line)
 
     def _encode(self, name: str, frame: Pixels) -> tuple[str, bytes]:
         encoded = io.BytesIO()

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import hashlib
-import json
 import logging
 import threading
 import time
@@ -11,8 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
-
-import numpy as np
 
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop, deadline
@@ -24,17 +21,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _log = logging.getLogger(__name__)
-
-
-def digest_of(question: Question) -> str:
-    """Differs whenever the text or a pixel does, wherever the files lie."""
-    digest = hashlib.sha256(json.dumps([question.task, question.subtask, question.plan]).encode())
-    for view in question.views:
-        for frame in (view.start, view.end):
-            if frame is not None:
-                digest.update(json.dumps([view.name, view.moving, frame.shape]).encode())
-                digest.update(np.ascontiguousarray(frame).data)
-    return digest.hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -78,7 +64,7 @@ class Asker:
     ) -> TimedJudgement:
         """The answer of `judge`, or of our own. Each `call` number is a separate call."""
         judge = judge or self.judge
-        key = hashlib.sha256(f"{judge.fingerprint} {call} {digest_of(question)}".encode())
+        key = hashlib.sha256(f"{judge.fingerprint} {call} {question.digest()}".encode())
         answer = None if self._how.fresh else self._cache.get(key.hexdigest())
         if answer is None or (explain and not answer.explained):
             answer = self._call(judge, question, explain)

@@ -30,14 +30,6 @@ _LOGS: Final = {
 }
 
 
-def reversed_frames(question: Question) -> Question:
-    views = tuple(
-        view if view.end is None else dataclasses.replace(view, start=view.end, end=view.start)
-        for view in question.views
-    )
-    return dataclasses.replace(question, views=views)
-
-
 class Swaps:
     """Other instructions from the same source, since those suit the scene and are the hard case."""
 
@@ -73,7 +65,7 @@ def audit(corpus: Corpus, asker: Asker, noted: Callable[[Judge, str], Judge]) ->
             return outcomes, []
         if (swapped := swaps.swap(episode, forward)) is not None:
             outcomes["swapped"] = asker.ask(swapped).judgement.outcome
-        backward = reversed_frames(forward)
+        backward = forward.with_timeline(forward.timeline.reversed())
         outcomes["reversed"] = asker.ask(backward).judgement.outcome
         return outcomes, study.run(forward, backward) if outcomes[
             "reversed"

@@ -1,13 +1,12 @@
 """One evaluation: ask the judge and its control about each episode, then write the results."""
 
-import dataclasses
 import json
 from pathlib import Path
 
 from guardian_ros.core.question import Question
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate import findings
-from guardian_ros.evaluate.asker import Asker, digest_of
+from guardian_ros.evaluate.asker import Asker
 from guardian_ros.evaluate.cache import TimedJudgement
 from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.evaluate.gallery import Gallery
@@ -19,8 +18,7 @@ from guardian_ros.evaluate.verdicts import VERSION, replacing, verdict_row, writ
 
 def start_twice(question: Question) -> Question:
     """The control: whatever a judge scores on it comes from the scene and the wording alone."""
-    views = tuple(dataclasses.replace(view, end=view.start) for view in question.views)
-    return dataclasses.replace(question, views=views)
+    return question.with_timeline(question.timeline.frozen())
 
 
 def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
@@ -38,7 +36,7 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
     out.mkdir(parents=True, exist_ok=True)
     with writing_verdicts(out) as write:
         for episode, question, answer, control in asker.each(ask, corpus.questions()):
-            row = verdict_row(episode, digest_of(question), answer, control)
+            row = verdict_row(episode, question.digest(), answer, control)
             write(row)
             scores.add(episode, answer, control)
             gallery.offer(row, question, answer.judgement.evidence)

@@ -10,7 +10,8 @@ from typing import Final
 
 from PIL import Image, ImageDraw
 
-from guardian_ros.core.question import Pixels, Question
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import Outcome, Region
 from guardian_ros.episodes.labels import Labels
 from guardian_ros.episodes.rows import Row

@@ -23,6 +23,7 @@ class Judge(ABC):
         remote: Whether the work is done by a server. A remote judge may be called from several
             threads at once; a local one from one at a time.
         warnings: What a user should be told once, at start-up.
+        caveat: Why its answers are not to be relied on. Diagnostics keep saying it.
         runtime: The vision-language model behind it, if there is one.
     """
 
@@ -30,6 +31,7 @@ class Judge(ABC):
     fingerprint: str
     remote: bool = False
     warnings: tuple[str, ...] = ()
+    caveat: str = ""
     runtime: Runtime | None = None
 
     def prepare(self, question: Question, stop: Stop) -> None:  # noqa: B027
@@ -85,6 +87,7 @@ class Wrapper(Judge):
         self.fingerprint = inner.fingerprint
         self.remote = inner.remote
         self.warnings = inner.warnings
+        self.caveat = inner.caveat
         self.runtime = inner.runtime
 
     def prepare(self, question: Question, stop: Stop) -> None:

@@ -5,29 +5,26 @@ import importlib
 from pathlib import Path
 
 from guardian_ros.core.errors import InputError, missing_extra
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Kind
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.manifest import LOADERS, Manifest, OnTaughtViews
+from guardian_ros.judges.unchanged import UnchangedJudge
 from guardian_ros.judges.vlm.authors_prompt import authors_prompt
 from guardian_ros.judges.vlm.judge import SecondOpinion, VlmJudge
 from guardian_ros.judges.vlm.prompt import PENDING, Prompt, jinja_prompt
 from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.judges.wrappers.cascade import Cascade
 from guardian_ros.judges.wrappers.crop import CropJudge
+from guardian_ros.judges.wrappers.guessing import Guessing
 from guardian_ros.judges.wrappers.plan_rules import PlanRules
 from guardian_ros.runtimes.auto import choose_model
 from guardian_ros.runtimes.base import Runtime, images_of
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import load_runtime
-from guardian_ros.runtimes.presets import SMOLVLM
 
-_NEAR_CHANCE = (
-    "Untaught, {model} is close to chance at judging robots: it passes nearly every step. Teach a "
-    "judge with `guardian teach`, or use model qwen3-vl on a GPU or a server, and measure it with "
-    "`guardian evaluate` before it steers a robot."
-)
 _OUR_WORDING = (
     "Guardian was trained on its authors' prompt, and this is our wording. Set `prompt` to an "
     "internVL_dataset_execution_*.jsonl file of theirs to use it."
@@ -41,13 +38,28 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
         GuardianError: A setting is wrong, or the model cannot be made ready.
     """
     if not settings.judge:
-        return PlanRules(load_vlm(settings, runtime))
+        return PlanRules(_general(settings, runtime) or UnchangedJudge())
     taught = Manifest.named(settings.judge)
     taught.check_cameras(settings)
     judge: Judge = Calibrated(load_taught(taught, settings), taught.calibration)
     if taught.method == "head":  # The other methods are the general model themselves.
-        judge = Cascade(judge, load_vlm(settings, runtime) if _capable(settings) else None)
+        wanted = _model_is_chosen(settings) or not _is_at_chance(settings)
+        judge = Cascade(judge, _general(settings, runtime) if wanted else None)
     return PlanRules(judge, taught.goals())
+
+
+def _general(settings: Settings, runtime: Runtime | None) -> Judge | None:
+    """The untaught model's judge; None if it could only guess, and may not."""
+    if not settings.allow_guess and _is_at_chance(settings):
+        return None
+    judge = load_vlm(settings, runtime)
+    # Only now is it known what a server runs, or what `auto` fell back to.
+    if judge.runtime is None or not _is_small(judge.runtime.model):
+        return judge
+    if settings.allow_guess:
+        return Guessing(judge, judge.runtime.model)
+    judge.close()
+    return None
 
 
 def load_taught(taught: Manifest, settings: Settings) -> Judge:
@@ -72,7 +84,7 @@ def load_vlm(
     }
     runtime = runtime or load_runtime(settings)
     model = runtime.model.lower()
-    small, guardian = "smolvlm" in model, "guardian" in model
+    guardian = "guardian" in model
     auto = "default" if not guardian else "guardian-thinking" if "think" in model else "guardian"
     judge: Judge = VlmJudge(
         runtime,
@@ -81,8 +93,6 @@ def load_vlm(
         own_words=uses_own_words(settings, runtime),
         second_opinion=second_opinion,
     )
-    if small and not settings.judge:
-        judge.warnings += (_NEAR_CHANCE.format(model=runtime.model),)
     if guardian and Kind.SUBTASK not in prompts:
         judge.warnings += (_OUR_WORDING,)
     if settings.crop != "none":
@@ -93,7 +103,7 @@ def load_vlm(
 def uses_own_words(settings: Settings, runtime: Runtime) -> bool:
     """Whether the model writes the reasoning. SmolVLM's is mostly invented."""
     if settings.reasoning == "auto":
-        return "smolvlm" not in runtime.model.lower()
+        return not _is_small(runtime.model)
     return settings.reasoning == "model"
 
 
@@ -109,11 +119,20 @@ def noted(judge: Judge, text: str) -> Judge:
     return outer
 
 
-def _capable(settings: Settings) -> bool:
-    """Whether the user chose a model, or `auto` would find one that is better than chance."""
-    if settings.server_url or settings.model.strip().lower() != "auto":
-        return True
-    return settings.runtime != "cpu" and choose_model(find_gpu()).model != SMOLVLM
+def _model_is_chosen(settings: Settings) -> bool:
+    return bool(settings.server_url) or settings.model.strip().lower() != "auto"
+
+
+def _is_at_chance(settings: Settings) -> bool:
+    """Whether the model is known to be, before anything is downloaded."""
+    if _model_is_chosen(settings):
+        return not settings.server_url and _is_small(Path(settings.model).name)
+    on_cpu = settings.runtime == "cpu" or settings.precision == "int8"
+    return on_cpu or _is_small(choose_model(find_gpu()).model)
+
+
+def _is_small(model: str) -> bool:
+    return "smolvlm" in model.lower()
 
 
 def _prompt(name: str, kind: Kind, settings: Settings) -> Prompt:

@@ -6,8 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Final
 
-MAX_UNSAVED: Final = 32
-MAX_UNDIAGNOSED: Final = 2
+_DRAIN_S: Final = 3.0
 
 _log = logging.getLogger(__name__)
 
@@ -36,12 +35,12 @@ class Background:
                 self._jobs.append(job)
                 self._changed.notify()
 
-    def close(self, wait_s: float) -> None:
-        """Give the waiting jobs that long, and drop the rest."""
+    def close(self) -> None:
+        """Give the waiting jobs a few seconds, and drop the rest."""
         with self._changed:
             self._closed = True
             self._changed.notify()
-        self._thread.join(wait_s)
+        self._thread.join(_DRAIN_S)
         with self._changed:
             self._jobs.clear()
 

@@ -6,8 +6,9 @@ from typing import Any, Final
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from guardian_ros.core.question import Pixels, View
-from guardian_ros.core.verdict import Advice, Kind, Outcome, Verdict
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.timeline import View
+from guardian_ros.core.verdict import Advice, Basis, Kind, Outcome, Verdict
 
 SIZE: Final = (1280, 960)
 """Width and height. They never change, so that overlays can be recorded as a video."""
@@ -18,9 +19,18 @@ COLOURS: Final = {
     Outcome.UNKNOWN: (176, 116, 0),
 }
 _PAPER, _INK, _FAINT, _MARK = (22, 24, 28), (255, 255, 255), (160, 166, 176), (255, 220, 0)
+_GUESS: Final = (96, 100, 110)
 _MARGIN: Final = 24
 _BANNER_BOTTOM, _FRAMES_TOP, _FRAMES_BOTTOM = 160, 240, 800
 _GAP: Final = 8
+
+
+def outcome_text(verdict: Verdict) -> str:
+    return f"{verdict.outcome.name}?" if verdict.basis == Basis.GUESS else verdict.outcome.name
+
+
+def colour_of(verdict: Verdict) -> tuple[int, int, int]:
+    return _GUESS if verdict.basis == Basis.GUESS else COLOURS[verdict.outcome]
 
 
 def advice_text(verdict: Verdict, max_retries: int) -> str:
@@ -38,11 +48,13 @@ def render(verdict: Verdict, views: tuple[View, ...], max_retries: int) -> Pixel
     draw = ImageDraw.Draw(canvas)
     right, room = width - _MARGIN, width - 2 * _MARGIN
 
-    draw.rectangle((0, 0, width, _BANNER_BOTTOM), COLOURS[verdict.outcome])
-    draw.text((_MARGIN, 80), verdict.outcome.name, _INK, _font(124), "lm", stroke_width=3)
+    draw.rectangle((0, 0, width, _BANNER_BOTTOM), colour_of(verdict))
+    draw.text((_MARGIN, 80), outcome_text(verdict), _INK, _font(124), "lm", stroke_width=3)
     draw.text((right, 56), advice_text(verdict, max_retries), _INK, _font(68), "rm", stroke_width=1)
     facts = [(verdict.category or verdict.fault).replace("_", " ")]
-    if verdict.p_success is not None:
+    if verdict.basis == Basis.GUESS:
+        facts.append("A GUESS, not evidence")
+    elif verdict.p_success is not None:
         facts.append(f"P(success) {verdict.p_success:.2f}")
     draw.text((right, 124), "  |  ".join(filter(None, facts)), _INK, _font(38), "rm")
 
@@ -102,12 +114,12 @@ def _wrap(text: str, size: int, width: int, max_lines: int) -> list[str]:
     font, rest = _font(size), " ".join(text.split())
     lines: list[str] = []
     while rest and len(lines) < max_lines:
-        last = len(lines) == max_lines - 1
+        dots = "..." if len(lines) == max_lines - 1 else ""
         line = rest[: 4 * width // size]
-        while len(line) > 1 and font.getlength(line + "..." * (last and line != rest)) > width:
+        while len(line) > 1 and font.getlength(line if line == rest else line + dots) > width:
             line = line.rpartition(" ")[0] or line[:-1]
         rest = rest[len(line) :].lstrip()
-        lines.append(line + "..." * (last and bool(rest)))
+        lines.append(line + dots if rest else line)
     return lines
 
 

@@ -4,29 +4,52 @@ import contextlib
 import errno
 import logging
 import os
-import secrets
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.question import Question
 from guardian_ros.core.request import Report
+from guardian_ros.core.settings import Settings
 from guardian_ros.episodes.readers.folder import VERSION
 from guardian_ros.episodes.writer import EpisodeWriter
+from guardian_ros.outputs.background import Background
+from guardian_ros.outputs.diagnoser import Diagnosed
+from guardian_ros.verifier.events import Concluded, Events
 
 UNJUDGED: Final = "unjudged.jsonl"
 DIAGNOSES: Final = "diagnoses.jsonl"
+MAX_UNSAVED: Final = 32
 
 _RECOUNT_S: Final = 30.0
 
 _log = logging.getLogger(__name__)
 
 
-def new_id() -> str:
-    """Planners use their ids again, and a label must find one episode."""
-    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
+class Recorder(Background):
+    """Saves each verdict and diagnosis that it hears of.
+
+    Raises:
+        SetupError: `record_dir` cannot be made.
+    """
+
+    def __init__(self, settings: Settings, events: Events) -> None:
+        folder = Path(settings.record_dir).expanduser()
+        self.recording = Recording(folder, settings.record_quota_mb * 10**6)
+        super().__init__("record", MAX_UNSAVED)
+        events.listen(Concluded, self._concluded)
+        events.listen(Diagnosed, self._diagnosed)
+
+    def _concluded(self, event: Concluded) -> None:
+        judged = replace(event.report, timeline=event.report.timeline.judged())
+        self.offer(partial(self.recording.save, event.id, judged))
+
+    def _diagnosed(self, event: Diagnosed) -> None:
+        self.offer(partial(self.recording.save_diagnosis, event.id, event.diagnosis.to_dict()))
 
 
 class Recording:
@@ -60,11 +83,11 @@ class Recording:
         }
         if verdict.episode_id:
             fields["group"] = verdict.episode_id
-        whole = report.views and all(view.end is not None for view in report.views)
+        whole = not report.plan and report.timeline.streams
         with self._noting_loss():
             if whole or (report.plan and verdict.task.strip() and not verdict.fault):
-                question = Question(verdict.task, verdict.subtask, report.views, report.plan)
-                self._writer.append(name, question, **fields)
+                question = Question(verdict.task, verdict.subtask, plan=report.plan)
+                self._writer.append(name, question.with_timeline(report.timeline), **fields)
             else:
                 row = {"version": VERSION, "id": name, "plan": report.plan, **fields}
                 self._writer.add_row(UNJUDGED, row)

@@ -27,7 +27,7 @@ class Effect(NamedTuple):
     place: str = ""
 
     def __str__(self) -> str:
-        return f"{self.verb} {self.thing}" + f" at {self.place}" * bool(self.place)
+        return f"{self.verb} {self.thing}" + (f" at {self.place}" if self.place else "")
 
 
 @dataclass(frozen=True)

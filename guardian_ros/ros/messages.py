@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import KeyValue
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.request import Report
 from guardian_ros.core.verdict import Advice, Kind, Outcome, Region, Verdict
 from guardian_ros.diagnose.diagnosis import Diagnosis
@@ -18,9 +18,9 @@ from guardian_ros.msg import DiagnosisEvent, DiagnosisGap
 from guardian_ros.msg import Region as RegionMessage
 from guardian_ros.msg import Verdict as VerdictMessage
 from guardian_ros.sensing.stamps import NS
-from guardian_ros.verifier.verifier import MAX_WAITERS
+from guardian_ros.verifier.verifier import MAX_WAITING
 
-REQUEST_QOS: Final = QoSProfile(depth=2 * MAX_WAITERS)
+REQUEST_QOS: Final = QoSProfile(depth=2 * MAX_WAITING)
 """For both ends of a service. Fast DDS queues every client's replies at each of them, and drops
 the oldest past the depth, so the default of 10 loses requests in a burst and a slow client's reply.
 """
@@ -35,6 +35,7 @@ _PLAIN: Final = {
     **dict.fromkeys(("retries_used", "replans_used"), int),
     "latency_s": float,
 }
+_IN_DETAILS: Final = ("basis", "seen_instead")  # The released message has no fields for these.
 _EDGES: Final = ("left", "top", "right", "bottom")
 
 
@@ -84,7 +85,9 @@ def to_message(report: Report, now: int) -> VerdictMessage:
             )
             for box in verdict.evidence
         ],
-        details=key_values(verdict.details),
+        details=key_values(
+            {**verdict.details, **{n: v for n in _IN_DETAILS if (v := getattr(verdict, n))}}
+        ),
     )
     message.header.stamp = to_time(now)
     return message
@@ -127,6 +130,8 @@ def from_message(message: VerdictMessage) -> Verdict:
         name: next(w for w in enum if getattr(VerdictMessage, w.name) == getattr(message, name))
         for name, enum in _ENUMS.items()
     }
+    details = {pair.key: pair.value for pair in message.details}
+    words |= {name: details.pop(name, "") for name in _IN_DETAILS}
     return Verdict(
         **{name: getattr(message, name) for name in (*_TEXTS, *_PLAIN)},
         **words,
@@ -137,5 +142,5 @@ def from_message(message: VerdictMessage) -> Verdict:
             Region(box.view, box.left, box.top, box.right, box.bottom, box.label)
             for box in message.evidence
         ),
-        details={pair.key: pair.value for pair in message.details},
+        details=details,
     )

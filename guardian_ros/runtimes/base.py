@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Final, Literal
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
 
 ALTERNATIVES: Final = 20

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.verdict import Fault
 from guardian_ros.runtimes.base import Turn, images_of, messages_of
 from guardian_ros.runtimes.export.folder import TOKENIZER, Export

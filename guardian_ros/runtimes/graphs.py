@@ -43,7 +43,7 @@ def on_best_device(settings: Settings, load: Callable[[str], T]) -> tuple[T, str
             _log.warning("Runtime %s is not usable. %s", device, error)
     else:
         loaded = load("cpu")
-    return loaded, f" (fell back from {' and '.join(failed)})" * bool(failed)
+    return loaded, f" (fell back from {' and '.join(failed)})" if failed else ""
 
 
 def open_graph(

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.export.checkpoint import Checkpoint, Floats, read_json, weight_files
 from guardian_ros.runtimes.export.graph import Graph

@@ -20,7 +20,7 @@ import openai
 from PIL import Image
 
 from guardian_ros.core.errors import InputError, SetupError, Undecided
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from guardian_ros.core.errors import SetupError, Undecided
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.base import Runtime, Turn
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from guardian_ros.core.errors import Undecided, suggest
-from guardian_ros.core.question import MAX_PIXELS, Pixels
+from guardian_ros.core.pixels import MAX_PIXELS, Pixels
 from guardian_ros.core.verdict import Fault
 from guardian_ros.sensing.stamps import Encoded
 

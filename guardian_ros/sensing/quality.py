@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 
 BLUR: Final = "blur"
 OCCLUSION: Final = "occlusion"
@@ -67,7 +67,9 @@ def measure(pixels: Pixels) -> Quality:
     grey = np.asarray(small, np.int16)
     # Averaging would hide noise and soften seams.
     picked = np.asarray(image.resize(size, Image.Resampling.NEAREST), np.int16)
-    darkest, light, brightest = _levels(grey, (0.005, 0.9, 0.995))
+    least, darkest, light, brightest, most = _levels(grey, (0.0005, 0.005, 0.9, 0.995, 0.9995))
+    if brightest - darkest < 12 < (most - least) / 2:  # One small object.
+        darkest, brightest = least, most
     smooth = _cells(np.asarray(small.reduce(2), np.int16), _CELL // 2)
     return Quality(
         light=light,
@@ -132,10 +134,11 @@ def _levels(values: _Levels, shares: tuple[float, ...]) -> list[float]:
 def _sharpness(grey: _Levels) -> float:
     ratios = []
     for rows in (grey, grey.T):
-        fine, coarse = (
-            _levels(np.abs(rows[2 * n :] - 2 * rows[n:-n] + rows[: -2 * n]), (0.997,))[0]
-            for n in (1, 4)
-        )
+        bends = [np.abs(rows[2 * n :] - 2 * rows[n:-n] + rows[: -2 * n]) for n in (1, 4)]
+        fines, coarses = (_levels(bend, (0.997, 0.9998)) for bend in bends)
+        # A small object on a bare table has too few edges to show among the strongest 0.3%.
+        scarce = fines[1] > max(24, 4 * fines[0], coarses[1] / 2)
+        fine, coarse = (fines[1], coarses[1]) if scarce else (fines[0], coarses[0])
         if coarse > 4:  # An axis with no edge across it says nothing, unless neither has one.
             ratios.append(min(1.0, max(fine - 2, 0) / coarse))
     return min(ratios, default=0.0)

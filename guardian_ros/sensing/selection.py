@@ -1,18 +1,29 @@
 """Choosing the frames at the start and at the end of an attempt."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Final
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Settings
 from guardian_ros.sensing.buffer import CameraBuffer
-from guardian_ros.sensing.stamps import NS, Frame, Moment
+from guardian_ros.sensing.stamps import NS, Moment, StampedImage
 
 OPTIONAL_GRACE_S: Final = 0.2
 """How long an optional camera is waited for, once the others have their frames."""
 
+IN_FLIGHT_S: Final = 0.25
+"""How long a planner that holds still is kept waiting for frames that are on their way."""
 
-class FrameSelector:
+RESEND_S: Final = 1.0
+"""A STARTED event that is repeated any later than this begins its attempt again."""
+
+
+def is_resent(first: Moment, again: Moment) -> bool:
+    return abs(again.steady - first.steady) <= RESEND_S
+
+
+class FrameSelector(ABC):
     """Each camera's frame for one moment.
 
     Attributes:
@@ -22,26 +33,32 @@ class FrameSelector:
 
     what: str
 
-    def __init__(self, feeds: Sequence[CameraBuffer], moment: Moment, settings: Settings) -> None:
+    def __init__(self, buffers: Sequence[CameraBuffer], moment: Moment, settings: Settings) -> None:
         self.moment = moment
-        self.frames: dict[str, Frame] = {}
+        self.frames: dict[str, StampedImage] = {}
         self.settled = False
         self.fault: Undecided | None = None
-        self._feeds = feeds
+        self._buffers = buffers
         self._max_age_s = settings.max_frame_age_s
 
     @property
     def lacking(self) -> list[CameraBuffer]:
         """The cameras without whose frames there can be no verdict."""
-        absent = [feed for feed in self._feeds if feed.camera.name not in self.frames]
-        return [feed for feed in absent if feed.camera.required] or ([] if self.frames else absent)
+        absent = [buffer for buffer in self._buffers if buffer.camera.name not in self.frames]
+        return [buffer for buffer in absent if buffer.camera.required] or (
+            [] if self.frames else absent
+        )
 
-    def fault_of(self, feed: CameraBuffer) -> Undecided:
-        return feed.fault(self.moment, self.what, self._max_age_s)
+    @abstractmethod
+    def update(self, now: Moment) -> None:
+        """Look at what has arrived, and settle if nothing better is to be expected."""
 
-    def _offer(self, feed: CameraBuffer, frame: Frame | None) -> None:
-        if frame and abs(frame.stamp - self.moment.ros) <= self._max_age_s * NS:
-            self.frames[feed.camera.name] = frame
+    def fault_of(self, buffer: CameraBuffer) -> Undecided:
+        return buffer.fault(self.moment, self.what, self._max_age_s)
+
+    def _offer(self, buffer: CameraBuffer, frame: StampedImage | None) -> None:
+        if frame and abs(frame.taken - self.moment.ros) <= self._max_age_s * NS:
+            self.frames[buffer.camera.name] = frame
 
     def _settle(self) -> None:
         self.settled = True
@@ -49,80 +66,86 @@ class FrameSelector:
             self.fault = self.fault_of(lacking[0])
 
 
-class Start(FrameSelector):
+class StartSelector(FrameSelector):
     """The newest frames at or before a moment. They may still be on their way at that moment.
 
     Args:
         wait_s: For a planner that holds still until it is answered: for this long, the moment
-            moves on until every camera has a fresh frame.
+            moves on until every camera has a fresh frame. It is answered once this is settled, so
+            a frame that shows it moving is never the start, whatever the stamps say.
     """
 
     what = "the start"
 
     def __init__(
-        self, feeds: Sequence[CameraBuffer], moment: Moment, settings: Settings, wait_s: float = 0.0
+        self,
+        buffers: Sequence[CameraBuffer],
+        moment: Moment,
+        settings: Settings,
+        wait_s: float = 0.0,
     ) -> None:
-        super().__init__(feeds, moment, settings)
-        self.waiting = wait_s > 0
+        super().__init__(buffers, moment, settings)
+        self._waiting = wait_s > 0
+        self._patience_s = min(self._max_age_s, IN_FLIGHT_S) if wait_s else self._max_age_s
         self._began = moment.steady
         self._wait_s = wait_s
 
     def update(self, now: Moment) -> None:
         if self.settled:
             return
-        if self.waiting:
+        if self._waiting:
             self.moment, self.frames = now, {}
-        for feed in self._feeds:
-            self._offer(feed, feed.at_or_before(self.moment))
-        if self.waiting:
-            self.waiting = bool(self.lacking) and now.steady - self._began < self._wait_s
-            if self.lacking and not self.waiting:
+        for buffer in self._buffers:
+            self._offer(buffer, buffer.at_or_before(self.moment))
+        if self._waiting:
+            self._waiting = bool(self.lacking) and now.steady - self._began < self._wait_s
+            if self.lacking and not self._waiting:
                 self._settle()
-        elif all(self._passed(feed, now) for feed in self._feeds):
+        if not self._waiting and all(self._passed(buffer, now) for buffer in self._buffers):
             self._settle()
 
-    def _passed(self, feed: CameraBuffer, now: Moment) -> bool:
-        """Whether no better frame is to be expected from `feed`."""
-        needed = feed.camera.required or not self.frames
-        patience_s = self._max_age_s if needed else OPTIONAL_GRACE_S
-        later = feed.at_or_after(self.moment) is not None
+    def _passed(self, buffer: CameraBuffer, now: Moment) -> bool:
+        """Whether no better frame is to be expected from `buffer`."""
+        needed = buffer.camera.required or not self.frames
+        patience_s = self._patience_s if needed else OPTIONAL_GRACE_S
+        later = buffer.at_or_after(self.moment) is not None
         return later or now.steady - self.moment.steady > patience_s
 
 
-class End(FrameSelector):
+class EndSelector(FrameSelector):
     """The first frames at or after a moment plus `settle_s`, for the cameras in `starts`."""
 
     what = "the end"
 
     def __init__(
         self,
-        feeds: Sequence[CameraBuffer],
+        buffers: Sequence[CameraBuffer],
         moment: Moment,
         settings: Settings,
-        starts: Mapping[str, Frame],
+        starts: Mapping[str, StampedImage],
     ) -> None:
         settled = Moment(moment.ros + round(settings.settle_s * NS), moment.steady)
-        super().__init__([f for f in feeds if f.camera.name in starts], settled, settings)
+        super().__init__([f for f in buffers if f.camera.name in starts], settled, settings)
         self._starts = starts
         self._enough_since: float | None = None
 
     def update(self, now: Moment) -> None:
         if self.settled:
             return
-        for feed in self._feeds:
-            if (name := feed.camera.name) not in self.frames:
-                self._offer(feed, feed.at_or_after(self.moment, other_than=self._starts[name]))
+        for buffer in self._buffers:
+            if (name := buffer.camera.name) not in self.frames:
+                self._offer(buffer, buffer.at_or_after(self.moment, self._starts[name]))
         if self.lacking:
             if now.ros - self.moment.ros > self._max_age_s * NS:
                 self._settle()
             return
         if self._enough_since is None:
             self._enough_since = now.steady
-        everyone = len(self.frames) == len(self._feeds)
+        everyone = len(self.frames) == len(self._buffers)
         if everyone or now.steady - self._enough_since >= OPTIONAL_GRACE_S:
             self._settle()
 
     def silence(self, now: Moment) -> Undecided | None:
         """The fault of a needed camera that has gone quiet. It holds while ROS time is paused."""
-        quiet = (feed for feed in self.lacking if now.steady - feed.heard > self._max_age_s)
+        quiet = (buffer for buffer in self.lacking if now.steady - buffer.heard > self._max_age_s)
         return next(map(self.fault_of, quiet), None)

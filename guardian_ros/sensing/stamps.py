@@ -1,18 +1,20 @@
 """Frames and the two clocks. ROS time orders frames; steady time runs deadlines."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 
 NS: Final = 1_000_000_000
 MAX_AHEAD_S: Final = 0.25
 MAX_BEHIND_S: Final = 10.0
 _STREAK: Final = 3  # Frames in a row that it takes to lose or regain trust in a camera's stamps.
+_DRIFT: Final = 1e-3  # How much slower than ours another clock may run.
 
 
 @dataclass(frozen=True)
@@ -46,28 +48,24 @@ class Encoded:
         return cls(pixels, lambda: pixels)
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """An image and when it was taken.
+@dataclass(frozen=True)
+class StampedImage:
+    """An image, the `stamp` that it is known by, and when it `arrived`."""
 
-    Attributes:
-        received: The steady time of receipt, if `stamp` is the ROS time of receipt. It orders
-            frames and events while the ROS clock stands still.
-    """
-
-    image: Encoded
+    image: Encoded = field(compare=False)
     stamp: int
-    received: float | None = None
+    arrived: Moment
 
-    def at_or_before(self, moment: Moment) -> bool:
-        if self.stamp == moment.ros and self.received is not None:
-            return self.received <= moment.steady
-        return self.stamp <= moment.ros
+    @property
+    def taken(self) -> int:
+        """Whatever its stamp says, it was not taken after it arrived."""
+        return min(self.stamp, self.arrived.ros)
 
-    def at_or_after(self, moment: Moment) -> bool:
-        if self.stamp == moment.ros and self.received is not None:
-            return self.received >= moment.steady
-        return self.stamp >= moment.ros
+    def since(self, moment: Moment) -> float:
+        """Negative if it was taken before `moment`. While ROS time stands still, arrival tells."""
+        if self.taken == moment.ros == self.arrived.ros:
+            return self.arrived.steady - moment.steady
+        return (self.taken - moment.ros) / NS
 
 
 def doubt(stamp: int, now: Moment) -> str:
@@ -81,7 +79,10 @@ def doubt(stamp: int, now: Moment) -> str:
 
 
 class StampTrust:
-    """Decides whether one camera's frames are timed by their headers or by their receipt.
+    """Decides whether one sensor's samples are timed by their headers or by their receipt.
+
+    Only an offset that the sensor always had is an error of its clock. If it falls behind that,
+    or behind stamps that were right, its samples are old, and are timed as old.
 
     Attributes:
         distrust: What is wrong with the stamps while receipt time is used; otherwise empty.
@@ -90,15 +91,27 @@ class StampTrust:
     def __init__(self) -> None:
         self.distrust = ""
         self._last: int | None = None
-        self._streak = 0
+        self._streak = self._right = 0
+        self._offset_s = math.inf
 
-    def frame(self, image: Encoded, stamp: int, now: Moment) -> Frame:
-        wrong = "constant" if stamp and stamp == self._last else doubt(stamp, now)
+    def time(self, stamp: int, now: Moment) -> int:
+        """When the sample that has just arrived with `stamp` was taken."""
+        last, self._last = self._last, stamp
+        if self._right >= _STREAK and 0 < stamp < now.ros - MAX_AHEAD_S * NS:
+            self.distrust, self._streak = "", 0
+            return stamp
+        wrong = "constant" if stamp and stamp == last else doubt(stamp, now)
+        self._right += not wrong
         self._streak = self._streak + 1 if bool(wrong) != bool(self.distrust) else 0
-        if self._last is None or self._streak >= _STREAK:
-            self.distrust, self._streak = wrong, 0
-        self._last = stamp
-        # One late frame must stay old. But one from the future would pass for a later end frame.
-        if self.distrust or stamp == 0 or stamp > now.ros + MAX_AHEAD_S * NS:
-            return Frame(image, now.ros, now.steady)
-        return Frame(image, stamp)
+        if last is None or self._streak >= _STREAK:
+            self.distrust, self._streak, self._offset_s = wrong, 0, math.inf
+        if not self.distrust:  # One from the future would pass for a later end frame.
+            return stamp if 0 < stamp <= now.ros + MAX_AHEAD_S * NS else now.ros
+        if not stamp or not wrong or self.distrust == wrong == "constant":
+            return now.ros
+        offset_s = now.steady - stamp / NS
+        if (lag_s := offset_s - self._offset_s) > MAX_AHEAD_S:
+            return now.ros - round(lag_s * NS)
+        passed_s = (stamp - (last or stamp)) / NS
+        self._offset_s = min(offset_s, self._offset_s + _DRIFT * abs(passed_s))
+        return now.ros

@@ -3,7 +3,7 @@
 from typing import Final
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.sim.engine import NO_OPENGL, mujoco
 from guardian_ros.sim.parameters import CAMERAS
 from guardian_ros.sim.world import World

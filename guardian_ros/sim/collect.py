@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import SEEDS, Cell

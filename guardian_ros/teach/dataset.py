@@ -2,16 +2,16 @@
 
 import collections
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import Pixels, Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.timeline import Timeline
 from guardian_ros.episodes import Episode
-from guardian_ros.evaluate.asker import digest_of
 from guardian_ros.evaluate.corpus import Corpus, Selection
 from guardian_ros.plans.reader import as_phrase
 from guardian_ros.teach.split import Recorded
@@ -50,8 +50,7 @@ def read_dataset(selection: Selection, settings: Settings) -> list[Recorded]:
         elif episode.plan:
             plans.append(Recorded(episode))
         else:
-            shown = sorted(question.views, key=lambda view: view.name)
-            start, end = _moment(v.start for v in shown), _moment(v.end for v in shown)
+            start, end = _moment(question.timeline), _moment(question.timeline.reversed())
             subtasks.append(Recorded(as_shown(episode, question), start, end))
     if unlabelled:
         _log.warning("Left out %d episodes that have no `success` label.", unlabelled)
@@ -66,9 +65,9 @@ def as_shown(episode: Episode, question: Question) -> Episode:
     return replace(episode, instruction=as_phrase(episode.instruction), views=views)
 
 
-def _moment(frames: Iterable[Pixels | None]) -> str:
-    views = tuple(View("", frame) for frame in frames if frame is not None)
-    return digest_of(Question("", "moment", views))
+def _moment(timeline: Timeline) -> str:
+    """A digest of its first samples, in whatever order the streams are."""
+    return repr(sorted(hash(b"".join(stream.content())) for stream in timeline.at_start().streams))
 
 
 def _check_enough(episodes: Sequence[Episode], unlabelled: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
 from guardian_ros.judges.head.patch_features import Encode, digest_of_frame
 from guardian_ros.runtimes.export.checkpoint import Floats

@@ -15,7 +15,7 @@ from guardian_ros.core.errors import GuardianError, InputError
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
-from guardian_ros.evaluate.asker import Asker, Asking, digest_of
+from guardian_ros.evaluate.asker import Asker, Asking
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.comparison import compare
 from guardian_ros.evaluate.corpus import Corpus
@@ -111,7 +111,7 @@ def score_old(
         ):
             held = _Held(_balanced(episodes, count), "Baseline").questions()
             for row in asker.each(
-                lambda pair: verdict_row(pair[0], digest_of(pair[1]), asker.ask(pair[1]), None),
+                lambda pair: verdict_row(pair[0], pair[1].digest(), asker.ask(pair[1]), None),
                 held,
             ):
                 write(row)

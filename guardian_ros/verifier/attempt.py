@@ -1,115 +1,141 @@
-"""One attempt's way from its start frames to a judgement."""
+"""One attempt's way from its start frames to a judgement. The registry sets its state."""
 
 from __future__ import annotations
 
-import dataclasses
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from guardian_ros.core.errors import Undecided
+from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Advised
 from guardian_ros.core.request import PendingRequest, Report, Request
-from guardian_ros.core.verdict import Fault, Judgement, Kind, Outcome, undecided
-from guardian_ros.plans.rules import RULES
-from guardian_ros.sensing.history import Trail
-from guardian_ros.sensing.selection import End, Start
+from guardian_ros.core.timeline import Timeline
+from guardian_ros.core.verdict import Basis, Fault, Judgement, Kind, Outcome, undecided
+from guardian_ros.sensing.history import SampledHistory
+from guardian_ros.sensing.pictures import usable
+from guardian_ros.sensing.selection import EndSelector, StartSelector
 from guardian_ros.sensing.stamps import Moment
-from guardian_ros.verifier.early import Ahead, same_ends
+from guardian_ros.verifier.early import EarlyJudging
 from guardian_ros.verifier.queue import Job
-from guardian_ros.verifier.station import Station, Views
+from guardian_ros.verifier.resources import Resources
+from guardian_ros.verifier.states import State
 
 
 @dataclass(eq=False)
-class Look:
+class JudgingRound:
     """One try at judging an attempt that has ended. After UNKNOWN there can be another.
 
     Attributes:
         ended: When the subtask ended, or when the planner asked again.
-        deadline: In steady seconds. It holds only while nobody waits.
-        told: The partial judgement that the waiters last got.
+        deadline: In steady seconds, if a FINISHED event waits for the verdict on the topic.
+        last_feedback: The partial judgement that the waiting requests last got.
     """
 
     ended: Moment
-    deadline: float
-    waiters: list[PendingRequest] = field(default_factory=list)
-    end: End | None = None
-    decoding: Future[tuple[Views, Job | None]] | None = None
+    deadline: float | None = None
+    waiting: list[PendingRequest] = field(default_factory=list)
+    end: EndSelector | None = None
+    decoding: Future[tuple[Question, Job | None]] | None = None
     job: Job | None = None
-    told: Judgement | None = None
+    last_feedback: Judgement | None = None
     details: dict[str, str] = field(default_factory=dict)
 
 
 class Attempt:
-    """Starts each piece of work as soon as it can be done. `advance` never blocks.
+    """Starts each piece of work as soon as it can be done. Nothing here blocks.
 
     Attributes:
-        look: The look in progress.
-        unknown: The last look's report, if that was UNKNOWN.
-        unread: Whether nobody has been given `unknown` yet.
-        trail: Frames from along the way, for a diagnosis.
+        expires: The steady time at which it is closed, unless it is being judged.
+        round: While it is ENDING or JUDGING.
+        unknown: While it is UNDECIDED, the last round's report.
+        undelivered: Whether nobody has been given `unknown` yet.
+        overtaken: Whether another attempt began after its end, so that the scene is not its own.
     """
 
-    def __init__(self, station: Station, request: Request, start: Start) -> None:
+    def __init__(self, shared: Resources, request: Request, start: StartSelector) -> None:
         self.request = request
         self.start = start
-        self.look: Look | None = None
+        self.state = State.STARTING
+        self.expires = start.moment.steady + shared.settings.max_attempt_s
+        self.round: JudgingRound | None = None
         self.unknown: Report | None = None
-        self.unread = False
-        self.trail = Trail()
-        self._station = station
+        self.undelivered = self.overtaken = False
+        self.history = SampledHistory()
+        self._shared = shared
         # Not `self`: a reference cycle would hold the frames until Python's rare full collection.
         self._owner = object()
-        self._starts: Future[Views] | None = None
+        self._begun: Future[Question] | None = None
         self._prepare: Job | None = None
-        self._ahead: Ahead | None = None
-
-    @property
-    def moving(self) -> bool:
-        """Whether the planner has yet to end it."""
-        return self.look is None and self.unknown is None
+        self._early: EarlyJudging | None = None
 
     @property
     def finding(self) -> Judgement | None:
-        """The look's judgement so far."""
-        found = self.look.job.latest if self.look and self.look.job else None
+        """The round's judgement so far."""
+        found = self.round.job.latest if self.round and self.round.job else None
         if found is not None and self.start.fault:
             # A plan with no scene. Only the exact rules can decide without one.
-            by_rules = found.outcome is Outcome.FAIL and found.judge == RULES
+            by_rules = found.outcome is Outcome.FAIL and found.basis == Basis.RULES
             if not by_rules:
                 return undecided(self.start.fault.fault, str(self.start.fault), found.judge)
         return found
 
-    def advance(self, now: Moment, *, judge_ahead: bool) -> None:
-        """Do what has become possible.
+    def choose_start(self, now: Moment) -> None:
+        shared, start, request = self._shared, self.start, self.request
+        start.update(now)
+        if self._begun is None and start.settled and not start.fault:
+            self._begun = shared.offload(
+                lambda: request.question(shared.decoder.starts(start.frames))
+            )
+
+    def work_ahead(self, now: Moment, *, judge_early: bool) -> None:
+        """Give the judge the start frames and, with `judge_early`, a scene that is at rest."""
+        if not self._begun or not self._begun.done() or self._begun.exception():
+            return
+        begun = self._begun.result()
+        if self._prepare is None:
+            self._prepare = self._shared.jobs.add(Job(begun, self._owner, prepare=True))
+        if judge_early:
+            self._early = self._early or EarlyJudging(self._shared, begun, self._owner)
+            self._early.advance(now)
+        else:
+            self._drop_early()
+
+    def gather(self, round_: JudgingRound, now: Moment) -> None:
+        """Take the next step towards the round's job.
 
         Raises:
-            Undecided: The look in progress cannot get its frames.
+            Undecided: It cannot get its frames.
         """
-        station, start = self._station, self.start
-        start.update(now)
-        if self._starts is None and start.settled and not start.fault:
-            self._starts = station.offload(partial(station.decode_starts, start.frames))
-        if self.look:
-            if start.settled and self.look.job is None:
-                self._gather(self.look, now)
-        elif self.moving and self._starts and self._starts.done() and not self._starts.exception():
-            if self._prepare is None:
-                question = self.request.question(self._starts.result())
-                self._prepare = station.jobs.add(Job(question, self._owner, prepare=True))
-            if judge_ahead:
-                self._ahead = self._ahead or Ahead(station, self._prepare.question, self._owner)
-                self._ahead.advance(now)
-            else:
-                self._drop_ahead()
+        shared, start, begun = self._shared, self.start, self._begun
+        if not start.settled:
+            return
+        if self.request.kind is Kind.PLAN:
+            if begun is None or begun.done():
+                self._ask(round_, begun.result() if begun else self.request.question(()))
+            return
+        if start.fault:
+            raise Undecided(start.fault.fault, str(start.fault))
+        if round_.end is None:
+            ended = round_.ended if round_.ended.ros >= start.moment.ros else start.moment
+            round_.end = EndSelector(shared.cameras, ended, shared.settings, start.frames)
+        end = round_.end
+        end.update(now)
+        if end.fault:
+            raise Undecided(end.fault.fault, str(end.fault))
+        if round_.decoding is None and end.settled and begun and begun.done():
+            early = self._early.job if self._early else None
+            round_.decoding = shared.offload(partial(self._read_ends, begun.result(), end, early))
+        if round_.decoding and round_.decoding.done():
+            self._ask(round_, *round_.decoding.result())
 
     def timeout_reason(self, now: Moment, waited_s: float) -> Judgement:
-        """Why the look has no outcome after `waited_s` seconds."""
-        end = self.look.end if self.look else None
+        """Why the round has no outcome after `waited_s` seconds."""
+        end = self.round.end if self.round else None
         if end and (silence := end.silence(now)):
             return undecided(silence.fault, str(silence))
-        if self.look and self.look.job:
-            running = self.look.job is self._station.jobs.running
+        if self.round and self.round.job:
+            running = self.round.job is self._shared.jobs.running
             cause = "The judge was still working." if running else "The judge was busy."
         else:
             cause = "The frames were still to come: check settle_s, and that ROS time is running."
@@ -118,76 +144,59 @@ class Attempt:
     def report(
         self, judgement: Judgement, advised: Advised, now: Moment, *, complete: bool = True
     ) -> Report:
-        look = self.look
-        views = look.job.question.views if look and look.job else ()
-        names = tuple(view.name for view in views)
-        details = {**judgement.details, **(look.details if look else {})}
+        round_ = self.round or JudgingRound(now)
+        timeline = round_.job.question.timeline if round_.job else Timeline()
+        names = tuple(view.name for view in timeline.views)
         verdict = self.request.verdict(
-            dataclasses.replace(judgement, details=details),
+            replace(judgement, details={**judgement.details, **round_.details}),
             advised,
-            latency_s=now.steady - look.ended.steady if look else 0.0,
+            latency_s=now.steady - round_.ended.steady,
             complete=complete,
             views=names,
         )
         starts = tuple(self.start.frames[name].stamp for name in names)
-        ends = tuple(look.end.frames[name].stamp for name in names) if look and look.end else ()
-        trail = self.trail.moments if verdict.outcome is Outcome.FAIL else ()
-        return Report(verdict, views, starts, ends, self.request.plan, trail)
+        ends = tuple(round_.end.frames[name].stamp for name in names) if round_.end else ()
+        if ends:
+            timeline = self.history.filling(timeline, min(starts), max(ends))
+        return Report(verdict, timeline, starts, ends, self.request.plan)
 
     def stop_work(self) -> None:
-        """End the look, and withdraw every job."""
-        self._drop_ahead()
-        for job in (self._prepare, self.look.job if self.look else None):
+        """End the round, and withdraw every job."""
+        self._drop_early()
+        for job in (self._prepare, self.round.job if self.round else None):
             if job:
                 job.stop.set()
-        self.look = None
+        self.round = None
 
-    def _gather(self, look: Look, now: Moment) -> None:
-        """Take the next step towards `look.job`."""
-        station = self._station
-        if self.request.kind is Kind.PLAN:
-            if self._starts is None or self._starts.done():
-                self._ask(look, self._starts.result() if self._starts else ())
-            return
-        if self.start.fault:
-            raise Undecided(self.start.fault.fault, str(self.start.fault))
-        if look.end is None:
-            ended = look.ended if look.ended.ros >= self.start.moment.ros else self.start.moment
-            look.end = End(station.feeds, ended, station.settings, self.start.frames)
-        look.end.update(now)
-        if look.end.fault:
-            raise Undecided(look.end.fault.fault, str(look.end.fault))
-        if look.decoding is None and look.end.settled and self._starts and self._starts.done():
-            early = self._ahead.job if self._ahead else None
-            work = partial(self._read_ends, self._starts.result(), look.end, early)
-            look.decoding = station.offload(work)
-        if look.decoding and look.decoding.done():
-            self._ask(look, *look.decoding.result())
+    def _read_ends(
+        self, begun: Question, end: EndSelector, early: Job | None
+    ) -> tuple[Question, Job | None]:
+        """The true question, and the early job if it holds for that. This is slow."""
+        decoder = self._shared.decoder
+        ended = decoder.with_ends(begun, end.frames)
+        question = usable(ended, self._shared.settings, decoder.measure_start)
+        holds = early and early.question.timeline.same_as(question.timeline)
+        return question, early if holds else None
 
-    def _read_ends(self, starts: Views, end: End, early: Job | None) -> tuple[Views, Job | None]:
-        """The true views, and the early job if it holds for them. This is slow."""
-        views = self._station.usable(self._station.decode_ends(starts, end.frames))
-        return views, early if early and same_ends(early.question.views, views) else None
-
-    def _ask(self, look: Look, views: Views, early: Job | None = None) -> None:
-        station = self._station
-        usable = self._ahead.job if self._ahead else None
-        if early and early is usable and (early.done or early is station.jobs.running):
-            look.job, self._ahead = early, None
-            look.details["judged_ahead"] = "finished" if early.done else "under way"
+    def _ask(self, round_: JudgingRound, question: Question, early: Job | None = None) -> None:
+        shared = self._shared
+        current = self._early.job if self._early else None
+        if early and early is current and (early.done or early is shared.jobs.running):
+            round_.job, self._early = early, None
+            round_.details["judged_ahead"] = "finished" if early.done else "under way"
         else:
-            self._drop_ahead()
-            look.job = station.jobs.add(Job(self.request.question(views), self._owner))
-        look.job.awaited = True
-        if self._prepare and self._prepare is not station.jobs.running:
+            self._drop_early()
+            round_.job = shared.jobs.add(Job(question, self._owner))
+        round_.job.awaited = True
+        if self._prepare and self._prepare is not shared.jobs.running:
             self._prepare.stop.set()
-        if look.end:
-            seen = {v.name: v.end for v in look.job.question.views if v.end is not None}
-            station.last_ends = seen
-            if absent := [c.name for c in station.settings.cameras if c.name not in seen]:
-                look.details["cameras_left_out"] = ", ".join(absent)
+        if round_.end:
+            shared.decoder.last_end = round_.job.question.timeline.reversed().at_start()
+            seen = {view.name for view in question.views}
+            if absent := [c.name for c in shared.settings.cameras if c.name not in seen]:
+                round_.details["cameras_left_out"] = ", ".join(absent)
 
-    def _drop_ahead(self) -> None:
-        if self._ahead:
-            self._ahead.cancel()
-        self._ahead = None
+    def _drop_early(self) -> None:
+        if self._early:
+            self._early.cancel()
+        self._early = None

@@ -1,18 +1,17 @@
 """Judging ahead: ask the judge once the scene is at rest, before the planner says FINISHED."""
 
-import dataclasses
 import itertools
 from collections.abc import Mapping
 from concurrent.futures import Future
 from functools import partial
 from typing import Final
 
-from guardian_ros.core.question import Pixels, Question
+from guardian_ros.core.pixels import Pixels, cells_of, differing
+from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import Outcome
-from guardian_ros.sensing.change import cells_of, differing, unchanged
-from guardian_ros.sensing.stamps import NS, Frame, Moment
+from guardian_ros.sensing.stamps import NS, Moment, StampedImage
 from guardian_ros.verifier.queue import Job
-from guardian_ros.verifier.station import Station, Views
+from guardian_ros.verifier.resources import Resources
 
 SAMPLE_S: Final = 0.06
 """How often the scene is looked at. Most looks decode only one camera's frame."""
@@ -20,11 +19,14 @@ SAMPLE_S: Final = 0.06
 UNMOVED_S: Final = 1.0
 """How long a scene must be still if it has not moved yet. The robot may be about to."""
 
+MAX_JOBS: Final = 20
+"""For one attempt. If its planner is gone, every passer-by would otherwise start the model."""
+
 
 class _Sample:
     """Each camera's newest frame at one moment. A frame is decoded only if it is compared."""
 
-    def __init__(self, frames: Mapping[str, Frame], steady: float) -> None:
+    def __init__(self, frames: Mapping[str, StampedImage], steady: float) -> None:
         self.frames = frames
         self.steady = steady
         self._cells: dict[str, Pixels] = {}
@@ -41,23 +43,24 @@ class _Sample:
         return self._cells[camera]
 
 
-class Ahead:
+class EarlyJudging:
     """Watches one attempt's scene, and keeps a job for the frames at which it rests.
 
     Args:
         question: The attempt's question, with start frames only.
     """
 
-    def __init__(self, station: Station, question: Question, owner: object) -> None:
-        self._station = station
+    def __init__(self, shared: Resources, question: Question, owner: object) -> None:
+        self._shared = shared
         self._question = question
         self._owner = owner
         self._job: Job | None = None
         self._latest = _Sample({}, -float("inf"))
         # Samples are compared with the first of the rest, not with the last, so drift adds up.
         self._anchor: _Sample | None = None
-        self._comparing: Future[tuple[str, Views]] | None = None
+        self._comparing: Future[tuple[str, Question | None]] | None = None
         self._mover = ""  # The camera that last showed movement.
+        self._jobs_left = MAX_JOBS
         self._turns = itertools.count()
 
     @property
@@ -69,7 +72,7 @@ class Ahead:
         return None if job.latest is not None and job.latest.outcome is Outcome.UNKNOWN else job
 
     def advance(self, now: Moment) -> None:
-        if self._comparing is None and (sample := self._sample(now)):
+        if self._jobs_left and self._comparing is None and (sample := self._sample(now)):
             self._latest = sample
             if self._anchor is None:
                 self._anchor = sample
@@ -77,7 +80,7 @@ class Ahead:
                 rested = self._mover or now.steady - self._anchor.steady >= UNMOVED_S
                 ask = self._job is None and bool(rested)
                 work = partial(self._compare, self._anchor, sample, ask)
-                self._comparing = self._station.offload(work)
+                self._comparing = self._shared.offload(work)
         if self._comparing and self._comparing.done():
             compared, self._comparing = self._comparing, None
             if compared.exception():  # A broken frame.
@@ -86,7 +89,7 @@ class Ahead:
             else:
                 self._see(*compared.result())
         running_s = now.steady - self._anchor.steady if self._anchor else 0.0
-        if self._job and not self._job.done and running_s > self._station.settings.timeout_s:
+        if self._job and not self._job.done and running_s > self._shared.settings.timeout_s:
             self._job.stop.set()
 
     def cancel(self) -> None:
@@ -98,41 +101,33 @@ class Ahead:
         """A sample, if one is due and every camera has a new frame for it."""
         if now.steady - self._latest.steady < SAMPLE_S:
             return None
-        oldest = now.ros - self._station.settings.max_frame_age_s * NS
+        oldest = now.ros - self._shared.settings.max_frame_age_s * NS
         wanted = {view.name for view in self._question.views}
         frames = {}
-        for feed in self._station.feeds:
-            name, frame = feed.camera.name, feed.newest
-            if name in wanted and frame and frame.stamp >= oldest:
+        for buffer in self._shared.cameras:
+            name, frame = buffer.camera.name, buffer.newest
+            if name in wanted and frame and frame.taken >= oldest:
                 if frame is self._latest.frames.get(name):
                     return None
                 frames[name] = frame
-            elif feed.camera.required:
+            elif buffer.camera.required:
                 return None
         return _Sample(frames, now.steady) if frames else None
 
-    def _compare(self, anchor: _Sample, sample: _Sample, ask: bool) -> tuple[str, Views]:
-        """A camera that moved or else, with `ask`, the views to judge. This is slow."""
+    def _compare(self, anchor: _Sample, sample: _Sample, ask: bool) -> tuple[str, Question | None]:
+        """A camera that moved or else, with `ask`, the question to judge. This is slow."""
         names = sorted({*anchor.frames, *sample.frames}, key=lambda n: (n != self._mover, n))
         # Starting a job takes every camera's word. Otherwise they are checked in turn.
         for name in names if ask else [names[next(self._turns) % len(names)]]:
             if not sample.matches(anchor, name):
-                return name, ()
-        return "", self._station.decode_ends(self._question.views, sample.frames) if ask else ()
+                return name, None
+        return "", self._shared.decoder.with_ends(self._question, sample.frames) if ask else None
 
-    def _see(self, mover: str, views: Views) -> None:
+    def _see(self, mover: str, question: Question | None) -> None:
         if mover:
             self.cancel()
             self._mover, self._anchor = mover, self._latest
-        elif views:
-            question = dataclasses.replace(self._question, views=views)
-            self._job = self._station.jobs.add(Job(question, self._owner))
+        elif question:
+            self._jobs_left -= 1
+            self._job = self._shared.jobs.add(Job(question, self._owner))
             self._anchor = self._latest
-
-
-def same_ends(judged: Views, true: Views) -> bool:
-    """Whether a judgement of the `judged` end frames holds for the `true` ones."""
-    return [v.name for v in judged] == [v.name for v in true] and all(
-        a.end is not None and b.end is not None and unchanged(a.end, b.end)
-        for a, b in zip(judged, true, strict=True)
-    )

@@ -1,146 +1,211 @@
-"""The open attempts, and the rules by which their looks end."""
+"""The one owner of the open attempts. It alone changes their states, and counts their verdicts."""
 
+from dataclasses import replace
 from typing import Final
 
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.request import PendingRequest, Request
+from guardian_ros.core.recovery import Recovery
+from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.verdict import Fault, Judgement, Kind, Outcome, undecided
-from guardian_ros.sensing.history import MAX_TRAILS
-from guardian_ros.sensing.selection import Start
+from guardian_ros.sensing.history import MAX_HISTORIES
+from guardian_ros.sensing.selection import StartSelector
 from guardian_ros.sensing.stamps import Moment
-from guardian_ros.verifier.attempt import Attempt, Look
-from guardian_ros.verifier.station import Station
-from guardian_ros.verifier.store import Key, VerdictStore, key_of
+from guardian_ros.verifier.attempt import Attempt, JudgingRound
+from guardian_ros.verifier.events import Concluded, Events, StateChanged, tell
+from guardian_ros.verifier.resources import Resources
+from guardian_ros.verifier.states import NEXT, UNENDED, State
+from guardian_ros.verifier.store import Key, VerdictStore
 
 MAX_OPEN: Final = 32
 """Attempts that hold frames. Each has at most one awaited job, so this bounds the queue too."""
 
+LOOK_AGAIN_S: Final = 60.0
+"""How long after an UNKNOWN verdict its attempt can be judged again."""
 
-class Attempts:
-    """Attempts by kind and id, oldest first."""
 
-    def __init__(self, station: Station, ledger: VerdictStore) -> None:
+class Registry:
+    """Args:
+        judge: The judge's name, for verdicts that it had no part in.
+
+    Attributes:
+        open: By kind and id, oldest first.
+    """
+
+    def __init__(self, shared: Resources, judge: str, events: Events) -> None:
         self.open: dict[Key, Attempt] = {}
-        self._station = station
-        self._ledger = ledger
+        self.store = VerdictStore()
+        self._shared, self._settings = shared, shared.settings
+        self._judge, self._events = judge, events
+        self._recovery = Recovery(shared.settings)
+        self._newest: Key | None = None
 
-    def add(self, request: Request, start: Start, now: Moment) -> Attempt:
-        """Open an attempt, or return the one that this request repeats.
-
-        An id that is used again names a new attempt, so its old verdict is never given for it.
+    def add(self, request: Request, start: StartSelector, now: Moment) -> Attempt:
+        """Open an attempt. An id that is used again never gets its old frames or verdict.
 
         Raises:
             Undecided: The request is bad, or too many are open.
         """
-        key = key_of(request)
-        if old := self.open.get(key):
-            under_way = old.look if request.kind is Kind.PLAN else old.moving
-            if old.request == request and under_way and not (old.moving and old.start.fault):
-                return old
-            self.abandon(old, Fault.ABORTED, "Its attempt_id was used again.", now)
-        self._ledger.forget(key)
+        if old := self.open.get(request.key):
+            if old.request == request and old.state in UNENDED:
+                self._move(old, State.CLOSED)  # It only begins again, so it has no verdict.
+            else:
+                self.abandon(old, Fault.ABORTED, "Its attempt_id was used again.", now)
+        self.store.forget(request.key)
         try:
             request.check()
         except InputError as error:
             raise Undecided(Fault.BAD_REQUEST, str(error)) from error
+        if request.kind is Kind.SUBTASK:
+            self._newest = request.key
+            for earlier in list(self.open.values()):
+                earlier.overtaken = earlier.state not in UNENDED
+                if earlier.state is State.UNDECIDED:
+                    self._move(earlier, State.CLOSED)
         if len(self.open) >= MAX_OPEN:
             self._make_room(now)
-        self.open[key] = Attempt(self._station, request, start)
-        return self.open[key]
+        attempt = self.open[request.key] = Attempt(self._shared, request, start)
+        self._events.emit(StateChanged(request, attempt.state))
+        return attempt
 
-    def advance(self, now: Moment, *, judge_ahead: bool) -> None:
+    def end(self, attempt: Attempt, ended: Moment) -> JudgingRound:
+        """The attempt's round, which begins now unless one is under way."""
+        if attempt.round is None:
+            attempt.round, attempt.unknown = JudgingRound(ended), None
+            self._move(attempt, State.ENDING)
+        return attempt.round
+
+    def expire(self, now: Moment) -> None:
+        for attempt in list(self.open.values()):
+            if attempt.round is None and now.steady >= attempt.expires:
+                limit = f"max_attempt_s, {self._settings.max_attempt_s:g} s"
+                self.abandon(attempt, Fault.EXPIRED, f"It was not ended within {limit}.", now)
+
+    def advance(self, now: Moment, *, judge_early: bool) -> None:
         attempts = list(self.open.values())
-        # One scene can be watched for one attempt at the cost allowed.
-        watched = next((a for a in reversed(attempts) if a.moving), None) if judge_ahead else None
-        trailed = attempts[-MAX_TRAILS:] if self._station.settings.diagnose else []
+        sampled = attempts[-MAX_HISTORIES:] if self._settings.diagnose else []
         for attempt in attempts:
-            if attempt not in trailed:
-                attempt.trail.clear()
-            elif attempt.moving:
-                attempt.trail.offer(self._station.feeds, now)
-            try:
-                attempt.advance(now, judge_ahead=attempt is watched)
-            except Undecided as error:
-                self.end_look(attempt, undecided(error.fault, str(error)), now)
-            if attempt.look:
-                self._follow(attempt, attempt.look, now)
-        self._station.jobs.preempt()
+            if attempt not in sampled:
+                attempt.history.clear()
+            elif attempt.state in UNENDED:
+                attempt.history.offer(self._shared.cameras, now)
+            attempt.choose_start(now)
+            if attempt.state is State.STARTING and attempt.start.settled:
+                self._move(attempt, State.RUNNING)
+            if attempt.state is State.RUNNING:
+                # One scene can be watched for one attempt at the cost allowed.
+                newest = attempt.request.key == self._newest
+                attempt.work_ahead(now, judge_early=judge_early and newest)
+            if attempt.round:
+                self._follow(attempt, attempt.round, now)
+        self._shared.jobs.preempt()
 
-    def leave(self, attempt: Attempt, waiter: PendingRequest, why: Judgement, now: Moment) -> None:
-        """Answer a waiter that can wait no longer: with the outcome if there is one, or `why`."""
-        look = attempt.look
-        if look is None or waiter not in look.waiters:
+    def leave(self, attempt: Attempt, asker: PendingRequest, why: Judgement, now: Moment) -> None:
+        """Answer a request that can wait no longer: with the outcome if there is one, or `why`."""
+        round_ = attempt.round
+        if round_ is None or asker not in round_.waiting:
             return
-        if attempt.finding is not None or look.waiters == [waiter]:
-            self._cut_short(attempt, why, now)
-        else:
-            look.waiters.remove(waiter)
-            waiter.reply(self._ledger.interim(attempt, why, now, complete=True))
+        found = self._so_far(attempt, why)
+        if round_.waiting == [asker] and (round_.deadline or now.steady) <= now.steady:
+            self._conclude(attempt, found, now)
+        else:  # Someone else has longer to wait.
+            round_.waiting.remove(asker)
+            tell(asker.reply, self._uncounted(attempt, found.settled(), now, complete=True))
 
     def abandon(self, attempt: Attempt, fault: str, message: str, now: Moment) -> None:
         """Close an attempt for good. An outcome that was already reached stands."""
-        if attempt.look or attempt.moving:
-            self._cut_short(attempt, undecided(fault, message), now)
-        if self.open.pop(key_of(attempt.request), None) and attempt.unknown:
-            self._ledger.keep(attempt.unknown)
+        if attempt.state is not State.UNDECIDED:
+            self._conclude(attempt, self._so_far(attempt, undecided(fault, message)), now)
+        if attempt.state is State.UNDECIDED:
+            self._move(attempt, State.CLOSED)
 
     def withdraw(self, attempt: Attempt, why: Undecided) -> None:
         """Close an attempt that was refused before the robot moved. Nothing is published."""
-        if self.open.get(key := key_of(attempt.request)) is attempt:
-            del self.open[key]
-            self._ledger.keep(self._ledger.refusal(attempt.request, why.fault, str(why)))
+        attempt.unknown = self.refusal(attempt.request, why.fault, str(why))
+        self._move(attempt, State.CLOSED)
 
-    def end_look(self, attempt: Attempt, judgement: Judgement, now: Moment) -> None:
-        waiters = attempt.look.waiters if attempt.look else []
-        report = self._ledger.conclude(attempt, judgement, now)
-        attempt.stop_work()
-        if judgement.outcome is not Outcome.UNKNOWN:
-            del self.open[key_of(attempt.request)]
-            self._ledger.keep(report, attempt.request)
-        else:
-            attempt.unknown, attempt.unread = report.bare(), not waiters
-        for waiter in waiters:
-            waiter.reply(report)
+    def refusal(self, request: Request, fault: str, message: str) -> Report:
+        """An UNKNOWN report for a request that has no attempt."""
+        judgement = undecided(fault, message, self._judge)
+        return Report(request.verdict(judgement, self._recovery.peek(judgement, *request.subject)))
 
-    def _follow(self, attempt: Attempt, look: Look, now: Moment) -> None:
-        found, job = attempt.finding, look.job
+    def _follow(self, attempt: Attempt, round_: JudgingRound, now: Moment) -> None:
+        if attempt.state is State.ENDING:
+            try:
+                attempt.gather(round_, now)
+            except Undecided as error:
+                self._conclude(attempt, undecided(error.fault, str(error)), now)
+                return
+            if round_.job:
+                self._move(attempt, State.JUDGING)
+        found, job = attempt.finding, round_.job
         if found is not None and job:
             if job.stop.is_set():
-                self._note_cut(look, found, "another verdict was waiting")
+                found = self._so_far(attempt, undecided("another verdict was waiting", ""))
             if job.done or job.stop.is_set() or found.outcome is Outcome.UNKNOWN:
-                self.end_look(attempt, found, now)
+                self._conclude(attempt, found, now)
                 return
-            if found is not look.told:
-                look.told = found
-                report = self._ledger.interim(attempt, found, now, complete=False)
-                for waiter in look.waiters:
-                    waiter.reply(report)
-        if not look.waiters and now.steady >= look.deadline:
-            self._cut_short(
-                attempt, attempt.timeout_reason(now, self._station.settings.timeout_s), now
-            )
-        for waiter in [w for w in look.waiters if now.steady >= w.deadline]:
-            self.leave(attempt, waiter, attempt.timeout_reason(now, now.steady - waiter.since), now)
+            if found is not round_.last_feedback:
+                round_.last_feedback = found
+                for asker in round_.waiting:
+                    tell(asker.reply, self._uncounted(attempt, found, now, complete=False))
+        if not round_.waiting and now.steady >= (round_.deadline or now.steady):
+            why = attempt.timeout_reason(now, self._settings.timeout_s)
+            self._conclude(attempt, self._so_far(attempt, why), now)
+        for asker in [asker for asker in round_.waiting if now.steady >= asker.deadline]:
+            self.leave(attempt, asker, attempt.timeout_reason(now, now.steady - asker.since), now)
 
-    def _cut_short(self, attempt: Attempt, why: Judgement, now: Moment) -> None:
-        found = attempt.finding
-        if found is not None and attempt.look:
-            self._note_cut(attempt.look, found, why.fault)
-        self.end_look(attempt, why if found is None else found, now)
-
-    def _note_cut(self, look: Look, found: Judgement, cause: str) -> None:
-        explain = self._station.settings.explain
+    def _so_far(self, attempt: Attempt, why: Judgement) -> Judgement:
+        """The outcome if there is one, noting why its reasoning is cut short; or else `why`."""
+        if (found := attempt.finding) is None:
+            return why
+        explain = self._settings.explain
         if explain == "always" or (explain == "on_failure" and found.outcome is Outcome.FAIL):
-            look.details["reasoning_cut"] = cause
+            return replace(found, details={**found.details, "reasoning_cut": why.fault})
+        return found
+
+    def _uncounted(
+        self, attempt: Attempt, judgement: Judgement, now: Moment, *, complete: bool
+    ) -> Report:
+        judgement = replace(judgement, judge=judgement.judge or self._judge)
+        advised = self._recovery.peek(judgement, *attempt.request.subject)
+        return attempt.report(judgement, advised, now, complete=complete)
+
+    def _conclude(self, attempt: Attempt, judgement: Judgement, now: Moment) -> None:
+        """Count the verdict once, and tell everyone."""
+        request, round_ = attempt.request, attempt.round
+        waiting = round_.waiting if round_ else []
+        report = self._uncounted(attempt, judgement.settled(), now, complete=True)
+        self._recovery.advise(report.verdict, *request.subject)
+        self._events.emit(Concluded(report))
+        if judgement.outcome is Outcome.UNKNOWN:
+            attempt.unknown, attempt.undelivered = report.bare(), not waiting
+        else:
+            self.store.keep(report, request)
+        if attempt.unknown and round_ and request.kind is Kind.SUBTASK and not attempt.overtaken:
+            attempt.expires = now.steady + LOOK_AGAIN_S
+            self._move(attempt, State.UNDECIDED)
+        else:
+            self._move(attempt, State.CLOSED)
+        for asker in waiting:
+            tell(asker.reply, report)
+
+    def _move(self, attempt: Attempt, state: State) -> None:
+        assert state in NEXT[attempt.state], (attempt.state, state)
+        attempt.state = state
+        if state in (State.UNDECIDED, State.CLOSED):
+            attempt.stop_work()
+        if state is State.CLOSED:
+            del self.open[attempt.request.key]
+            if attempt.unknown:
+                self.store.keep(attempt.unknown)
+        self._events.emit(StateChanged(attempt.request, state))
 
     def _make_room(self, now: Moment) -> None:
-        """Close the oldest attempt that ended UNKNOWN, or else one whose planner seems gone."""
-        patience_s = self._station.settings.timeout_s
-        idle = [attempt for attempt in self.open.values() if attempt.look is None]
-        spare = [a for a in idle if a.unknown] or [
-            a for a in idle if now.steady - a.start.moment.steady > patience_s
-        ]
+        """Close the oldest attempt whose planner seems gone."""
         limit = f"The limit of {MAX_OPEN} open attempts was reached"
-        if not spare:
-            raise Undecided(Fault.BUSY, f"{limit}. Finish or abort some.")
-        self.abandon(spare[0], Fault.ABORTED, f"{limit}, and this was the oldest.", now)
+        for attempt in self.open.values():
+            age_s = now.steady - attempt.start.moment.steady
+            if attempt.round is None and age_s > self._settings.timeout_s:
+                self.abandon(attempt, Fault.ABORTED, f"{limit}, and this was the oldest.", now)
+                return
+        raise Undecided(Fault.BUSY, f"{limit}. Finish or abort some.")

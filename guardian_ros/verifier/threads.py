@@ -18,14 +18,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Final, TypeVar
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.request import PendingRequest, Receipt, Request
+from guardian_ros.core.request import PendingRequest, Receipt, Reply, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.base import Judge
+from guardian_ros.sensing.buffer import Health
 from guardian_ros.sensing.stamps import Encoded, Moment
+from guardian_ros.verifier.events import Events
 from guardian_ros.verifier.queue import Job
-from guardian_ros.verifier.verifier import Reply, Verifier
+from guardian_ros.verifier.verifier import Verifier
 
 T = TypeVar("T")
 
@@ -42,7 +44,7 @@ class LiveVerifier:
 
     Args:
         judge: It stays the caller's to close, once `close` has returned True.
-        publish: Gets every verdict that ends a look or an attempt.
+        events: Where listeners hear of each attempt's states and verdicts.
         clock: The time of the frames' stamps, in nanoseconds.
     """
 
@@ -50,19 +52,22 @@ class LiveVerifier:
         self,
         settings: Settings,
         judge: Judge,
-        publish: Reply = lambda report: None,
+        events: Events | None = None,
         clock: Callable[[], int] = time.time_ns,
     ) -> None:
         ahead = {"always": True, "never": False, "auto": not judge.remote}[settings.judge_ahead]
-        self._verifier = Verifier(settings, self._offload, judge.name, publish, judge_ahead=ahead)
+        self.events = events or Events()
+        self._verifier = Verifier(
+            settings, self._offload, judge.name, self.events, judge_ahead=ahead
+        )
         self.settings = settings
-        self._judge = judge
+        self.judge = judge
         self._clock = clock
         self._lock = threading.Condition()
         self._wake = threading.Event()
-        self._closed = False
+        self.closed = False
         self._model = threading.Lock()
-        self._chore = Stop()
+        self._idle_job = Stop()
         self._decoder = ThreadPoolExecutor(1, "guardian-decode")
         self._threads = [
             threading.Thread(target=self._keep_time, name="guardian-time", daemon=True),
@@ -72,55 +77,72 @@ class LiveVerifier:
             thread.start()
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[tuple[Verifier, Moment]]:
+    def _locked(self) -> Iterator[tuple[Verifier, Moment]]:
         """The verifier and the time. What the block changes is acted on when it ends."""
         with self._lock:
             now = Moment(self._clock(), time.monotonic())
-            self._verifier.check_clock(now)
+            self._verifier.catch_up(now)
             yield self._verifier, now
             self._verifier.tick(now)
             if self._verifier.busy:
-                self._chore.set()
+                self._idle_job.set()
             if self._verifier.jobs.running is None and len(self._verifier.jobs):
                 self._lock.notify()
 
     def add_frame(self, camera: str, image: Encoded, stamp: int | None = None) -> None:
         """Take in a frame. With no `stamp`, it was taken just now."""
-        with self.locked() as (verifier, now):
-            verifier.feeds[camera].add(image, now.ros if stamp is None else stamp, now)
+        with self._locked() as (verifier, now):
+            verifier.cameras[camera].add(image, now.ros if stamp is None else stamp, now)
+
+    def reject_frame(self, camera: str, problem: Undecided) -> None:
+        with self._locked() as (verifier, _):
+            verifier.cameras[camera].reject(problem)
+
+    def set_mismatch(self, camera: str, mismatch: Undecided | None) -> None:
+        """Say why no publisher can reach this camera's subscription, or that one can."""
+        with self._locked() as (verifier, _):
+            verifier.cameras[camera].mismatch = mismatch
+
+    def health(self) -> tuple[dict[str, int], list[Health]]:
+        """How much work there is, and each input's health."""
+        with self._locked() as (verifier, now):
+            jobs = len(verifier.jobs) + (verifier.jobs.running is not None)
+            age_s = self.settings.max_frame_age_s
+            inputs = [buffer.health(now, age_s) for buffer in verifier.cameras.values()]
+            return {"open_attempts": verifier.open_attempts, "jobs": jobs}, inputs
 
     def started(self, request: Request, stamp: int = 0) -> None:
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             verifier.started(request, stamp, now)
 
     def begin(self, request: Request, reply: Callable[[Receipt], object]) -> None:
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             verifier.begin(request, reply, now)
 
     def finished(self, attempt_id: str, stamp: int = 0) -> None:
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             verifier.finished(attempt_id, stamp, now)
 
     def aborted(self, attempt_id: str) -> None:
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             verifier.aborted(attempt_id, now)
 
     def verify(
         self, attempt_id: str, reply: Reply, timeout_s: float = 0.0
     ) -> PendingRequest | None:
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             return verifier.verify(attempt_id, timeout_s, reply, now)
 
     def verify_plan(self, request: Request, reply: Reply, timeout_s: float = 0.0) -> None:
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             verifier.verify_plan(request, timeout_s, reply, now)
 
-    def cancel(self, waiter: PendingRequest) -> None:
-        with self.locked() as (verifier, now):
-            verifier.cancel(waiter, now)
+    def cancel(self, asker: PendingRequest) -> None:
+        with self._locked() as (verifier, now):
+            verifier.cancel(asker, now)
 
     def interrupt(self, fault: str, message: str) -> None:
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             verifier.interrupt(fault, message, now)
 
     def when_idle(self, work: Callable[[Stop], T]) -> T:
@@ -131,34 +153,34 @@ class LiveVerifier:
         Raises:
             Undecided: From `work`, or the verifier was closed.
         """
-        while not self._closed:
+        while not self.closed:
             with self._lock:
-                idle = not (self._verifier.busy or self._closed)
-                self._chore = chore = Stop()
+                idle = not (self._verifier.busy or self.closed)
+                self._idle_job = idle_job = Stop()
             try:
                 if idle:
                     with (
                         self._model,
                         deadline(self.settings.timeout_s) as stop,
-                        chore.interrupting(stop.set),
+                        idle_job.interrupting(stop.set),
                     ):
                         result = work(stop)
-                    chore.check()
+                    idle_job.check()
                     return result
             except Undecided:
-                if not chore.is_set():
+                if not idle_job.is_set():
                     raise
             time.sleep(_TICK_S)
         raise Undecided(Fault.INACTIVE, "The verifier is shutting down.")
 
     def close(self) -> bool:
         """Answer every request and stop. Returns False if the judge has not let go of its job."""
-        with self.locked() as (verifier, now):
+        with self._locked() as (verifier, now):
             verifier.interrupt(Fault.INACTIVE, "The verifier is shutting down.", now)
-            for feed in verifier.feeds.values():
-                feed.clear()
-            self._closed = True
-            self._chore.set()
+            for buffer in verifier.cameras.values():
+                buffer.clear()
+            self.closed = True
+            self._idle_job.set()
             self._lock.notify()
         self._wake.set()
         for thread in self._threads:
@@ -190,37 +212,40 @@ class LiveVerifier:
         return future
 
     def _keep_time(self) -> None:
-        while not self._closed:
+        while not self.closed:
             self._wake.clear()
-            with self.locked():
-                pass
+            try:
+                with self._locked():
+                    pass
+            except Exception:  # Such as from the caller's clock. Deadlines must go on.
+                _log.exception("The verifier could not keep time")
             self._wake.wait(_TICK_S)
 
     def _work(self) -> None:
         while job := self._next_job():
             with self._model:
                 (self._prepare if job.prepare else self._answer)(job)
-            with self.locked() as (verifier, _):
+            with self._locked() as (verifier, _):
                 verifier.jobs.finish()
 
     def _next_job(self) -> Job | None:
         with self._lock:
-            while not self._closed:
+            while not self.closed:
                 if job := self._verifier.jobs.take():
                     return job
                 self._lock.wait()
         return None
 
     def _answer(self, job: Job) -> None:
-        for judgement in self._judge.stream(job.question, job.stop):
+        for judgement in self.judge.stream(job.question, job.stop):
             if job.stop.is_set():
                 break
-            with self.locked():
+            with self._locked():
                 job.latest = judgement
 
     def _prepare(self, job: Job) -> None:
         try:
-            self._judge.prepare(job.question, job.stop)
+            self.judge.prepare(job.question, job.stop)
         except Undecided:
             pass  # The verdict will meet the same fault, if it lasts, and report it.
         except Exception:

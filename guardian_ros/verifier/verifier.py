@@ -1,4 +1,4 @@
-"""The verifier's rules, with no thread and no clock. `guardian_ros.verifier.threads` runs them.
+"""A planner's requests, with no thread and no clock. `guardian_ros.verifier.threads` runs this.
 
 Every method returns at once. Replies are callbacks, which must not block or call back in.
 """
@@ -9,89 +9,92 @@ from dataclasses import replace
 from typing import Final
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.request import PendingRequest, Receipt, Report, Request
+from guardian_ros.core.request import PendingRequest, Receipt, Reply, Report, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Kind, undecided
-from guardian_ros.sensing.buffer import CameraBuffer
-from guardian_ros.sensing.selection import Start
+from guardian_ros.sensing.selection import StartSelector, is_resent
 from guardian_ros.sensing.stamps import MAX_AHEAD_S, NS, Moment
-from guardian_ros.verifier.attempt import Attempt, Look
-from guardian_ros.verifier.registry import Attempts
-from guardian_ros.verifier.station import Offload, Station
-from guardian_ros.verifier.store import VerdictStore, key_of
+from guardian_ros.verifier.attempt import Attempt
+from guardian_ros.verifier.events import Concluded, Events, tell
+from guardian_ros.verifier.registry import Registry
+from guardian_ros.verifier.resources import Offload, Resources
+from guardian_ros.verifier.states import UNENDED, State
 
-MAX_WAITERS: Final = 128
+MAX_WAITING: Final = 128
 MAX_TIMEOUT_S: Final = 3600.0
 FIRST_FRAME_S: Final = 2.0
 """How long `begin` and a plan wait for fresh frames, if `max_frame_age_s` is less."""
 OVERTAKE_S: Final = 0.5
 """How long a request for a verdict waits for its STARTED event, which travels another way."""
-_MARGIN_S: Final = 0.05  # A waiter is answered this long before its deadline.
-
-Reply = Callable[[Report], object]
+_MARGIN_S: Final = 0.05  # A request is answered this long before its deadline.
+_NOT_STARTED: Final = "No such attempt has started. Send STARTED or call begin_subtask first."
 
 
 class Verifier:
-    """Frames and planner events in, verdicts out. Call `tick` after each change, and often.
+    """Frames and requests in, events out. Call `catch_up` before each change, and `tick` after.
 
     Args:
         judge: The judge's name.
-        publish: Gets every verdict that ends a look or an attempt.
     """
 
     def __init__(
-        self, settings: Settings, offload: Offload, judge: str, publish: Reply, *, judge_ahead: bool
+        self, settings: Settings, offload: Offload, judge: str, events: Events, *, judge_ahead: bool
     ) -> None:
-        self.feeds = {c.name: CameraBuffer(c, len(settings.cameras)) for c in settings.cameras}
-        self._station = Station(settings, list(self.feeds.values()), offload)
-        self.jobs = self._station.jobs
-        self._settings = settings
-        self._judge_ahead = judge_ahead
-        self._ledger = VerdictStore(settings, judge, publish)
-        self._attempts = Attempts(self._station, self._ledger)
+        self._shared = Resources(settings, offload)
+        self.cameras = {buffer.camera.name: buffer for buffer in self._shared.cameras}
+        self.jobs = self._shared.jobs
+        self._settings, self._events, self._judge_ahead = settings, events, judge_ahead
+        self._registry = Registry(self._shared, judge, events)
+        self._open, self._store = self._registry.open, self._registry.store
         self._receipts: list[tuple[Attempt, Callable[[Receipt], object]]] = []
         self._early: list[PendingRequest] = []
         self._latest_ros = 0
 
     @property
     def open_attempts(self) -> int:
-        return sum(a.moving or a.look is not None for a in self._attempts.open.values())
+        return sum(attempt.state is not State.UNDECIDED for attempt in self._open.values())
 
     @property
     def busy(self) -> bool:
         """Whether the judge has work, or is about to."""
-        looking = any(attempt.look for attempt in self._attempts.open.values())
-        return looking or self.jobs.running is not None or len(self.jobs) > 0
+        ended = any(attempt.round for attempt in self._open.values())
+        return ended or self.jobs.running is not None or len(self.jobs) > 0
 
     def started(self, request: Request, stamp: int, now: Moment) -> None:
-        start = Start(self._station.feeds, now.stamped(stamp), self._settings)
+        moment, old = now.stamped(stamp), self._same(request, *UNENDED)
+        if old and not old.start.fault and is_resent(old.start.moment, moment):
+            return
         try:
-            self._attempts.add(request, start, now)
+            start = StartSelector(self._shared.cameras, moment, self._settings)
+            self._registry.add(request, start, now)
         except Undecided as error:
-            self._ledger.keep(self._ledger.announce(request, error.fault, str(error)))
+            self._store.keep(self._announce(request, error.fault, str(error)))
 
     def begin(self, request: Request, reply: Callable[[Receipt], object], now: Moment) -> None:
         """`started`, with a receipt once the start frames are held."""
         request = replace(request, attempt_id=request.attempt_id or uuid.uuid4().hex)
         try:
-            self._check_waiters()
-            start = Start(self._station.feeds, now, self._settings, self._wait_s())
-            self._receipts.append((self._attempts.add(request, start, now), reply))
+            self._check_waiting()
+            start = StartSelector(self._shared.cameras, now, self._settings, self._wait_s())
+            old = self._same(request, State.STARTING)
+            resent = old if old and any(old is attempt for attempt, _ in self._receipts) else None
+            self._receipts.append((resent or self._registry.add(request, start, now), reply))
         except Undecided as error:
-            refusal = self._ledger.refusal(request, error.fault, str(error))
-            reply(Receipt(refusal.verdict.attempt_id, error.fault, str(error)))
+            refusal = self._registry.refusal(request, error.fault, str(error))
+            tell(reply, Receipt(refusal.verdict.attempt_id, error.fault, str(error)))
 
     def finished(self, attempt_id: str, stamp: int, now: Moment) -> None:
         """Start judging. For an attempt that ended UNKNOWN, look again."""
         key = (Kind.SUBTASK, attempt_id)
-        if attempt := self._attempts.open.get(key):
-            self._look(attempt, now.stamped(stamp), now)
-        elif not self._ledger.kept(key):
-            self._ledger.announce(Request(attempt_id), Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
+        if attempt := self._open.get(key):
+            round_ = self._registry.end(attempt, now.stamped(stamp))
+            round_.deadline = round_.deadline or now.steady + self._settings.timeout_s
+        elif not self._store.kept(key):
+            self._announce(Request(attempt_id), Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
 
     def aborted(self, attempt_id: str, now: Moment) -> None:
-        if attempt := self._attempts.open.get((Kind.SUBTASK, attempt_id)):
-            self._attempts.abandon(attempt, Fault.ABORTED, "The planner aborted it.", now)
+        if attempt := self._open.get((Kind.SUBTASK, attempt_id)):
+            self._registry.abandon(attempt, Fault.ABORTED, "The planner aborted it.", now)
 
     def verify(
         self, attempt_id: str, timeout_s: float, reply: Reply, now: Moment
@@ -101,123 +104,126 @@ class Verifier:
         Returns:
             The handle for `cancel`, unless the request was refused.
         """
-        waiter = self._waiter(Request(attempt_id), timeout_s, reply, now)
-        if waiter and not self._attach(waiter, now):
-            self._early.append(waiter)
-        return waiter
+        asker = self._pending(Request(attempt_id), timeout_s, reply, now)
+        if asker and not self._attach(asker, now):
+            self._early.append(asker)
+        return asker
 
     def verify_plan(self, request: Request, timeout_s: float, reply: Reply, now: Moment) -> None:
         """Check a plan against the scene in the first camera."""
         name = request.attempt_id or uuid.uuid4().hex
         request = replace(request, attempt_id=name, kind=Kind.PLAN)
-        if kept := self._ledger.kept(key_of(request), request):
-            reply(kept)
-        elif waiter := self._waiter(request, timeout_s, reply, now):
-            wait_s = min(self._wait_s(), (waiter.deadline - now.steady) / 2)
-            start = Start(self._station.feeds[:1], now, self._settings, wait_s)
+        if kept := self._store.kept(request.key, request):
+            tell(reply, kept)
+        elif asker := self._pending(request, timeout_s, reply, now):
+            wait_s = min(self._wait_s(), (asker.deadline - now.steady) / 2)
+            start = StartSelector(self._shared.cameras[:1], now, self._settings, wait_s)
             try:
-                attempt = self._attempts.add(request, start, now)
-                self._look(attempt, now, now).waiters.append(waiter)
+                resent = self._same(request, State.ENDING, State.JUDGING)
+                attempt = resent or self._registry.add(request, start, now)
+                self._registry.end(attempt, now).waiting.append(asker)
             except Undecided as error:
-                reply(self._ledger.refusal(request, error.fault, str(error)))
+                tell(reply, self._registry.refusal(request, error.fault, str(error)))
 
-    def cancel(self, waiter: PendingRequest, now: Moment) -> None:
-        """Answer `waiter` now, if it has not been answered."""
+    def cancel(self, asker: PendingRequest, now: Moment) -> None:
+        """Answer `asker` now, if it has not been answered."""
         why = undecided(Fault.CANCELLED, "The request was cancelled.")
-        if waiter in self._early:
-            self._dismiss(waiter, why.fault, why.reasoning)
-        elif attempt := self._attempts.open.get((Kind.SUBTASK, waiter.attempt_id)):
-            self._attempts.leave(attempt, waiter, why, now)
+        if asker in self._early:
+            self._dismiss(asker, why.fault, why.reasoning)
+        elif attempt := self._open.get((Kind.SUBTASK, asker.attempt_id)):
+            self._registry.leave(attempt, asker, why, now)
 
     def interrupt(self, fault: str, message: str, now: Moment) -> None:
         """End every open attempt and answer every request."""
-        for attempt in list(self._attempts.open.values()):
-            self._attempts.abandon(attempt, fault, message, now)
-        for waiter in list(self._early):
-            self._dismiss(waiter, fault, message)
+        for attempt in list(self._open.values()):
+            self._registry.abandon(attempt, fault, message, now)
+        for asker in list(self._early):
+            self._dismiss(asker, fault, message)
         self._send_receipts()
 
-    def check_clock(self, now: Moment) -> None:
-        """Notice a jump back in ROS time. Call this before anything else that is given `now`."""
+    def catch_up(self, now: Moment) -> None:
+        """Close what has expired, and notice a jump back in ROS time."""
         back_s = (self._latest_ros - now.ros) / NS
         self._latest_ros = now.ros
         if back_s > MAX_AHEAD_S:
-            for feed in self.feeds.values():
-                feed.clear()
+            for buffer in self.cameras.values():
+                buffer.clear()
             self.interrupt(Fault.CLOCK_JUMP, f"ROS time jumped back by {back_s:.1f} s.", now)
+        self._registry.expire(now)
 
     def tick(self, now: Moment) -> None:
-        for waiter in list(self._early):
-            if self._attach(waiter, now):
-                self._early.remove(waiter)
-            elif now.steady >= min(waiter.deadline, waiter.since + OVERTAKE_S):
-                self._dismiss(waiter, Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
-        self._attempts.advance(now, judge_ahead=self._judge_ahead)
+        for asker in list(self._early):
+            if self._attach(asker, now):
+                self._early.remove(asker)
+            elif now.steady >= min(asker.deadline, asker.since + OVERTAKE_S):
+                self._dismiss(asker, Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
+        self._registry.advance(now, judge_early=self._judge_ahead)
         self._send_receipts()
 
-    def _attach(self, waiter: PendingRequest, now: Moment) -> bool:
-        """Answer `waiter` or join it to a look. False if its attempt is not known."""
-        key = (Kind.SUBTASK, waiter.attempt_id)
-        attempt = self._attempts.open.get(key)
+    def _same(self, request: Request, *states: State) -> Attempt | None:
+        """The attempt that this very request opened, if it is in one of `states`."""
+        old = self._open.get(request.key)
+        return old if old and old.request == request and old.state in states else None
+
+    def _attach(self, asker: PendingRequest, now: Moment) -> bool:
+        """Answer `asker` or join it to a round. False if its attempt is not known."""
+        key = (Kind.SUBTASK, asker.attempt_id)
+        attempt = self._open.get(key)
         if attempt is None:
-            if kept := self._ledger.kept(key):
-                waiter.reply(kept)
+            if kept := self._store.kept(key):
+                tell(asker.reply, kept)
             return kept is not None
-        if attempt.unknown and attempt.unread and attempt.look is None:
-            attempt.unread = False
-            waiter.reply(attempt.unknown)
+        if attempt.unknown and attempt.undelivered:
+            attempt.undelivered = False
+            tell(asker.reply, attempt.unknown)
         else:
-            self._look(attempt, now, now).waiters.append(waiter)
+            self._registry.end(attempt, now).waiting.append(asker)
         return True
 
-    def _look(self, attempt: Attempt, ended: Moment, now: Moment) -> Look:
-        attempt.look = attempt.look or Look(ended, now.steady + self._settings.timeout_s)
-        return attempt.look
-
-    def _waiter(
+    def _pending(
         self, about: Request, timeout_s: float, reply: Reply, now: Moment
     ) -> PendingRequest | None:
         try:
             if not 0 <= timeout_s <= MAX_TIMEOUT_S:
                 message = f"timeout_s must be from 0 to {MAX_TIMEOUT_S:g}, not {timeout_s:g}."
                 raise Undecided(Fault.BAD_REQUEST, message)
-            self._check_waiters()
+            self._check_waiting()
         except Undecided as error:
-            reply(self._ledger.refusal(about, error.fault, str(error)))
+            tell(reply, self._registry.refusal(about, error.fault, str(error)))
             return None
         timeout_s = timeout_s or self._settings.timeout_s
         deadline = now.steady + timeout_s - min(_MARGIN_S, timeout_s / 2)
         return PendingRequest(about.attempt_id, reply, now.steady, deadline)
 
-    def _check_waiters(self) -> None:
-        looks = (attempt.look for attempt in self._attempts.open.values())
-        waiting = sum(len(look.waiters) for look in looks if look)
-        if waiting + len(self._early) + len(self._receipts) >= MAX_WAITERS:
-            raise Undecided(Fault.BUSY, f"The limit of {MAX_WAITERS} waiting requests was reached.")
+    def _check_waiting(self) -> None:
+        waiting = sum(len(a.round.waiting) for a in self._open.values() if a.round)
+        if waiting + len(self._early) + len(self._receipts) >= MAX_WAITING:
+            raise Undecided(Fault.BUSY, f"The limit of {MAX_WAITING} waiting requests was reached.")
 
     def _wait_s(self) -> float:
         settings = self._settings
         return min(max(FIRST_FRAME_S, settings.max_frame_age_s), settings.timeout_s / 2)
 
-    def _dismiss(self, waiter: PendingRequest, fault: str, message: str) -> None:
-        self._early.remove(waiter)
-        waiter.reply(self._ledger.refusal(Request(waiter.attempt_id), fault, message))
+    def _announce(self, request: Request, fault: str, message: str) -> Report:
+        """Publish a refusal, since an event has no other reply."""
+        report = self._registry.refusal(request, fault, message)
+        self._events.emit(Concluded(report))
+        return report
+
+    def _dismiss(self, asker: PendingRequest, fault: str, message: str) -> None:
+        self._early.remove(asker)
+        tell(asker.reply, self._registry.refusal(Request(asker.attempt_id), fault, message))
 
     def _send_receipts(self) -> None:
         pending, self._receipts = self._receipts, []
         for attempt, reply in pending:
             name, start = attempt.request.attempt_id, attempt.start
+            if start.fault and attempt.state is State.RUNNING:
+                self._registry.withdraw(attempt, start.fault)
             if attempt.unknown:
                 verdict = attempt.unknown.verdict
-                reply(Receipt(name, verdict.fault, verdict.reasoning))
-            elif start.fault:
-                reply(Receipt(name, start.fault.fault, str(start.fault)))
-                if attempt.look is None:
-                    self._attempts.withdraw(attempt, start.fault)
-            elif start.lacking:
-                self._receipts.append((attempt, reply))
-            else:
-                reply(Receipt(name))
-
-
-_NOT_STARTED: Final = "No such attempt has started. Send STARTED or call begin_subtask first."
+                tell(reply, Receipt(name, verdict.fault, verdict.reasoning))
+            elif start.settled:
+                tell(reply, Receipt(name))
+            else:  # If it has begun again meanwhile, the new start frames are waited for.
+                self._receipts.append((self._open.get(attempt.request.key, attempt), reply))

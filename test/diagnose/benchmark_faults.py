@@ -19,7 +19,7 @@ from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.diagnosis import Span
 from guardian_ros.diagnose.pipeline import Case
 from guardian_ros.diagnose.taxonomy import Taxonomy
-from guardian_ros.episodes.video import length_s, shots
+from guardian_ros.episodes.video import VideoFrames, length_s
 from guardian_ros.evaluate.statistics import ratio
 from guardian_ros.evaluate.tables import figure
 
@@ -30,7 +30,7 @@ def events_in(path):
 
 
 def trial(path, kind, damage, rng):
-    frames = [shot.pixels for shot in shots(path)]
+    frames = [frame.read() for frame in VideoFrames(path)]
     rate = len(frames) / length_s(path)
     count = round(rng.uniform(0.2, 0.5) * len(frames))
     first = rng.integers(len(frames) - count + 1)

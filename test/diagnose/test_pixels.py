@@ -11,7 +11,7 @@ from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.diagnosis import Span
 from guardian_ros.diagnose.pipeline import Case
 from guardian_ros.diagnose.taxonomy import Taxonomy
-from guardian_ros.episodes.video import shots
+from guardian_ros.episodes.video import VideoFrames
 
 FRAMES = [scene(0, n) for n in range(40)]
 TAXONOMY = Taxonomy.load()
@@ -80,7 +80,7 @@ def test_on_real_robots_clips(public_data, tmp_path, damage):
         if damage is None:
             assert diagnose(path).events == ()
             continue
-        frames = [shot.pixels for shot in shots(path)][:60]
+        frames = [frame.read() for frame in VideoFrames(path)][:60]
         first, last = len(frames) // 3, 2 * len(frames) // 3
         (event,) = diagnose(film(tmp_path / "a.mp4", spoilt(frames, damage, first, last))).events
         assert event.span.iou(Span(first / 10, last / 10)) >= 0.8

@@ -102,7 +102,7 @@ def test_an_attempt_across_split_files_whose_metadata_has_other_qos(tmp_path):
 
 def test_a_camera_that_stopped_gives_no_episode(tmp_path):
     bag = write(tmp_path / "bag", ONE, frames=[*range(30), *range(45, 60)])
-    with pytest.raises(InputError, match=r"'left' has no frame within 1 s .* of the end"):
+    with pytest.raises(InputError, match=r"'left' .* no fresh frame for the end: .* none after it"):
         next(read_bag(bag, "", Settings())).question()
 
 

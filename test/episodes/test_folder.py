@@ -5,7 +5,8 @@ import pytest
 from fakes import picture
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.episodes import Episode, EpisodeWriter, Skipped, read_folder
 from guardian_ros.episodes.rows import MAX_ROW_BYTES
 

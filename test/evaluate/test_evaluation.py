@@ -10,7 +10,8 @@ from footage import by_brightness, flat, write_episodes
 from sklearn.metrics import balanced_accuracy_score
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.episodes import EpisodeWriter
 

@@ -10,8 +10,8 @@ import subprocess
 import pytest
 from footage import flat
 
-from guardian_ros.core.question import View
 from guardian_ros.core.request import Report, Request
+from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.outputs.recorder import Recording
 
@@ -51,7 +51,7 @@ def test_two_reviews_of_a_recording_add_up_and_label_nothing_else(guardian, tmp_
     recording = Recording(tmp_path / "recorded", 10**9)
     for name in IDS:
         verdict = Request(name, "lift").verdict(Judgement(outcome=Outcome.FAIL))
-        recording.save(name, Report(verdict, (View("main", flat(0), flat(90)),)))
+        recording.save(name, Report(verdict, Timeline((View("main", flat(0), flat(90)),))))
     guardian("evaluate", "recorded", "--out", "out")
     assert "The node said FAIL." in (tmp_path / "out/report.html").read_text()
     review(tmp_path, [(IDS[0], True, ""), (IDS[1], False, "wrong_object")])

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 from fakes import FAIL, PASS, ScriptedJudge, picture
 
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import undecided
 from guardian_ros.judges.wrappers.calibration import Calibrated, Calibration, score_of
 from guardian_ros.judges.wrappers.cascade import Cascade

@@ -5,9 +5,10 @@ import pytest
 from fakes import FAIL, ScriptedJudge, picture
 
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Region
 from guardian_ros.judges.wrappers.crop import CropJudge
 from guardian_ros.runtimes.base import Runtime, Token

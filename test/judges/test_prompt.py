@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guardian_ros import InputError, Settings
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Camera
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Kind
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.vlm.authors_prompt import authors_prompt

@@ -9,8 +9,9 @@ from fakes import picture
 from guardian_ros import Settings
 from guardian_ros.bench.measures import first_judgement
 from guardian_ros.bench.scenes import Scenes
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import View
 from guardian_ros.judges.load import load_judge, noted
 from guardian_ros.runtimes.base import Runtime, Token, Turn
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from fakes import FAIL, PASS
 
-from guardian_ros.core.question import View
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Advice, Fault, Kind, Region, Verdict, undecided
 from guardian_ros.outputs.overlay import COLOURS, advice_text, render
 

@@ -11,9 +11,9 @@ from damage import scene
 from fakes import FAIL, PASS
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.question import View
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import undecided
 from guardian_ros.episodes import Episode, read_folder
 from guardian_ros.episodes.search import find_data_sets
@@ -24,7 +24,7 @@ from guardian_ros.outputs.recorder import Recording
 def report(seed=0, judgement=PASS):
     verdict = Request("a", "grasp the cup", episode_id="run-1").verdict(judgement)
     views = (View("front", scene(seed), scene(seed, 30)),)
-    return Report(verdict=verdict, views=views, start_stamps=(1,), end_stamps=(2,))
+    return Report(verdict=verdict, timeline=Timeline(views), start_stamps=(1,), end_stamps=(2,))
 
 
 def ids(folder):
@@ -93,7 +93,7 @@ def test_a_kill_leaves_every_saved_attempt_whole(tmp_path):
     program = f"""
 import itertools, pathlib, sys
 sys.path[:0] = {[str(Path(__file__).parent), *sys.path]!r}
-from test_recording import Recording, report
+from test_recorder import Recording, report
 recording = Recording(pathlib.Path({str(tmp_path)!r}), 10**9)
 for n in itertools.count():
     recording.save(str(n), report(n))

@@ -2,8 +2,8 @@ import pytest
 from fakes import number_of, numbered, picture
 from soak import soak
 
+from guardian_ros.core.pixels import unchanged
 from guardian_ros.episodes import read_folder
-from guardian_ros.sensing.change import unchanged
 
 
 @pytest.mark.parametrize("later", [1, 16, 38, 256, 4096, 2**20])

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from guardian_ros.sensing.change import change_of, changed_cells, unchanged
+from guardian_ros.core.pixels import unchanged
+from guardian_ros.sensing.change import change_of, changed_cells
 
 _COARSE = np.random.default_rng(0).integers(60, 190, (24, 32, 3), dtype=np.uint8)
 SCENE = np.asarray(Image.fromarray(_COARSE).resize((640, 480), Image.Resampling.BICUBIC))

@@ -2,31 +2,30 @@ import numpy as np
 from fakes import FAIL
 from rig import Rig
 
-from guardian_ros.sensing import history as trail
-from guardian_ros.sensing.stamps import NS
+from guardian_ros.sensing import history
 
 
-def trail_of(seconds, **settings):
+def times_of(seconds, **settings):
     rig = Rig(**settings)
     rig.start()
     rig.run(seconds)
     rig.ask()
     rig.run(0.1)
     rig.say(FAIL)
-    return [moment["front"].stamp / NS for moment in rig.published[-1].trail]
+    return [frame.time_s for frame in rig.published[-1].timeline.views[0].frames[1:-1]]
 
 
 def test_a_long_attempt_keeps_a_bounded_and_even_sample():
-    times = trail_of(25, diagnose=True)
-    assert trail.MAX_MOMENTS // 2 <= len(times) <= trail.MAX_MOMENTS
+    times = times_of(25, diagnose=True)
+    assert history.MAX_MOMENTS // 2 <= len(times) <= history.MAX_MOMENTS
     assert times[-1] - times[0] > 20
     assert np.diff(times).max() < 1.5 * np.diff(times).min()
 
 
 def test_large_frames_make_it_sparser(monkeypatch):
-    monkeypatch.setattr(trail, "MAX_BYTES", 4 * 48 * 64 * 3)
-    assert 2 <= len(trail_of(10, diagnose=True)) <= 4
+    monkeypatch.setattr(history, "MAX_BYTES", 4 * 48 * 64 * 3)
+    assert 2 <= len(times_of(10, diagnose=True)) <= 4
 
 
 def test_nothing_is_kept_unless_diagnosis_is_on():
-    assert trail_of(3) == []
+    assert times_of(3) == []

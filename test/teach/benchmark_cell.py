@@ -13,9 +13,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from guardian_ros import Settings
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.request import Receipt
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Verdict
 from guardian_ros.episodes import read_folder
 from guardian_ros.evaluate.cache import Answer

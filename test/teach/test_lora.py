@@ -16,8 +16,9 @@ from safetensors.torch import load_file
 
 from guardian_ros import InputError, Settings
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.vlm import finetuned as tuned

@@ -3,12 +3,13 @@ import random
 
 import pytest
 
-from guardian_ros.episodes import Episode, Footage
+from guardian_ros.core.timeline import View
+from guardian_ros.episodes import Episode
 from guardian_ros.teach.methods.lora.pairing import paired
 
 
 def episodes(*rows):
-    views = (Footage(name="front", load=None),)
+    views = (View("front"),)
     return [
         Episode(id=str(n), instruction=text, views=views, success=success)
         for n, (text, success) in enumerate(rows)

@@ -23,7 +23,10 @@ def test_every_rule_makes_what_it_says():
     own = "put the red cup in the sink"
     children = made_from(own, "put the blue cup in the sink", "wipe the window")
     found = {(e.extra["synthetic"], e.category): e for e in children}
-    seen = {key: (e.instruction, e.views[0].load(), e.success) for key, e in found.items()}
+    seen = {
+        key: (e.instruction, (e.views[0].start, e.views[0].end), e.success)
+        for key, e in found.items()
+    }
     assert seen["swapped", "wrong_object"] == ("put the blue cup in the sink", (1, 2), False)
     assert seen["swapped", "wrong_state_or_placement"][0].startswith("put the red cup ")
     assert seen["repaired", "other"] == ("wipe the window", (1, 2), False)

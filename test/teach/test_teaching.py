@@ -16,8 +16,9 @@ from fakes import picture
 
 from guardian_ros import InputError, Settings
 from guardian_ros.cli.main import main
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Camera
+from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import MANIFEST

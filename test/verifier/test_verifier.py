@@ -13,10 +13,9 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Camera
 from guardian_ros.core.verdict import Fault, undecided
-from guardian_ros.plans.rules import RULES
 from guardian_ros.sensing.stamps import NS, Encoded
 from guardian_ros.verifier.registry import MAX_OPEN
-from guardian_ros.verifier.verifier import MAX_WAITERS
+from guardian_ros.verifier.verifier import MAX_WAITING
 
 OUTCOME_ONLY = dataclasses.replace(FAIL, category="")
 TWO = (Camera("front"), Camera("wrist", required=False, moving=True))
@@ -130,7 +129,7 @@ def test_a_jump_back_in_time_ends_attempts_and_clears_the_buffers():
     rig.run(10)
     rig.ros -= 10 * NS
     rig.do("tick")
-    assert rig.verifier.feeds["front"].newest is None
+    assert rig.verifier.cameras["front"].newest is None
     rig.run(1)
     assert rig.ask().final.fault == rig.ask().final.fault == "clock_jump"
     assert rig.attempt(PASS, "b").passed
@@ -336,7 +335,7 @@ def test_limits_are_refused_by_name_and_forgotten_attempts_make_room():
     rig.run(10)
     assert rig.attempt(PASS, "new").passed
     assert rig.ask("0").final.fault == "aborted"
-    replies = [rig.ask("1") for _ in range(MAX_WAITERS + 1)]
+    replies = [rig.ask("1") for _ in range(MAX_WAITING + 1)]
     assert (replies[-2], replies[-1].final.fault) == ([], "busy")
 
 
@@ -362,7 +361,7 @@ def test_with_no_fresh_frame_only_the_rules_can_decide_a_plan():
     rig = Rig()
     rig.silent = {"front"}
     rig.run(2)
-    verdict, job = plan(rig, dataclasses.replace(FAIL, judge=RULES))
+    verdict, job = plan(rig, dataclasses.replace(FAIL, basis="rules"))
     assert (verdict.advice, job.question.views) == ("replan", ())
     assert plan(rig, PASS)[0].fault == plan(rig, FAIL)[0].fault == "stale_camera"
 
@@ -420,7 +419,7 @@ def test_a_closed_attempt_frees_its_frames_without_the_cycle_collector(dead):
         if not dead:
             rig.say(FAIL)
         rig.do("aborted", "a")
-        rig.verifier.feeds["front"].clear()
+        rig.verifier.cameras["front"].clear()
         rig.published.clear()
         rig.silent = set()
         rig.run(0.1)

@@ -58,6 +58,9 @@ class Settings:
         "auto", "auto, smolvlm, guardian, internvl3, qwen3-vl, a hub id, or a folder."
     )
     judge: str = setting("", "A folder that guardian teach wrote, or cell for the simulated cell.")
+    allow_guess: bool = setting(
+        True, "Whether a model that is known to be at chance may answer. If not, it is not loaded."
+    )
     runtime: str = setting(
         "auto",
         "What runs the model. auto takes the server if server_url is set, else the best found.",
@@ -110,6 +113,12 @@ class Settings:
         1.0,
         "How far a start or end frame may be from its moment.",
         bounds=(0.001, 60),
+        node_only=True,
+    )
+    max_attempt_s: float = setting(
+        3600.0,
+        "An attempt that is not ended in this time expires.",
+        bounds=(1, 10**6),
         node_only=True,
     )
     marker_frame: str = setting("map", "The TF frame of the status marker.", node_only=True)

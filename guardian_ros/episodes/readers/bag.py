@@ -1,21 +1,21 @@
 """Episodes from a ROS 2 bag: one for each STARTED and FINISHED pair of `SubtaskEvent`s."""
 
-import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.core.errors import InputError, Undecided, suggest
-from guardian_ros.core.question import Pixels
 from guardian_ros.core.settings import Camera, Settings
-from guardian_ros.episodes.episode import Episode, Footage, Skipped, sounds_moving
+from guardian_ros.core.timeline import View
+from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
+from guardian_ros.episodes.readers.bag_frames import BagFrames, moment_of, stamp_of
 from guardian_ros.episodes.readers.bag_storage import EVENT, Storage
 from guardian_ros.sensing.decode import read_message
-from guardian_ros.sensing.stamps import MAX_AHEAD_S, NS, Frame, Moment, StampTrust
+from guardian_ros.sensing.selection import is_resent
+from guardian_ros.sensing.stamps import NS, Moment
 
 _STARTED, _FINISHED = 0, 1
 _PLAIN_PARTS: Final = ("", "camera", "color", "rgb", "image", "image_raw", "compressed")
-_LATE_S: Final = 2.0  # How long after its stamp a frame may have reached the recorder.
 
 
 def read_bag(path: Path, source: str, settings: Settings) -> Iterator[Episode | Skipped]:
@@ -31,23 +31,24 @@ def read_bag(path: Path, source: str, settings: Settings) -> Iterator[Episode | 
     begun: dict[tuple[str, str], tuple[Any, Moment, str]] = {}
     ended: dict[str, str] = {}  # Each topic's latest, since a planner may repeat an event.
     for topic, event, received in storage.messages(topics):
-        key, moment = (topic, event.attempt_id), _moment(received).stamped(_stamp(event))
+        key, moment = (topic, event.attempt_id), moment_of(received).stamped(stamp_of(event))
         where = f"{path}, attempt '{event.attempt_id}' at {received / NS:.3f} s"
         if event.kind == _STARTED:
             if key in begun and begun[key][0].subtask != event.subtask:
                 yield Skipped(begun.pop(key)[2], "Its attempt_id was used again before FINISHED.")
-            begun.setdefault(key, (event, moment, where))
+            if key not in begun or not is_resent(begun[key][1], moment):
+                begun[key] = (event, moment, where)
         elif key in begun:
             started, start, where = begun.pop(key)
             ended[topic] = event.attempt_id
             if event.kind == _FINISHED:
-                yield _episode(started, cameras.footage(start, moment), source, where)
+                yield _episode(started, cameras.views(start, moment), source, where)
         elif event.kind == _FINISHED and ended.get(topic) != event.attempt_id:
             yield Skipped(where, "The bag holds its FINISHED, but not its STARTED.")
     yield from (Skipped(where, "The bag ends before its FINISHED.") for *_, where in begun.values())
 
 
-def _episode(event: Any, views: tuple[Footage, ...], source: str, where: str) -> Episode | Skipped:
+def _episode(event: Any, views: tuple[View, ...], source: str, where: str) -> Episode | Skipped:
     try:
         return Episode(
             id=event.attempt_id,
@@ -73,47 +74,15 @@ class _Cameras:
         cameras = [(c, self._topic_of(c)) for c in settings.cameras or self._colour_cameras()]
         self._cameras = [(camera, topic) for camera, topic in cameras if topic]
 
-    def footage(self, start: Moment, end: Moment) -> tuple[Footage, ...]:
-        settled = _moment(end.ros + round(self._settings.settle_s * NS))
+    def views(self, start: Moment, end: Moment) -> tuple[View, ...]:
         return tuple(
-            Footage(c.name, functools.partial(self._load, c, topic, start, settled), c.moving)
+            View(
+                c.name,
+                moving=c.moving,
+                frames=BagFrames(self._storage, self._settings, c, topic, start, end),
+            )
             for c, topic in self._cameras
         )
-
-    def _load(
-        self, camera: Camera, topic: str, start: Moment, end: Moment
-    ) -> tuple[Pixels, Pixels]:
-        try:
-            first = self._nearest(camera, topic, start, before=True)
-            last = self._nearest(camera, topic, end, before=False)
-            return first.image.decode(), last.image.decode()
-        except Undecided as error:
-            raise InputError(f"Camera '{camera.name}': {error}") from error
-
-    def _nearest(self, camera: Camera, topic: str, moment: Moment, *, before: bool) -> Frame:
-        """The newest frame at or before `moment`, or else the first at or after it."""
-        age_s = self._settings.max_frame_age_s
-        low_s, high_s = (-age_s, 0.0) if before else (0.0, age_s)
-        span = (moment.ros + round(s * NS) for s in (low_s - MAX_AHEAD_S, high_s + _LATE_S))
-        trust, best, problem = StampTrust(), None, ""
-        for _, message, received in self._storage.messages([topic], *span):
-            try:
-                image = read_message(message, camera.encoding)
-            except Undecided as error:
-                problem = f" {error}"
-                continue
-            frame = trust.frame(image, _stamp(message.header), _moment(received))
-            off_s = (frame.stamp - moment.ros) / NS
-            if low_s <= off_s <= high_s and (best is None or frame.stamp >= best.stamp):
-                best = frame
-            if off_s > high_s or (best and not before):
-                break
-        if best is None:
-            raise InputError(
-                f"Camera '{camera.name}' has no frame within {age_s:g} s (max_frame_age_s) of the "
-                f"{'start' if before else 'end'}.{problem}"
-            )
-        return best
 
     def _topic_of(self, camera: Camera) -> str:
         """A relative name matches in any namespace, since the bag does not say the node's."""
@@ -130,7 +99,12 @@ class _Cameras:
         topics = [t for t in self._topics if t not in copies and self._is_camera(t)]
         names = ["_".join(p for p in t.split("/") if p not in _PLAIN_PARTS) for t in topics]
         return [
-            Camera(name if name and names.count(name) == 1 else t, t, moving=sounds_moving(t))
+            Camera(
+                name if name and names.count(name) == 1 else t,
+                t,
+                moving=sounds_moving(t),
+                detect_frozen=False,
+            )
             for name, t in zip(names, topics, strict=True)
         ]
 
@@ -145,11 +119,3 @@ class _Cameras:
         except Undecided as error:
             return "depth" not in str(error)
         return True
-
-
-def _moment(nanoseconds: int) -> Moment:
-    return Moment(nanoseconds, nanoseconds / NS)
-
-
-def _stamp(stamped: Any) -> int:
-    return int(stamped.stamp.sec) * NS + int(stamped.stamp.nanosec)

@@ -1,12 +1,15 @@
 """Read our own format: a folder with `episodes.jsonl` and the frames that it lists."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.errors import InputError, suggest
+from guardian_ros.core.timeline import Frame, View
 from guardian_ros.core.verdict import Kind
-from guardian_ros.episodes.episode import Episode, Footage, Skipped, sounds_moving
+from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
+from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
 
 INDEX: Final = "episodes.jsonl"
@@ -64,7 +67,7 @@ def _episode(row: Row, index: Path, line: int, source: str) -> Episode:
     )
 
 
-def _views(row: Row, folder: Path, least: int) -> tuple[Footage, ...]:
+def _views(row: Row, folder: Path, least: int) -> tuple[View, ...]:
     views = row.get("views", {})
     if not isinstance(views, dict):
         raise InputError("'views' must map each camera's name to its image paths, first to last.")
@@ -77,5 +80,18 @@ def _views(row: Row, folder: Path, least: int) -> tuple[Footage, ...]:
         files = [folder / path.replace("\\", "/") for path in texts(views, name)]
         if len(files) < least:
             raise InputError(f"View '{name}' has {len(files)} images, and needs at least {least}.")
-        found.append(Footage.of_files(name, files, name in moving))
+        times = _times(row, len(files))
+        frames = [Frame(t, partial(read_image, f), f) for t, f in zip(times, files, strict=True)]
+        found.append(View(name, moving=name in moving, frames=frames))
     return tuple(found)
+
+
+def _times(row: Row, count: int) -> Sequence[float]:
+    """Each image's second. Rows have always been free to use the key for something else."""
+    times = row.get("times")
+    numbers = isinstance(times, list) and all(type(time) in (int, float) for time in times)
+    return (
+        times
+        if times and numbers and len(times) == count and times == sorted(times)
+        else range(count)
+    )

@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import Final
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import MAX_PLAN_CHARS, Pixels
-from guardian_ros.episodes.episode import Episode, Footage, Skipped, sounds_moving
+from guardian_ros.core.question import MAX_PLAN_CHARS
+from guardian_ros.core.timeline import Frame, View
+from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.readers.archive import Records, anchored
 from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
@@ -65,7 +66,7 @@ def _plan(row: Row) -> tuple[str, ...]:
     return tuple(steps)
 
 
-def _views(row: Row, records: Records, planning: bool) -> tuple[Footage, ...]:
+def _views(row: Row, records: Records, planning: bool) -> tuple[View, ...]:
     names = [text(row, "images")] if isinstance(row.get("images"), str) else texts(row, "images")
     images = []
     for name in names:
@@ -79,11 +80,11 @@ def _views(row: Row, records: Records, planning: bool) -> tuple[Footage, ...]:
     cameras = [image.stem.partition("viewpoint_")[2] for image in starts]
     if not all(cameras) or len(set(cameras)) < len(cameras):
         cameras = [str(number) for number in range(len(starts))]
+
+    def frame(time_s: float, image: PurePosixPath) -> Frame:
+        return Frame(time_s, lambda: read_image(records.locate(image)))
+
     return tuple(
-        Footage(camera, functools.partial(_load, records, start, end), sounds_moving(camera))
+        View(camera, moving=sounds_moving(camera), frames=(frame(0, start), frame(1, end)))
         for camera, start, end in zip(cameras, starts, ends, strict=True)
     )
-
-
-def _load(records: Records, start: PurePosixPath, end: PurePosixPath) -> tuple[Pixels, Pixels]:
-    return read_image(records.locate(start)), read_image(records.locate(end))

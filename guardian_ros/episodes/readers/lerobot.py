@@ -4,16 +4,18 @@ import contextlib
 import functools
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.core.errors import InputError, missing_extra
-from guardian_ros.core.question import Pixels
-from guardian_ros.episodes.episode import Episode, Footage, Skipped, sounds_moving
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.timeline import Frame, StoredFrames, View
+from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import decode_image
 from guardian_ros.episodes.rows import Row, label, read_rows
-from guardian_ros.episodes.video import first_and_last
+from guardian_ros.episodes.video import VideoFrames
 
 try:
     import pyarrow
@@ -81,9 +83,10 @@ class _Dataset:
             Episode(
                 id=str(row["episode_index"]) + ("" if whole else f"#{number}"),
                 instruction=task,
-                views=tuple(self._footage(row, key, first, last) for key in self._cameras),
+                views=tuple(self._view(row, key, first, last) for key in self._cameras),
                 success=self._success(row) if whole else None,
                 source=self._source,
+                extra={} if whole else {"group": str(row["episode_index"])},
                 where=where,
             )
             for number, (task, first, last) in enumerate(parts)
@@ -119,24 +122,25 @@ class _Dataset:
             return None
         return any(v[0] if isinstance(v, list) else v for v in self._column(row, _SUCCESS))
 
-    def _footage(self, row: Row, key: str, first: int, last: int) -> Footage:
+    def _view(self, row: Row, key: str, first: int, last: int) -> View:
         name = key.removeprefix("observation.").removeprefix("images.")
         if self._info["features"][key]["dtype"] == "image":
-            load = functools.partial(self._embedded, row, key, first, last)
+            frames: Sequence[Frame] = _Embedded(
+                functools.partial(self._image, row, key), first, last, self._fps
+            )
         else:
             offset_s = row[f"videos/{key}/from_timestamp"] if self._v3 else 0.0
             # Under half a frame of slack: the next frame may be another episode's.
             start_s = max(0.0, offset_s + (first - 0.4) / self._fps)
             end_s = offset_s + (last + 0.4) / self._fps
             video = self._path("video_path", row, f"videos/{key}", key)
-            load = functools.partial(first_and_last, video, start_s, end_s)
-        return Footage(name, load, sounds_moving(name))
+            frames = VideoFrames(video, start_s, end_s)
+        return View(name, moving=sounds_moving(name), frames=frames)
 
-    def _embedded(self, row: Row, key: str, first: int, last: int) -> tuple[Pixels, Pixels]:
+    def _image(self, row: Row, key: str, index: int) -> Pixels:
         with _explained(f"the images of {key}"):
-            cells = self._column(row, key, ("frame_index", "in", [first, last]))
-            start, end = (decode_image(cell["bytes"], key) for cell in cells)
-        return start, end
+            (cell,) = self._column(row, key, ("frame_index", "==", index))
+            return decode_image(cell["bytes"], key)
 
     def _column(self, row: Row, name: str, *filters: tuple[str, str, Any]) -> list[Any]:
         """One value for each of the episode's frames."""
@@ -154,6 +158,25 @@ class _Dataset:
             index = row["episode_index"]
             place = {"episode_index": index, "episode_chunk": index // self._info["chunks_size"]}
         return self._root / self._info[template].format(video_key=key, **place)
+
+
+@dataclass
+class _Embedded(StoredFrames):
+    """Frames `first` to `last` of an episode whose pictures are in its Parquet file."""
+
+    read: Callable[[int], Pixels]
+    first: int
+    last: int
+    fps: float
+
+    def first_and_last(self) -> tuple[Pixels, Pixels]:
+        if self.first == self.last:
+            raise InputError("It has one frame; a start and an end are needed.")
+        return self.read(self.first), self.read(self.last)
+
+    def listed(self) -> list[Frame]:
+        indexes = enumerate(range(self.first, self.last + 1))
+        return [Frame(n / self.fps, functools.partial(self.read, index)) for n, index in indexes]
 
 
 def _is_colour(key: str, feature: Row) -> bool:

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.episodes.episode import Episode, Footage, Skipped, sounds_moving
+from guardian_ros.core.timeline import View
+from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.rows import Row, label, read_rows, text
 from guardian_ros.episodes.sheet import has_header, read_sheet
-from guardian_ros.episodes.video import first_and_last
+from guardian_ros.episodes.video import VideoFrames
 
 _VIDEO = re.compile(r"video(?:_path|_file|\.(?P<view>.+))?")
 _TEXTS = ("id", "instruction", "task", "source", "category", "reasoning")
@@ -46,8 +47,8 @@ def _episode(path: Path, source: str, row: Row, line: int) -> Episode:
     views = []
     for view, name in videos.items():
         file = path.parent / name.replace("\\", "/")
-        load = functools.partial(first_and_last, file, start_s, end_s)
-        views.append(Footage(view, load, sounds_moving(view)))
+        frames = VideoFrames(file, start_s, end_s)
+        views.append(View(view, moving=sounds_moving(view), frames=frames))
     known = {*columns, *_TEXTS, "success", "start_s", "end_s", ""}
     return Episode(
         id=text(row, "id") or next(iter(videos.values())) + (f"@{start_s:g}" if start_s else ""),

@@ -12,7 +12,8 @@ from safetensors.numpy import load_file
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.question import Pixels, Question
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault, Judgement, Outcome

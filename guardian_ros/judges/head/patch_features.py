@@ -11,7 +11,7 @@ from typing import Final
 import numpy as np
 from PIL import Image
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID

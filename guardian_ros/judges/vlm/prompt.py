@@ -11,7 +11,8 @@ import numpy as np
 from jinja2.sandbox import SandboxedEnvironment
 
 from guardian_ros.core.errors import InputError, suggest
-from guardian_ros.core.question import Pixels, Question
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings.spec import Spec
 from guardian_ros.core.verdict import Kind
 from guardian_ros.judges.categories import NAMES, categories_of

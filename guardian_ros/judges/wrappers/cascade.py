@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import Fault, Judgement, Outcome
+from guardian_ros.core.verdict import Basis, Fault, Judgement, Outcome
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.plans.rules import RULES
 
@@ -17,6 +17,7 @@ _RULES_ALONE = Judgement(
     outcome=Outcome.PASS,
     reasoning="The plan breaks no rule. No model checked that it is complete, or fits the scene.",
     judge=RULES,
+    basis=Basis.RULES,
 )
 
 
@@ -35,6 +36,7 @@ class Cascade(Wrapper):
             self.name = f"{inner.name}, then {general.name}"
             self.fingerprint = f"{inner.fingerprint} then {general.fingerprint}"
             self.warnings += general.warnings
+            self.caveat = f"{inner.caveat} {general.caveat}".strip()
             self.runtime = general.runtime
 
     def prepare(self, question: Question, stop: Stop) -> None:
@@ -52,7 +54,8 @@ class Cascade(Wrapper):
                 continue
             handed = {"handed_over": f"{first.fault}: {first.reasoning}"}
             for second in self._general.judge(question, stop):
-                yield replace(second, details={**second.details, **handed})
+                basis = second.basis or Basis.FALLBACK
+                yield replace(second, basis=basis, details={**second.details, **handed})
             return
 
     def aside(self) -> Judge:

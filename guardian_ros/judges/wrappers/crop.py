@@ -13,9 +13,11 @@ from typing import Final
 import numpy as np
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.question import MAX_VIEWS, Pixels, Question, View
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import MAX_VIEWS, Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Judgement, Region
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.runtimes.base import Runtime, Turn
@@ -69,7 +71,9 @@ class CropJudge(Wrapper):
             measured = any(part.view in boxes for part in judgement.evidence)
             yield dataclasses.replace(
                 judgement,
-                reasoning=judgement.reasoning + " This describes the crop." * measured,
+                reasoning=f"{judgement.reasoning} This describes the crop."
+                if measured
+                else judgement.reasoning,
                 judge=f"{judgement.judge or self.inner.name}, cropped by {self._mode}",
                 evidence=tuple(_uncropped(part, boxes) for part in judgement.evidence),
                 details={**judgement.details, **details},
@@ -82,7 +86,7 @@ class CropJudge(Wrapper):
             if box is not None:
                 boxes[view.name] = box
                 end = None if view.end is None else _cut(view.end, box)
-                view = dataclasses.replace(view, start=_cut(view.start, box), end=end)
+                view = View(view.name, _cut(view.start, box), end, view.moving)
             views.append(view)
         return dataclasses.replace(question, views=tuple(views)), boxes
 

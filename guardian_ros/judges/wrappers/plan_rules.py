@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import OTHER, Judgement, Outcome
+from guardian_ros.core.verdict import OTHER, Basis, Judgement, Outcome
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.plans.goals import Goals
 from guardian_ros.plans.reader import as_phrase, read_plan
@@ -36,13 +36,19 @@ class PlanRules(Wrapper):
             plan = read_plan(question.plan)
         except InputError as error:
             # A FAIL and not UNKNOWN: looking again cannot help, and the planner can.
-            yield Judgement(outcome=Outcome.FAIL, category=OTHER, reasoning=str(error), judge=RULES)
+            yield Judgement(
+                outcome=Outcome.FAIL,
+                category=OTHER,
+                reasoning=str(error),
+                judge=RULES,
+                basis=Basis.RULES,
+            )
             return
         ruling = check_plan(plan, question.task)
         if ruling.passed and self._goals and (found := self._goals.breaches(plan, question.task)):
             ruling = rejection(plan, found)
         if not ruling.passed:
-            yield ruling
+            yield dataclasses.replace(ruling, basis=Basis.RULES)
             return
         # The model must know what the gripper starts with, or a good replan looks incomplete.
         task = question.task + (f" (already holding {plan.holding})" if plan.holding else "")

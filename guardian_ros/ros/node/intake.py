@@ -25,7 +25,6 @@ class Intake:
         self.live: LiveVerifier | None = None
         self._node = node
         self._warned: set[str] = set()
-        self._mismatches: dict[str, Undecided | None] = {}
         self._subscriptions: dict[Camera, Any] = {}
         self._thread: SubscriptionThread | None = None
         try:
@@ -43,13 +42,8 @@ class Intake:
         if self.live is None:
             return
         for camera, subscription in self._subscriptions.items():
-            found = mismatch(
-                camera, self._node.get_publishers_info_by_topic(subscription.topic_name)
-            )
-            with self.live.locked() as (verifier, _):
-                feed = verifier.feeds[camera.name]
-                if found or feed.problem is self._mismatches.get(camera.name):
-                    feed.problem = self._mismatches[camera.name] = found
+            publishers = self._node.get_publishers_info_by_topic(subscription.topic_name)
+            self.live.set_mismatch(camera.name, mismatch(camera, publishers))
 
     def close(self) -> None:
         self.live = None
@@ -64,8 +58,7 @@ class Intake:
         try:
             image = read_message(message, camera.encoding)
         except Undecided as error:
-            with live.locked() as (verifier, _):
-                verifier.feeds[camera.name].reject(error.with_traceback(None))
+            live.reject_frame(camera.name, error.with_traceback(None))
             return
         live.add_frame(camera.name, image, to_nanoseconds(message.header.stamp))
         encoding = camera.encoding or getattr(message, "encoding", "")

@@ -1,10 +1,11 @@
 """The lifecycle node. It translates between ROS and the verifier, and decides nothing."""
 
+import contextlib
 import logging
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 from lifecycle_msgs.msg import Transition
 from rclpy.clock import Clock, ClockType
@@ -14,10 +15,13 @@ from guardian_ros.core.errors import GuardianError
 from guardian_ros.core.request import Report
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
+from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.judges.base import Judge
-from guardian_ros.msg import Verdict
-from guardian_ros.ros.messages import to_message
-from guardian_ros.ros.node.aftermath import Aftermath
+from guardian_ros.msg import Diagnosis, Verdict
+from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
+from guardian_ros.outputs.painter import Painted, Painter
+from guardian_ros.outputs.recorder import Recorder
+from guardian_ros.ros.messages import to_diagnosis_message, to_message
 from guardian_ros.ros.node.diagnostics import Diagnostics
 from guardian_ros.ros.node.display import Display
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
@@ -25,7 +29,10 @@ from guardian_ros.ros.node.intake import Intake
 from guardian_ros.ros.node.parameters import Parameters
 from guardian_ros.ros.node.requests import Requests
 from guardian_ros.runtimes.memory import give_back
+from guardian_ros.verifier.events import Concluded, Events
 from guardian_ros.verifier.threads import LiveVerifier
+
+P = TypeVar("P", bound=Any)
 
 _log = logging.getLogger(__name__)
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -50,13 +57,16 @@ class VerifierNode(LifecycleNode):
         self._judge: Judge | None = None
         self._live: LiveVerifier | None = None
         self._intake: Intake | None = None
-        self._display: Display | None = None
-        self._aftermath: Aftermath | None = None
+        self._recorder: Recorder | None = None
+        self._diagnoser: Diagnoser | None = None
+        self._parts = contextlib.ExitStack()
         self._requests: Requests | None = None
         self._settings = Parameters(self, in_use=lambda: self._intake is not None)
         self._diagnostics = Diagnostics(self)
         self._verdicts = self.create_publisher(Verdict, "~/verdicts", _VERDICT_DEPTH)
+        self._diagnoses = self.create_publisher(Diagnosis, "~/diagnoses", 10)
         self.executor_queue = ExecutorQueue(self)
+        self._events = self._new_events()
         self.create_timer(_HEALTH_S, self._health, clock=Clock(clock_type=ClockType.STEADY_TIME))
         # rclpy raises out of spin() at a transition that is not allowed, and has no hook for this.
         service = self._service_change_state
@@ -90,15 +100,12 @@ class VerifierNode(LifecycleNode):
         """Answer every request, and free the model and the threads. Call it on the executor."""
         if self._requests:
             self._requests.live = None
-        if self._aftermath:
-            self._aftermath.stop_diagnosing()
         judge_is_idle = self._live.close() if self._live else True
         if self._judge and judge_is_idle:
             self._judge.close()
-        for part in (self._intake, self._display, self._aftermath):
-            if part:
-                part.close()
-        self._judge = self._live = self._intake = self._display = self._aftermath = None
+        self._parts.close()
+        self._judge = self._live = self._intake = self._recorder = self._diagnoser = None
+        self._events = self._new_events()
 
     def destroy_node(self) -> None:
         self.release()
@@ -110,8 +117,9 @@ class VerifierNode(LifecycleNode):
         if not self._live:
             _log.error("Configure through the change_state service, which loads the model first.")
             return FAILURE
-        self._requests = self._requests or Requests(self, self.executor_queue, self._publish)
-        self._display = Display(self, self._live.settings)
+        self._requests = self._requests or Requests(self, self.executor_queue, self._refuse)
+        self._events.listen(Painted, self._own(Display(self, self._live.settings)).show)
+        self._own(Painter(self._live.settings, self._events))
         return SUCCESS
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
@@ -135,7 +143,9 @@ class VerifierNode(LifecycleNode):
 
     async def _change_state(self, change: Callable[..., Any], request: Any, response: Any) -> Any:
         wanted = request.transition
-        label = wanted.label or ("configure" * (wanted.id == Transition.TRANSITION_CONFIGURE))
+        label = wanted.label
+        if not label and wanted.id == Transition.TRANSITION_CONFIGURE:
+            label = "configure"
         response.success = False
         if self.state == "loading":
             _log.warning("A transition was refused: the model is still loading.")
@@ -152,8 +162,10 @@ class VerifierNode(LifecycleNode):
         """Read the parameters and load the judge. If that fails, log why and return False."""
         try:
             settings = self._settings.read()
-            self._intake = intake = Intake(self, settings)
-            self._aftermath = Aftermath(self, settings)
+            self._intake = intake = self._own(Intake(self, settings))
+            taxonomy = Taxonomy.load(settings.taxonomy)
+            if settings.record_dir:
+                self._recorder = self._own(Recorder(settings, self._events))
         except GuardianError as error:
             _log.error("%s", error)
             self.release()
@@ -167,10 +179,10 @@ class VerifierNode(LifecycleNode):
             return False
         for warning in judge.warnings:
             _log.warning("%s", warning)
-        self._diagnostics.judge = judge.name
-        self._live = intake.live = LiveVerifier(
-            settings, judge, partial(self.executor_queue.post, self._publish), self._now
-        )
+        self._diagnostics.judge, self._diagnostics.caveat = judge.name, judge.caveat
+        self._live = intake.live = LiveVerifier(settings, judge, self._events, self._now)
+        if settings.diagnose:
+            self._diagnoser = self._own(Diagnoser(self._live, taxonomy))
         intake.check_publishers()
         return True
 
@@ -184,17 +196,29 @@ class VerifierNode(LifecycleNode):
             _log.exception("The model could not be loaded")
         self.executor_queue.post(loaded.set_result, judge)
 
+    def _own(self, part: P) -> P:
+        """`release` closes the parts, the newest first."""
+        return self._parts.enter_context(contextlib.closing(part))
+
+    def _refuse(self, report: Report) -> None:
+        self._events.emit(Concluded(report))
+
     def _now(self) -> int:
         return self.get_clock().now().nanoseconds
 
-    def _publish(self, report: Report) -> None:
-        verdict = report.verdict
-        self._verdicts.publish(to_message(report, self._now()))
+    def _new_events(self) -> Events:
+        events = Events()
+        events.listen(Concluded, partial(self.executor_queue.post, self._publish))
+        events.listen(Diagnosed, partial(self.executor_queue.post, self._publish_diagnosis))
+        return events
+
+    def _publish_diagnosis(self, event: Diagnosed) -> None:
+        self._diagnoses.publish(to_diagnosis_message(event.diagnosis, event.report, self._now()))
+
+    def _publish(self, event: Concluded) -> None:
+        verdict = event.report.verdict
+        self._verdicts.publish(to_message(event.report, self._now()))
         self._diagnostics.note(verdict)
-        if self._display:
-            self._display.show(report)
-        if self._aftermath and self._judge and self._live:
-            self._aftermath.follow(report, self._judge, self._live)
         cause = f" ({verdict.fault}: {verdict.reasoning})" if verdict.fault else ""
         about = verdict.subtask or verdict.task or verdict.attempt_id
         _log.getChild("verdicts").info(
@@ -204,4 +228,4 @@ class VerifierNode(LifecycleNode):
     def _health(self) -> None:
         if self._intake:
             self._intake.check_publishers()
-        self._diagnostics.publish(self.state, self._live, self._aftermath)
+        self._diagnostics.publish(self.state, self._live, self._recorder, self._diagnoser)

@@ -8,14 +8,13 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.node import Node
 
 from guardian_ros.action import Verify
-from guardian_ros.core.request import PendingRequest, Receipt, Report, Request
+from guardian_ros.core.request import PendingRequest, Receipt, Reply, Report, Request
 from guardian_ros.core.verdict import Fault, Kind, undecided
 from guardian_ros.msg import SubtaskEvent
 from guardian_ros.ros.messages import REQUEST_QOS, to_message, to_nanoseconds, wire_text
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
 from guardian_ros.srv import BeginSubtask, VerifyPlan, VerifySubtask
 from guardian_ros.verifier.threads import LiveVerifier
-from guardian_ros.verifier.verifier import Reply
 
 _RESULT_KEPT_S: Final = 60  # rclpy walks all kept goals at each request; its default is 900.
 _INACTIVE: Final = "The verifier is not active."

@@ -68,7 +68,7 @@ def check_cameras(
         listeners = [_Listener(node, camera, now) for camera in settings.cameras]
         spinner = Spinner(node)
         deadline = time.monotonic() + _DISCOVERY_S
-        while time.monotonic() < deadline and not all(one.feed.received for one in listeners):
+        while time.monotonic() < deadline and not all(one.buffer.received for one in listeners):
             time.sleep(0.05)
         time.sleep(seconds)
         spinner.stop()
@@ -84,7 +84,7 @@ def check_cameras(
 
 class _Listener:
     def __init__(self, node: Node, camera: Camera, now: Callable[[], Moment]) -> None:
-        self.feed = CameraBuffer(camera)
+        self.buffer = CameraBuffer(camera)
         self._node = node
         self._now = now
         self._arrivals: list[tuple[Moment, int]] = []
@@ -94,28 +94,28 @@ class _Listener:
     def _take(self, message: Any) -> None:
         now, stamp = self._now(), to_nanoseconds(message.header.stamp)
         self._arrivals.append((now, stamp))
-        self._encoding = self.feed.camera.encoding or getattr(message, "encoding", "")
+        self._encoding = self.buffer.camera.encoding or getattr(message, "encoding", "")
         try:
-            self.feed.add(read_message(message, self.feed.camera.encoding), stamp, now)
+            self.buffer.add(read_message(message, self.buffer.camera.encoding), stamp, now)
         except Undecided as error:
-            self.feed.reject(error)
+            self.buffer.reject(error)
 
     def report(self, max_age_s: float) -> CameraReport:
         publishers = self._node.get_publishers_info_by_topic(self._topic)
         times = [moment.steady for moment, _ in self._arrivals]
         rate_hz = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else 0.0
         loss = age_s = None
-        if times and not self.feed.stamps.distrust:
+        if times and not self.buffer.stamps.distrust:
             age_s = float(np.median([now.ros - stamp for now, stamp in self._arrivals])) / NS
             loss = loss_of([stamp for _, stamp in self._arrivals])
         qos = ", ".join(sorted(set(map(reliability_of, publishers))))
-        report = CameraReport(self.feed.camera.name, self._topic, rate_hz, loss, age_s, qos, ())
+        report = CameraReport(self.buffer.camera.name, self._topic, rate_hz, loss, age_s, qos, ())
         problems = self._problems(report, max_age_s) if times else [self._silence(publishers)]
         return dataclasses.replace(report, problems=tuple(problems))
 
     def _silence(self, publishers: list[Any]) -> tuple[str, str]:
-        key = f"camera.{self.feed.camera.name}"
-        if wrong := mismatch(self.feed.camera, publishers):
+        key = f"camera.{self.buffer.camera.name}"
+        if wrong := mismatch(self.buffer.camera, publishers):
             return str(wrong), f"Change {key}, or the driver, so that they agree."
         if publishers:
             return "It has a publisher, but no frame arrived.", _LOSS_CURE
@@ -132,20 +132,20 @@ class _Listener:
         )
 
     def _problems(self, report: CameraReport, max_age_s: float) -> Iterator[tuple[str, str]]:
-        feed, key = self.feed, f"camera.{self.feed.camera.name}"
+        buffer, key = self.buffer, f"camera.{self.buffer.camera.name}"
         try:
-            if feed.problem:
-                raise feed.problem
-            if feed.newest:
-                feed.newest.image.decode()
+            if buffer.problem:
+                raise buffer.problem
+            if buffer.newest:
+                buffer.newest.image.decode()
         except Undecided as error:
             yield str(error), f"Use the driver's colour topic, or set {key}.encoding."
         if self._encoding.lower() in GUESSED:
             yield f"{self._encoding} is read as BGR.", f"Set {key}.encoding to bgr8 or rgb8."
-        if feed.repeats >= _FROZEN_REPEATS:
+        if buffer.repeats >= _FROZEN_REPEATS:
             cure = f"Restart the driver or, for a simulation, set {key}.detect_frozen to false."
             yield "It repeats one frame.", cure
-        if distrust := feed.stamps.distrust:
+        if distrust := buffer.stamps.distrust:
             yield (
                 f"Its stamps are {distrust}, so receipt time is used.",
                 "Synchronise the clocks, and have the driver stamp frames with ROS time.",

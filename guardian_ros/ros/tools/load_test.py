@@ -15,7 +15,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.context import Context
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.ros.spinning import Spinner, helper_node
 from guardian_ros.ros.tools.playback import Playback
 from guardian_ros.ros.tools.process import COMMAND, NodeProcess, local_context, node_process

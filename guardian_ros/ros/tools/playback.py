@@ -12,7 +12,7 @@ from rclpy.context import Context
 from sensor_msgs.msg import Image
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.ros.messages import to_image
 from guardian_ros.ros.spinning import helper_node
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, Final
 
 from guardian_ros.core.errors import InputError, SetupError
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.verdict import Fault, Verdict
-from guardian_ros.episodes import Episode, Skipped, read_image
+from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.tools.playback import Playback
 from guardian_ros.ros.tools.process import COMMAND, local_context, node_process
@@ -65,6 +65,7 @@ def _with_cameras(parameters: Mapping[str, Any], rig: Rig, topics: list[str]) ->
 def _play(episode: Episode, name: str, client: Client, cameras: Playback) -> Verdict:
     question = episode.question()
     cameras.show(view.start for view in question.views)
+    time.sleep(1 / RATE_HZ)  # The last episode's end must not be the newest frame to have arrived.
     if question.plan:
         return client.verify_plan(question.task, question.plan, episode_id=name)
     attempt = client.begin(question.subtask, task=question.task, episode_id=name)
@@ -80,6 +81,6 @@ def _play(episode: Episode, name: str, client: Client, cameras: Playback) -> Ver
 
 
 def _between(episode: Episode) -> Iterator[list[Pixels]]:
-    steps = min(_MAX_STEPS + 1, *(len(view.files) - 1 for view in episode.views))
+    steps = min(_MAX_STEPS + 1, *(len(view.frames) - 1 for view in episode.views))
     for step in range(1, steps):
-        yield [read_image(v.files[step * (len(v.files) - 1) // steps]) for v in episode.views]
+        yield [v.frames[step * (len(v.frames) - 1) // steps].read() for v in episode.views]

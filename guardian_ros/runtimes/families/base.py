@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from guardian_ros.core.question import Pixels
+from guardian_ros.core.pixels import Pixels
 from guardian_ros.runtimes.export.checkpoint import Checkpoint, Floats, Renames
 from guardian_ros.runtimes.export.decoder import DecoderShape
 from guardian_ros.runtimes.export.graph import Graph

@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import Final
 
 from guardian_ros.core.errors import SetupError, Undecided
-from guardian_ros.core.question import MAX_TEXT_CHARS, Pixels, Question
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import MAX_TEXT_CHARS, Question
 from guardian_ros.core.stop import deadline
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.vlm.answer import tidy

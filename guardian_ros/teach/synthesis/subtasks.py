@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Final
 
-from guardian_ros.core.question import MAX_TEXT_CHARS, Pixels
+from guardian_ros.core.question import MAX_TEXT_CHARS
 from guardian_ros.core.verdict import OTHER
-from guardian_ros.episodes import Episode, Footage
+from guardian_ros.episodes import Episode
 from guardian_ros.judges.head.vocabulary import Vocabulary, find_slots
 from guardian_ros.judges.words import words_of
 from guardian_ros.teach.synthesis import wording
@@ -103,20 +103,20 @@ class Synthesizer:
 
     def _still(self, parent: Episode, rng: random.Random) -> Iterator[Episode]:
         if wording.leaves_a_trace(parent.instruction):
-            views = tuple(_played(view, 0, 0) for view in parent.views)
+            still = parent.with_timeline(parent.timeline.judged(read=False).frozen())
             why = "The end looks the same as the start, so nothing was done. The subtask failed."
-            yield child_of(parent, "still", 0, views=views, category="no_progress", reasoning=why)
+            yield child_of(still, "still", 0, category="no_progress", reasoning=why)
 
     def _reversed(self, parent: Episode, rng: random.Random) -> Iterator[Episode]:
         """Played backwards, a success fails its own instruction and may meet the opposite one."""
-        views = tuple(_played(view, -1, 0) for view in parent.views)
+        backwards = parent.with_timeline(parent.timeline.judged(read=False).reversed())
         if wording.is_one_way(parent.instruction):
             why = "What was asked held at the start, and was undone. The subtask failed."
-            yield child_of(parent, "reversed", 0, views=views, category=OTHER, reasoning=why)
+            yield child_of(backwards, "reversed", 0, category=OTHER, reasoning=why)
         if opposite := wording.reverse_of(parent.instruction)[:MAX_TEXT_CHARS]:
             why = f"The robot did '{opposite}'. The subtask succeeded."
             changes = {"instruction": opposite, "task": "", "success": True, "category": ""}
-            yield child_of(parent, "opposite", 0, views=views, reasoning=why, **changes)
+            yield child_of(backwards, "opposite", 0, reasoning=why, **changes)
 
 
 def synthesize(episodes: Sequence[Episode], most: int, seed: int = 0) -> list[Episode]:
@@ -137,12 +137,3 @@ def _mislabelled(parent: Episode, rule: str, number: int, other: str, category: 
     task = other if words_of(parent.task) == words_of(parent.instruction) else parent.task
     changes = {"instruction": other, "task": task, "category": category, "reasoning": why}
     return child_of(parent, rule, number, **changes)
-
-
-def _played(view: Footage, first: int, last: int) -> Footage:
-    def load() -> tuple[Pixels, Pixels]:
-        frames = view.load()
-        return frames[first], frames[last]
-
-    files = (view.files[first], view.files[last]) if view.files else ()
-    return replace(view, load=load, files=files)

@@ -42,8 +42,8 @@ def fit_projection(episodes: Sequence[Episode], encode: patch_features.Encode, s
     recorded = [episode for episode in episodes if not is_synthetic(episode)] or episodes
     patches = []
     for n in progress(rng.permutation(len(recorded))[:_PROJECTION_EPISODES], "Sampling"):
-        for view in recorded[n].views:
-            start, end = (encode(frame, Stop()) for frame in view.load())
+        for view in recorded[n].question().views:
+            start, end = (encode(frame.read(), Stop()) for frame in view.frames)
             moved = np.square(end - start).sum(axis=1, dtype=np.float64) + 1e-6
             chosen = rng.choice(GRID**2, _PATCHES_EACH, p=moved / moved.sum())
             patches += [(frame - frame.mean(axis=0))[chosen] for frame in (start, end)]
@@ -73,7 +73,7 @@ def read_clips(
     clips: dict[tuple[int, ...], list[Episode]] = collections.defaultdict(list)
     for sharing in progress(list(by_views.values()), "Encoding"):
         frames = []
-        for frame in (frame for view in sharing[0].views for frame in view.load()):
+        for frame in (f.read() for view in sharing[0].question().views for f in view.frames):
             if (digest := patch_features.digest_of_frame(frame)) not in numbers:
                 features = encode(frame, Stop())
                 colours = patch_features.colours_of(frame)

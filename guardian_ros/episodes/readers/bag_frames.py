@@ -1,0 +1,85 @@
+"""One camera's frames of one attempt in a bag, chosen by the node's own selectors."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Final
+
+from guardian_ros.core.errors import InputError, Undecided
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.settings import Camera, Settings
+from guardian_ros.core.timeline import Frame, StoredFrames
+from guardian_ros.episodes.readers.bag_storage import Storage
+from guardian_ros.sensing.buffer import CameraBuffer
+from guardian_ros.sensing.decode import read_message
+from guardian_ros.sensing.selection import EndSelector, FrameSelector, StartSelector
+from guardian_ros.sensing.stamps import NS, Moment, StampedImage
+
+_MARGIN_S: Final = 1.0
+_FIRST_MESSAGES: Final = 4  # They show what offset the camera's clock always had.
+
+
+def moment_of(nanoseconds: int) -> Moment:
+    return Moment(nanoseconds, nanoseconds / NS)
+
+
+def stamp_of(stamped: Any) -> int:
+    return int(stamped.stamp.sec) * NS + int(stamped.stamp.nanosec)
+
+
+@dataclass
+class BagFrames(StoredFrames):
+    storage: Storage
+    settings: Settings
+    camera: Camera
+    topic: str
+    start: Moment
+    end: Moment
+
+    def first_and_last(self) -> tuple[Pixels, Pixels]:
+        first, last = self._chosen()
+        return self._explained(first.image.decode), self._explained(last.image.decode)
+
+    def listed(self) -> list[Frame]:
+        first, last = (frame.arrived.ros for frame in self._chosen())
+        times = (received for *_, received in self.storage.messages([self.topic], first, last + 1))
+        return [Frame((t - first) / NS, functools.partial(self._read, t)) for t in times]
+
+    def _read(self, received: int) -> Pixels:
+        (_, message, _), *_ = self.storage.messages([self.topic], received, received + 1)
+        return self._explained(lambda: read_message(message, self.camera.encoding).decode())
+
+    def _chosen(self) -> tuple[StampedImage, StampedImage]:
+        before, after = CameraBuffer(self.camera), CameraBuffer(self.camera)
+        first = self._play(before, StartSelector([before], self.start, self.settings))
+        starts = {self.camera.name: first}
+        return first, self._play(after, EndSelector([after], self.end, self.settings, starts))
+
+    def _play(self, buffer: CameraBuffer, selector: FrameSelector) -> StampedImage:
+        """Give `buffer` the messages around the selector's moment, as they arrived."""
+        reach = round((self.settings.max_frame_age_s + _MARGIN_S) * NS)
+        low, high = selector.moment.ros - reach, selector.moment.ros + reach
+        for _, message, received in self._messages(low, high):
+            try:
+                image = read_message(message, self.camera.encoding)
+                buffer.add(image, stamp_of(message.header), moment_of(received))
+            except Undecided as error:
+                buffer.reject(error)
+            selector.update(moment_of(received))
+            if selector.settled:
+                break
+        selector.update(moment_of(high))
+        if selector.fault:
+            raise InputError(str(selector.fault))
+        return selector.frames[self.camera.name]
+
+    def _messages(self, low: int, high: int) -> Iterator[tuple[str, Any, int]]:
+        yield from itertools.islice(self.storage.messages([self.topic], 0, low), _FIRST_MESSAGES)
+        yield from self.storage.messages([self.topic], low, high)
+
+    def _explained(self, decode: Callable[[], Pixels]) -> Pixels:
+        try:
+            return decode()
+        except Undecided as error:
+            raise InputError(f"Camera '{self.camera.name}': {error}") from error

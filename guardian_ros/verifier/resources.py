@@ -1,0 +1,27 @@
+"""What all attempts share."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Protocol, TypeVar
+
+from guardian_ros.core.settings import Settings
+from guardian_ros.sensing.buffer import CameraBuffer
+from guardian_ros.sensing.pictures import FrameDecoder
+from guardian_ros.verifier.queue import JudgeQueue
+
+T = TypeVar("T")
+
+
+class Offload(Protocol):
+    """Runs work on pixels somewhere that holds up neither the cameras nor the judge."""
+
+    def __call__(self, work: Callable[[], T], /) -> Future[T]: ...
+
+
+class Resources:
+    def __init__(self, settings: Settings, offload: Offload) -> None:
+        self.settings = settings
+        self.offload = offload
+        self.cameras = [CameraBuffer(c, len(settings.cameras)) for c in settings.cameras]
+        self.decoder = FrameDecoder(settings)
+        self.jobs = JudgeQueue()
