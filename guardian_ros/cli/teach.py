@@ -2,7 +2,7 @@
 
 import argparse
 import contextlib
-import importlib
+import dataclasses
 import logging
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.tables import evaluation_tables
 from guardian_ros.judges.manifest import REPORT
 from guardian_ros.teach.gate import SLOW_BASELINE_EPISODES
-from guardian_ros.teach.methods.base import METHODS
+from guardian_ros.teach.methods.table import METHODS
 from guardian_ros.teach.pipeline import TeachOptions, teach
 from guardian_ros.teach.split import WAYS
 
@@ -61,22 +61,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         f"asked. Default: all for a head, {SLOW_BASELINE_EPISODES} for a model.",
     )
     add_selection(parser)
-    for name, module in METHODS.items():
+    for name, method in METHODS.items():
         group = parser.add_argument_group(f"--method {name}")
-        importlib.import_module(module).add_arguments(group)
+        for option in dataclasses.fields(method):
+            flag = f"--{option.name.replace('_', '-')}"
+            group.add_argument(flag, default=option.default, **option.metadata)
     add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    method = METHODS[args.method]
     options = TeachOptions(
         selection=selection_from(args),
         out=args.out,
-        method=args.method,
+        method=method(**{f.name: getattr(args, f.name) for f in dataclasses.fields(method)}),
         split=args.split,
         false_pass_rate=args.false_pass_rate,
         synthetic=args.synthetic,
         baseline_episodes=args.baseline_episodes,
-        options=args,
     )
     try:
         with logging_redirect_tqdm():
@@ -94,7 +96,8 @@ def run(args: argparse.Namespace) -> int:
 def _print(figures: Figures, out: Path) -> None:
     print(
         "Split by {by}: {train} episodes and {synthetic} synthetic ones to train, {calibration} to "
-        "calibrate, {test} to test.".format(**figures["split"]),
+        "calibrate ({calibration_synthetic} of them synthetic), {test} to test ({test_synthetic} "
+        "synthetic).".format(**figures["split"]),
         *evaluation_tables(figures),
         sep="\n\n",
         end="\n\n",

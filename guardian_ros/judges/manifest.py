@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,10 +19,12 @@ from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.wrappers.calibration import Calibration
 from guardian_ros.plans.goals import Goals
 
-FORMAT: Final = 1
+FORMAT: Final = 2
+"""Format 1 has no `objections`, and its vocabulary has no aliases. It is still read."""
 MANIFEST: Final = "guardian_judge.json"
 REPORT: Final = "report"
 """The subfolder with the gate's report. The judge loads without it."""
+SUMMARY: Final = f"{REPORT}/summary.json"
 GOALS: Final = "goals.json"
 CELL: Final = "cell"
 
@@ -43,6 +46,7 @@ class Manifest:
         cameras: The views' names, in order.
         details: The method's own values.
         files: Each file's SHA-256, by its path in the folder.
+        objections: Why `guardian teach` advised against deploying it, a sentence each.
     """
 
     folder: Path
@@ -52,6 +56,7 @@ class Manifest:
     details: Mapping[str, Any] = field(default_factory=dict)
     calibration: Calibration = field(default_factory=Calibration)
     files: Mapping[str, str] = field(default_factory=dict)
+    objections: Sequence[str] = ()
 
     @classmethod
     def named(cls, judge: str) -> Manifest:
@@ -70,11 +75,16 @@ class Manifest:
             )
         try:
             fields = json.loads(path.read_text(encoding="utf-8-sig"))
-            if (version := fields.pop("format")) != FORMAT or fields["method"] not in LOADERS:
+            version = fields.pop("format")
+            if version not in (1, FORMAT) or fields["method"] not in LOADERS:
                 raise InputError(
                     f"{folder} has format {version} and method '{fields.get('method')}'; this "
-                    f"release reads format {FORMAT} and {', '.join(LOADERS)}. Upgrade guardian_ros."
+                    f"release reads up to format {FORMAT}, and {', '.join(LOADERS)}. "
+                    "Upgrade guardian_ros."
                 )
+            if version == 1:  # Only its report has them, and it loads without that.
+                with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+                    fields["objections"] = json.loads((folder / SUMMARY).read_bytes())["objections"]
             fields["calibration"] = Calibration(**fields["calibration"])
             taught = cls(folder=folder, **fields)
             changed = [n for n, digest in taught.files.items() if _digest(folder / n) != digest]

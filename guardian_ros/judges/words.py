@@ -1,8 +1,14 @@
-"""An instruction as words, in which case, articles and common synonyms make no difference."""
+"""An instruction as words, in which case, articles and common verbs' synonyms make no difference.
+
+Things have no built-in synonyms, since a robot's mug need not be its cup. The user gives aliases.
+"""
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Final
+
+from guardian_ros.core.errors import InputError
 
 PREPOSITIONS: Final = frozenset(
     {"in", "on", "to", "at", "under", "over", "above", "behind", "beside", "between", "from", "of"}
@@ -16,7 +22,6 @@ _SAME: Final = {
     for group in (
         *("put place set", "grasp grab grip", "close shut", "in into inside", "on onto"),
         *("under below beneath underneath", "beside near", "top upper", "grey gray"),
-        *("purple violet", "cube block", "cup mug", "ball sphere", "plate dish", "cloth towel"),
     )
     for other in group.split()
 }
@@ -25,3 +30,21 @@ _SAME: Final = {
 def words_of(text: str) -> tuple[str, ...]:
     found = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
     return tuple(_SAME.get(word, word) for word in found if word not in _IGNORED)
+
+
+def renamed(text: str, aliases: Mapping[str, str]) -> str:
+    """`text` with each alias replaced by the name that it stands for."""
+    plain = unicodedata.normalize("NFKC", text)
+    return _WORD.sub(lambda word: aliases.get(word[0].casefold(), word[0]), plain)
+
+
+def checked_aliases(given: Mapping[str, str]) -> dict[str, str]:
+    """For `renamed`. Raises `InputError` unless each is one word for a name with no alias in it."""
+    aliases = {renamed(alias, {}).strip().casefold(): name.strip() for alias, name in given.items()}
+    for alias, name in aliases.items():
+        if not _WORD.fullmatch(alias) or not name or renamed(name, aliases) != renamed(name, {}):
+            raise InputError(
+                f"'{alias}' cannot stand for '{name}'. An alias is one word, and stands for a name "
+                "that has no alias in it."
+            )
+    return aliases

@@ -2,7 +2,7 @@
 
 import collections
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -13,6 +13,7 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import Timeline
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.corpus import Corpus, Selection
+from guardian_ros.judges.words import renamed
 from guardian_ros.plans.reader import as_phrase
 from guardian_ros.teach.split import Recorded
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
@@ -31,7 +32,9 @@ class WithPlans(Selection):
         return True
 
 
-def read_dataset(selection: Selection, settings: Settings) -> list[Recorded]:
+def read_dataset(
+    selection: Selection, settings: Settings, aliases: Mapping[str, str]
+) -> list[Recorded]:
     """The labelled subtasks that can be read, with the same views in the same order, and plans.
 
     Raises:
@@ -55,7 +58,7 @@ def read_dataset(selection: Selection, settings: Settings) -> list[Recorded]:
     if unlabelled:
         _log.warning("Left out %d episodes that have no `success` label.", unlabelled)
     _check_enough([item.episode for item in subtasks], unlabelled)
-    return _aligned(subtasks) + plans
+    return _aligned(subtasks, aliases) + plans
 
 
 def as_shown(episode: Episode, question: Question) -> Episode:
@@ -74,16 +77,18 @@ def _check_enough(episodes: Sequence[Episode], unlabelled: int) -> None:
     recorded = [e for e in episodes if not is_synthetic(e)]
     successes = sum(bool(e.success) for e in recorded)
     if len(recorded) < LEAST_EPISODES or successes < LEAST_SUCCESSES:
-        label = f" Label the other {unlabelled}, under `success` or by --labels." * bool(unlabelled)
-        raise InputError(
+        message = (
             f"There are {len(recorded)} labelled episodes, of which {successes} are successes. "
             f"Record at least {LEAST_EPISODES}, with {LEAST_SUCCESSES} successes; a judge worth "
-            f"deploying takes a few hundred, with failures of each kind.{label}"
+            "deploying takes a few hundred, with failures of each kind."
         )
+        if unlabelled:
+            message += f" Label the other {unlabelled}, under `success` or by --labels."
+        raise InputError(message)
 
 
-def _aligned(subtasks: Sequence[Recorded]) -> list[Recorded]:
-    """With the first episode's order of views."""
+def _aligned(subtasks: Sequence[Recorded], aliases: Mapping[str, str]) -> list[Recorded]:
+    """With the first episode's order of views, and one name for each thing."""
     sets = collections.defaultdict(list)
     for item in subtasks:
         sets[tuple(sorted(view.name for view in item.episode.views))].append(item.episode)
@@ -102,5 +107,6 @@ def _aligned(subtasks: Sequence[Recorded]) -> list[Recorded]:
     aligned = []
     for item in subtasks:
         views = tuple(sorted(item.episode.views, key=lambda view: order.index(view.name)))
-        aligned.append(replace(item, episode=replace(item.episode, views=views)))
+        text = renamed(item.episode.instruction, aliases)
+        aligned.append(replace(item, episode=replace(item.episode, views=views, instruction=text)))
     return aligned

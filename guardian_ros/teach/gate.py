@@ -128,11 +128,14 @@ def _balanced(episodes: Sequence[Episode], count: int) -> list[Episode]:
     return [episode for _, episode in ranked[:count]]
 
 
-def objections(new: Figures, old: Figures, rate: float, *, synthetic: bool) -> list[str]:
-    """Every reason not to deploy."""
+def objections(new: Figures, old: Figures, rate: float, *, synthetic: int) -> list[str]:
+    """Every reason not to deploy. `synthetic` counts the test's failures that were made."""
     found = []
     if synthetic:
-        found.append("It was tested on synthetic failures only, which are easier than real ones.")
+        found.append(
+            f"{synthetic} of the test's {new['failures']} failures were synthetic, and those are "
+            "easier than real ones."
+        )
     if not new["beats_control"]:
         found.append("It does not beat its start-frame control.")
     if headline(new) and new["false_pass_rate_interval"][0] > rate:

@@ -1,13 +1,11 @@
 """`guardian teach` from end to end: read, split, synthesise, train, calibrate, test and save."""
 
-import argparse
 import contextlib
-import importlib
 import json
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,15 +14,15 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.corpus import Selection
 from guardian_ros.evaluate.statistics import Figures
-from guardian_ros.judges.load import load_taught
-from guardian_ros.judges.manifest import GOALS, MANIFEST, REPORT, Manifest
+from guardian_ros.judges.manifest import GOALS, MANIFEST, REPORT, SUMMARY, Manifest
+from guardian_ros.judges.words import checked_aliases, words_of
 from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.plans.goals import Goals
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.runtimes.locks import locked
 from guardian_ros.teach import gate
 from guardian_ros.teach.dataset import read_dataset
-from guardian_ros.teach.methods.base import METHODS, TrainingSet
+from guardian_ros.teach.methods.base import Method, TrainingSet
 from guardian_ros.teach.split import split
 from guardian_ros.teach.synthesis.plans import synthesize_plans
 from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
@@ -40,12 +38,12 @@ class TeachOptions:
 
     selection: Selection
     out: Path
-    method: str = "head"
+    method: Method
     split: str = "auto"
     false_pass_rate: float = 0.05
     synthetic: int | None = None
     baseline_episodes: int | None = None
-    options: argparse.Namespace = field(default_factory=argparse.Namespace)
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
 
 def teach(options: TeachOptions, settings: Settings) -> Figures:
@@ -58,15 +56,16 @@ def teach(options: TeachOptions, settings: Settings) -> Figures:
     _check_replaceable(out)
     if settings.judge:
         Manifest.named(settings.judge)  # A mistyped baseline should not wait for the training.
-    method = importlib.import_module(METHODS[options.method])
-    dataset = read_dataset(options.selection, settings)
-    parts = split(dataset, options.split, seed, train=options.method != "calibrate")
-    most = method.SYNTHETIC if options.synthetic is None else options.synthetic
+    method, aliases = options.method, checked_aliases(options.aliases)
+    dataset = read_dataset(options.selection, settings, aliases)
+    parts = split(dataset, options.split, seed, train=method.trains)
+    most = method.synthetic if options.synthetic is None else options.synthetic
     episodes = [e for e in parts.train if not e.plan]
     episodes += synthesize(episodes, most, seed)
     plans = [e for e in parts.train if e.plan]
     plans += synthesize_plans(plans, min(most, _SAMPLED_PLANS), seed)
-    (held, made_held), (test, made_test) = (_held(p, seed) for p in (parts.calibration, parts.test))
+    held, test = (_held(part, parts.train, seed) for part in (parts.calibration, parts.test))
+    made_held, made_test = (sum(map(is_synthetic, part)) for part in (held, test))
     for part in (held, test, episodes or test):
         if all(e.success for e in part):
             raise InputError(
@@ -81,7 +80,7 @@ def teach(options: TeachOptions, settings: Settings) -> Figures:
             plans=plans,
             settings=untaught,
             folder=folder,
-            options=options.options,
+            aliases=aliases,
             seed=seed,
         )
         learned = method.train(training_set)
@@ -90,19 +89,18 @@ def teach(options: TeachOptions, settings: Settings) -> Figures:
             (folder / GOALS).write_text(json.dumps(vars(goals)), encoding="utf-8")
         taught = Manifest(
             folder=folder,
-            method=options.method,
+            method=method.name,
             encoder=learned.encoder,
             cameras=[view.name for view in test[0].views],
             details=json.loads(json.dumps(learned.details)),
         ).sealed()
-        load = getattr(method, "load", load_taught)
-        with contextlib.closing(load(taught, untaught)) as judge:
+        with contextlib.closing(method.load(taught, untaught)) as judge:
             scores = gate.held_out_scores(judge, held, settings)
         calibration = calibrate(*scores, options.false_pass_rate, synthetic=made_held)
         replace(taught, calibration=calibration).save()
         # Read back, so that what is tested is what will be deployed.
         with contextlib.closing(
-            Calibrated(load(Manifest.open(folder), untaught), calibration)
+            Calibrated(method.load(Manifest.open(folder), untaught), calibration)
         ) as new:
             figures = gate.score_new(new, test, settings, folder / REPORT)
 
@@ -111,26 +109,29 @@ def teach(options: TeachOptions, settings: Settings) -> Figures:
             replace(settings, judge=old), test, options.baseline_episodes, folder / REPORT
         )
         against = gate.objections(figures, baseline, options.false_pass_rate, synthetic=made_test)
+        replace(taught, calibration=calibration, objections=against).save()
         figures |= {
             "out": str(options.out),
-            "method": options.method,
+            "method": method.name,
             "deploy": not against,
             "objections": against,
             "baseline": baseline,
             "calibration": vars(calibration),
             "task_wordings": list(goals.wordings),
-            "synthetic_test": made_test,
+            "synthetic_test": bool(made_test),
             "split": {
                 "by": parts.by,
                 "train": sum(not is_synthetic(e) for e in episodes),
                 "synthetic": sum(map(is_synthetic, episodes)),
                 "calibration": len(held),
+                "calibration_synthetic": made_held,
                 "test": len(test),
+                "test_synthetic": made_test,
             },
             "seconds": round(time.monotonic() - began, 1),
         }
         text = json.dumps(figures, indent=2, allow_nan=False)
-        (folder / REPORT / "summary.json").write_text(text, encoding="utf-8")
+        (folder / SUMMARY).write_text(text, encoding="utf-8")
     return figures | {"previous": str(_previous(out)) if _previous(out).exists() else None}
 
 
@@ -144,16 +145,23 @@ def _goals(episodes: Sequence[Episode]) -> Goals:
     return Goals.learn(right)
 
 
-def _held(part: Sequence[Episode], seed: int) -> tuple[list[Episode], bool]:
-    """The subtasks to score on, and whether synthetic failures had to be among them."""
+def _held(part: Sequence[Episode], train: Sequence[Episode], seed: int) -> list[Episode]:
+    """The subtasks to score on, with synthetic failures if too few were recorded."""
     recorded = [e for e in part if not e.plan and not is_synthetic(e)]
     if sum(not e.success for e in recorded) >= _LEAST_FAILURES:
-        return recorded, False
-    # The last of each parent's is kept. A start frame shown twice is only the control again.
-    made = [e for e in synthesize(recorded, 4, seed) if not e.success]
+        return recorded
+    # UNKNOWN is the right answer to a wording that was never taught, and would count as wrong.
+    taught = {words_of(e.instruction) for e in train if not is_synthetic(e)}
+    made = [
+        e
+        for e in synthesize(recorded, 4, seed)
+        if not e.success
+        and (e.extra["synthetic"] in ("still", "reversed") or words_of(e.instruction) in taught)
+    ]
+    # The last of each parent's is kept. A start frame shown twice is only a control again.
     made.sort(key=lambda e: e.extra["synthetic"] != "still")
     one_each = {(e.source, e.extra["parent"]): e for e in made}
-    return [*recorded, *one_each.values()], True
+    return [*recorded, *one_each.values()]
 
 
 def _previous(out: Path) -> Path:

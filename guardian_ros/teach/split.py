@@ -19,6 +19,7 @@ HELD_OUT: Final = 0.15
 
 _MANY_INSTRUCTIONS = 30
 _TRIES = 50
+_MOST_LOOKS = 5  # At one attempt. They share its start frame.
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _chosen(episodes: Sequence[Episode]) -> str:
     return "instruction" if many else "group"
 
 
-def _ties(item: Recorded, by: str, ends: set[str]) -> Iterator[str]:
+def _ties(item: Recorded, by: str, telling: set[str]) -> Iterator[str]:
     episode = item.episode
     yield f"id {episode.source} {episode.id}"
     if group := group_of(episode):
@@ -92,14 +93,22 @@ def _ties(item: Recorded, by: str, ends: set[str]) -> Iterator[str]:
         yield f"id {episode.source} {episode.extra.get('parent')}"
     elif by != "group":
         yield f"by {episode.source if by == 'source' else words_of(episode.instruction)}"
-    # A simulator may start every run with the same frame; only an end frame gives an outcome away.
     if _counts(episode):
-        yield from (f"moment {moment}" for moment in (item.start, item.end) if moment in ends)
+        yield from (f"moment {moment}" for moment in (item.start, item.end) if moment in telling)
+
+
+def _telling_moments(recorded: Sequence[Recorded]) -> set[str]:
+    """Every end, and every start but one that is too common to hold out: a simulator's reset."""
+    counted = [item for item in recorded if _counts(item.episode)]
+    starts = collections.Counter(item.start for item in counted)
+    most = max(_MOST_LOOKS, HELD_OUT * len(counted))
+    ends = {item.end for item in counted if item.end != item.start}
+    return (ends | {start for start, count in starts.items() if count <= most}) - {""}
 
 
 def _units(recorded: Sequence[Recorded], by: str) -> dict[str, list[Episode]]:
-    ends = {i.end for i in recorded if _counts(i.episode) and i.end not in ("", i.start)}
-    ties = [list(_ties(item, by, ends)) for item in recorded]
+    telling = _telling_moments(recorded)
+    ties = [list(_ties(item, by, telling)) for item in recorded]
     sets = DisjointSet(tie for own in ties for tie in own)
     for own in ties:
         for tie in own:

@@ -25,11 +25,11 @@ def failures_needed(rate: float) -> int:
     return math.ceil(1 / rate - 1e-9) - 1
 
 
-def calibrate(good: Floats, bad: Floats, rate: float, *, synthetic: bool = False) -> Calibration:
+def calibrate(good: Floats, bad: Floats, rate: float, *, synthetic: int = 0) -> Calibration:
     """From the scores (log odds) of held-out successes and failures.
 
     Args:
-        synthetic: Whether the failures were made, and not recorded.
+        synthetic: How many of the failures were made, and not recorded.
     """
     slope, offset = _fit(good, bad)
     # Where the two kinds of error weigh the same, however many of each class were recorded.
@@ -41,8 +41,9 @@ def calibrate(good: Floats, bad: Floats, rate: float, *, synthetic: bool = False
     if synthetic:
         # Real failures look more like successes, so only the successes can say where the line is.
         statement = (
-            "No false-pass rate is promised, and P(success) is not calibrated: the held-out "
-            f"failures were synthetic. Record {needed} real ones for calibration."
+            "No false-pass rate is promised, and P(success) is not calibrated: "
+            f"{synthetic} of the {bad.size} held-out failures were synthetic. Calibration takes "
+            f"{needed} real ones."
         )
         return Calibration(line, line, slope, offset, False, statement)
     if bad.size < needed:

@@ -10,16 +10,15 @@ from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.question import Question
 from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.judges.manifest import Manifest
-from guardian_ros.judges.vlm import failsense as serving
+from guardian_ros.judges.vlm import failsense
 from guardian_ros.teach.methods.base import TrainingSet
-from guardian_ros.teach.methods.failsense import head as failsense_head
-from guardian_ros.teach.methods.failsense import method as failsense
+from guardian_ros.teach.methods.failsense import head, method
 
 
 def test_the_vote_is_one_a_head_and_two_for_the_model():
     for *heads, model in itertools.product((0.2, 0.9), repeat=4):
         votes = sum(p > 0.5 for p in heads) + 2 * (model > 0.5)
-        assert (serving.weighted_vote(heads, model) > 0.5) == (votes >= 3)
+        assert (failsense.weighted_vote(heads, model) > 0.5) == (votes >= 3)
 
 
 def test_heads_find_a_few_telling_tokens_and_serve_as_they_trained(tmp_path):
@@ -29,32 +28,34 @@ def test_heads_find_a_few_telling_tokens_and_serve_as_they_trained(tmp_path):
         states[:, random.integers(8, size=3), 0] += 6 * label
         files.append(tmp_path / f"{n}.npy")
         np.save(files[-1], states.astype(np.float16))
-    heads = failsense_head.fit_heads(files[:200], labels[:200], tmp_path / "heads", seed=0)
-    weights, (layers, padding) = load_file(tmp_path / "heads"), failsense_head._batch(files[200:])
-    for n, head in enumerate(heads):
-        served = [serving.head_probability(weights, n, np.load(file)[n]) for file in files[200:]]
-        assert served == pytest.approx(head(layers[n], padding).sigmoid().tolist(), abs=1e-4)
+    heads = head.fit_heads(files[:200], labels[:200], tmp_path / "heads", seed=0)
+    weights, (layers, padding) = load_file(tmp_path / "heads"), head._batch(files[200:])
+    for n, trained in enumerate(heads):
+        served = [failsense.head_probability(weights, n, np.load(file)[n]) for file in files[200:]]
+        assert served == pytest.approx(trained(layers[n], padding).sigmoid().tolist(), abs=1e-4)
         assert np.mean((np.array(served) > 0.5) == labels[200:]) > 0.9
 
 
 @pytest.mark.usefixtures("real_judge")
 def test_heads_outvote_the_real_model_from_its_own_forward_pass(tmp_path, monkeypatch):
-    monkeypatch.setattr(failsense, "cache_root", lambda settings: tmp_path)
-    monkeypatch.setattr(failsense_head, "_EPOCHS", 60)
+    monkeypatch.setattr(method, "cache_root", lambda settings: tmp_path)
+    monkeypatch.setattr(head, "_EPOCHS", 60)
     views, writer = Scenes().question(1).views, EpisodeWriter(tmp_path / "episodes")
     for verb, thing in itertools.product(("lift", "drop"), ("cup", "box")):
         writer.append(verb, Question("", f"{verb} the {thing}", views), success=verb == "lift")
     episodes, settings = list(read_folder(writer.folder)), Settings(model="smolvlm", runtime="cpu")
-    learned = failsense.train(TrainingSet(episodes=episodes, settings=settings, folder=tmp_path))
+    learned = method.FailSense().train(
+        TrainingSet(episodes=episodes, settings=settings, folder=tmp_path)
+    )
     taught = Manifest(folder=tmp_path, method="failsense", cameras=["left"], **asdict(learned))
-    judge = serving.load(taught, settings)
+    judge = failsense.load(taught, settings)
     runs, run = [], judge.runtime.graphs._decoder.run
     monkeypatch.setattr(judge.runtime.graphs._decoder, "run", lambda *a: runs.append(1) or run(*a))
     assert judge.decide(episodes[0].question(), 300).passed
-    assert len(runs) == 1
+    assert len(runs) == 2  # The prompt, and the token that settles the answer.
     assert judge.decide(episodes[2].question(), 300).outcome == "fail"
 
 
 def test_a_server_has_no_inner_layers():
     with pytest.raises(InputError, match="cpu, cuda or tensorrt"):
-        serving.stateful_runtime(Settings(server_url="http://127.0.0.1:1/v1"))
+        failsense.stateful_runtime(Settings(server_url="http://127.0.0.1:1/v1"))

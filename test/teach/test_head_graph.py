@@ -5,7 +5,7 @@ import torch
 
 from guardian_ros.core.stop import Stop
 from guardian_ros.judges.head.patch_features import CHANNELS
-from guardian_ros.judges.head.vocabulary import PHRASES
+from guardian_ros.judges.head.vocabulary import PHRASES, Vocabulary
 from guardian_ros.runtimes.session import Session
 from guardian_ros.teach.methods.head.graph import write_graph
 from guardian_ros.teach.methods.head.network import Network
@@ -16,7 +16,9 @@ from guardian_ros.teach.methods.head.network import Network
 )
 def test_the_graph_computes_what_was_trained(tmp_path, moving, words):
     torch.manual_seed(0)
-    network = Network(moving, 7, words).eval()
+    network = Network(
+        moving, Vocabulary(dict(zip(words, (0, 1, 1), strict=False)), "abcdefg")
+    ).eval()
     start, end = torch.randn(2, len(moving), 1, 256, CHANNELS)
     cues = torch.rand(1, 1, 1 + PHRASES, 7)
     with torch.no_grad():

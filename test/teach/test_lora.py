@@ -1,6 +1,5 @@
 """On small random models. docs/fine-tuning.md has the run on a real one."""
 
-import argparse
 import json
 import os
 import socket
@@ -21,14 +20,14 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.judges.manifest import Manifest
-from guardian_ros.judges.vlm import finetuned as tuned
+from guardian_ros.judges.vlm import finetuned
 from guardian_ros.runtimes.load import load_runtime
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
 from guardian_ros.teach.methods.base import TrainingSet
-from guardian_ros.teach.methods.lora import method as lora
-from guardian_ros.teach.methods.lora import trainer as lora_trainer
+from guardian_ros.teach.methods.lora import trainer
 from guardian_ros.teach.methods.lora.examples import ExportedTower, example
+from guardian_ros.teach.methods.lora.method import STYLES, Lora, LoraRun
 
 
 @pytest.fixture(scope="module")
@@ -41,15 +40,12 @@ def recorded(tmp_path_factory):
     return writer.folder
 
 
-def training_set(recorded, model, folder, style="answer", **settings):
-    options = argparse.Namespace(lora_style=style, lora_epochs=2, lora_rank=4, lora_rate=0.01)
+def training_set(recorded, model, folder, **settings):
     *episodes, plan = read_folder(recorded)
     settings = Settings(
         model=str(model), runtime="cpu", cache_dir=str(folder / "cache"), **settings
     )
-    return TrainingSet(
-        episodes=episodes, plans=[plan], settings=settings, folder=folder, options=options
-    )
+    return TrainingSet(episodes=episodes, plans=[plan], settings=settings, folder=folder)
 
 
 def loss_on(runtime, episode):
@@ -78,15 +74,13 @@ def test_only_the_reply_is_taught_in_guardians_format(recorded, checkpoint):
         assert decode(one.reply[one.outcome]).strip()[0] == word[0]
 
 
-@pytest.mark.parametrize(
-    ("family", "style"), list(zip(tiny_models.FAMILIES, lora.STYLES, strict=True))
-)
+@pytest.mark.parametrize(("family", "style"), list(zip(tiny_models.FAMILIES, STYLES, strict=True)))
 def test_training_lowers_the_loss_and_leaves_the_vision_tower(
     recorded, checkpoint, tmp_path, family, style
 ):
     model, out = str(checkpoint(family)), tmp_path / "adapter"
     places = {"episodes": str(recorded), "out": str(out), "cache": str(tmp_path)}
-    lora_trainer.run(lora.LoraRun(model=model, **places, style=style, epochs=8, rate=0.01))
+    trainer.run(LoraRun(model=model, **places, style=style, epochs=8, rate=0.01))
     assert all("vis" not in name for name in load_file(out / "adapter_model.safetensors"))
     runtime, episode = TorchRuntime(Source.named(model)), next(read_folder(recorded))
     before = loss_on(runtime, episode)
@@ -96,10 +90,13 @@ def test_training_lowers_the_loss_and_leaves_the_vision_tower(
 
 def test_the_result_exports_like_any_checkpoint(recorded, checkpoint, tmp_path):
     given = training_set(recorded, checkpoint("smolvlm"), tmp_path)
-    learned = lora.train(given)
-    assert {path.suffix for path in (tmp_path / tuned.MODEL).iterdir()} == {".json", ".safetensors"}
+    learned = Lora(lora_epochs=2, lora_rank=4, lora_rate=0.01).train(given)
+    assert {path.suffix for path in (tmp_path / finetuned.MODEL).iterdir()} == {
+        ".json",
+        ".safetensors",
+    }
     taught = Manifest(folder=tmp_path, method="lora", cameras=["front"], **asdict(learned))
-    judge = tuned.load(taught, given.settings)
+    judge = finetuned.load(taught, given.settings)
     assert judge.name.endswith("with a LoRA on cpu int8")
     ours, base = (
         next(runtime.generate(tiny_models.CHAT, 1, Stop())).alternatives
@@ -110,7 +107,7 @@ def test_the_result_exports_like_any_checkpoint(recorded, checkpoint, tmp_path):
 
 def test_two_processes_share_the_work(recorded, checkpoint, tmp_path):
     places = {"episodes": str(recorded), "out": str(tmp_path / "out"), "cache": str(tmp_path)}
-    job = json.dumps(asdict(lora.LoraRun(model=str(checkpoint("smolvlm")), **places, threads=1)))
+    job = json.dumps(asdict(LoraRun(model=str(checkpoint("smolvlm")), **places, threads=1)))
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         port = str(spare.getsockname()[1])
@@ -118,7 +115,7 @@ def test_two_processes_share_the_work(recorded, checkpoint, tmp_path):
     shared |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     processes = [
         subprocess.Popen(
-            [sys.executable, "-m", lora_trainer.__name__, job],
+            [sys.executable, "-m", trainer.__name__, job],
             env={**os.environ, **shared, "RANK": rank, "LOCAL_RANK": rank},
             stderr=subprocess.PIPE,
             text=True,
@@ -136,7 +133,7 @@ def test_two_processes_share_the_work(recorded, checkpoint, tmp_path):
 
 def test_features_cut_by_a_power_loss_are_made_again(recorded, checkpoint, tmp_path):
     source, episode = Source.named(str(checkpoint("smolvlm"))), next(read_folder(recorded))
-    job = lora.LoraRun(model="", episodes="", out="", cache=str(tmp_path))
+    job = LoraRun(model="", episodes="", out="", cache=str(tmp_path))
     runtime, tower = TorchRuntime(source), ExportedTower(source, job)
     whole = example(runtime, episode, think=False, tower=tower).inputs["inputs_embeds"]
     start, end = (tmp_path / "features").rglob("*.npy")
@@ -149,11 +146,11 @@ def test_features_cut_by_a_power_loss_are_made_again(recorded, checkpoint, tmp_p
 def test_an_old_pytorch_is_named(monkeypatch):
     monkeypatch.delattr(torch.optim, "Muon")
     with pytest.raises(SetupError, match=r"needs PyTorch 2\.9"):
-        lora_trainer.run(lora.LoraRun(model="", episodes="", out="", cache=""))
+        trainer.run(LoraRun(model="", episodes="", out="", cache=""))
 
 
 def test_what_lora_cannot_learn_from_is_refused(recorded, tmp_path):
     with pytest.raises(InputError, match="needs 'reasoning' in at least half"):
-        lora.train(training_set(recorded, tmp_path, tmp_path, "dropout"))
+        Lora(lora_style="dropout").train(training_set(recorded, tmp_path, tmp_path))
     with pytest.raises(InputError, match="unset prompt, crop"):
-        lora.train(training_set(recorded, tmp_path, tmp_path, crop="change"))
+        Lora().train(training_set(recorded, tmp_path, tmp_path, crop="change"))

@@ -41,6 +41,15 @@ def test_one_start_frame_for_every_run_ties_nothing():
     assert (len(parts.train), len(parts.calibration), len(parts.test)) == (28, 6, 6)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_repeated_looks_and_parts_of_one_recording_stay_together(seed):
+    looks = [Recorded(episode(f"l{n}"), f"start {n // 4}", f"end {n}") for n in range(80)]
+    texts = [episode(f"p{n}", f"step {n}", extra={"group": f"run {n // 3}"}) for n in range(30)]
+    where = parts_by_id(split([*looks, *map(Recorded, texts)], "group", seed))
+    assert all(where[f"l{n}"] == where[f"l{n // 4 * 4}"] for n in range(80))
+    assert all(where[f"p{n}"] == where[f"p{n // 3 * 3}"] for n in range(30))
+
+
 def test_more_episodes_seldom_move_a_trained_one_into_the_test():
     before, after = (
         parts_by_id(split([Recorded(episode(n)) for n in range(size)], "auto", 0))

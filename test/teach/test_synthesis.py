@@ -39,7 +39,7 @@ def test_every_rule_makes_what_it_says():
 @pytest.mark.parametrize(
     ("done", "other"),
     [
-        ("put the cube in the bowl", "Place the block into the bowl."),
+        ("put the cube in the bowl", "Place the cube into the bowl."),
         ("put the cup in the bowl", "put the cup on the bowl"),
         ("put the cup in the bowl", "pick up the cup"),
         ("put the cup in the bowl", "release"),

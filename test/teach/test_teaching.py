@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from blocks import attempt, category_of, record
+from blocks import COLOURS, attempt, category_of, record
 from fake_server import FakeServer, completion, parts_of
 from fakes import picture
 
@@ -21,10 +21,11 @@ from guardian_ros.core.settings import Camera
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.manifest import MANIFEST
+from guardian_ros.judges.manifest import LOADERS, MANIFEST, SUMMARY, Manifest
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
 from guardian_ros.teach import gate
 from guardian_ros.teach.methods.head.method import default_steps
+from guardian_ros.teach.methods.table import METHODS
 
 EPISODES = 64
 
@@ -126,14 +127,14 @@ def test_the_gate_reports_and_does_not_promise_from_few_episodes(result, home):
 
 
 def test_the_gate_says_yes_only_with_no_objection():
-    new = {"beats_control": True, "macro_balanced_accuracy": 0.9}
+    new = {"beats_control": True, "macro_balanced_accuracy": 0.9, "failures": 9, "controls": {}}
     new |= {"false_pass_rate": 0.04, "false_pass_rate_interval": [0.01, 0.1]}
     old = {"gain": 0.2, "base_judge": "the old one"}
-    assert gate.objections(new, old, 0.05, synthetic=False) == []
-    assert gate.objections(new, old, 0.05, synthetic=True)
-    assert gate.objections(new, old, 0.005, synthetic=False)
-    assert gate.objections(new, old | {"gain": -0.01}, 0.05, synthetic=False)
-    assert gate.objections(new | {"beats_control": False}, old, 0.05, synthetic=False)
+    assert gate.objections(new, old, 0.05, synthetic=0) == []
+    assert "7 of the test's 9 failures" in gate.objections(new, old, 0.05, synthetic=7)[0]
+    assert gate.objections(new, old, 0.005, synthetic=0)
+    assert gate.objections(new, old | {"gain": -0.01}, 0.05, synthetic=0)
+    assert gate.objections(new | {"beats_control": False}, old, 0.05, synthetic=0)
 
 
 def test_a_worse_judge_is_not_recommended_and_the_old_one_is_kept(flags, copy):
@@ -172,7 +173,7 @@ def test_it_runs_without_pytorch(settings):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade guardian_ros"),
+        ({"format": 99}, "Upgrade guardian_ros"),
         ({"calibration": {"pass_above": "high"}}, "damaged"),
         ({"files": {"head.onnx": "0"}}, "head.onnx is missing or changed"),
         ({"details": {"encoder_digest": "0"}}, "taught on other weights"),
@@ -183,6 +184,22 @@ def test_a_mismatch_at_load_is_an_error(settings, copy, change, message):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(InputError, match=message):
         load_judge(replace(settings, judge=str(copy)))
+
+
+def test_a_judge_keeps_the_objections_to_it(result, copy):
+    path, objections = copy / MANIFEST, result["objections"]
+    shutil.move(copy / SUMMARY, copy / "elsewhere")
+    assert Manifest.open(copy).objections == objections != []
+    older = json.loads(path.read_text()) | {"format": 1}
+    del older["objections"]
+    path.write_text(json.dumps(older))
+    assert not Manifest.open(copy).objections
+    shutil.move(copy / "elsewhere", copy / SUMMARY)
+    assert Manifest.open(copy).objections == objections
+
+
+def test_whatever_can_be_taught_can_be_served():
+    assert METHODS.keys() == LOADERS.keys()
 
 
 def test_other_cameras_are_an_error(settings):
@@ -196,6 +213,11 @@ def test_successes_alone_are_enough_but_promise_nothing(flags, tmp_path):
     status, figures = teach(*words, "--steps=20")
     assert status == 0
     assert figures["synthetic_test"]
+    assert figures["split"]["test_synthetic"] == figures["failures"] > 0
+    tested = (tmp_path / "judge/report/verdicts.jsonl").read_text().splitlines()
+    assert {json.loads(row)["instruction"] for row in tested} <= {
+        f"put the {colour} block in the tray" for colour in COLOURS
+    }
     assert "synthetic" in figures["calibration"]["statement"]
     assert "Record some" in teach(*words, "--synthetic=0")[1]["error"]
 

@@ -55,8 +55,8 @@ def test_too_few_or_synthetic_failures_promise_nothing():
     good, bad = np.linspace(1, 2, 60), np.linspace(-2, -1, 60)
     assert failures_needed(0.05) == 19
     assert calibrate(good, bad[:19], 0.05).promised
-    few, made = calibrate(good, bad[:18], 0.05), calibrate(good, bad, 0.05, synthetic=True)
+    few, made = calibrate(good, bad[:18], 0.05), calibrate(good, bad, 0.05, synthetic=7)
     assert not few.promised
     assert "takes 19 held-out failures, and there were 18" in few.statement
     assert not made.promised
-    assert "synthetic" in made.statement
+    assert f"7 of the {bad.size} held-out failures were synthetic" in made.statement

@@ -2,7 +2,6 @@
 
 import collections
 import copy
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Final
@@ -68,7 +67,7 @@ class HeadJudge(Judge):
             )
         self._encode = encoding(encoder)
         self._taught, self._explain = taught, settings.explain
-        self._vocabulary = Vocabulary(**json.loads((folder / VOCABULARY).read_bytes()))
+        self._vocabulary = Vocabulary.from_json((folder / VOCABULARY).read_bytes())
         arrays = load_file(folder / ARRAYS)
         self._projection = arrays.pop("projection")
         self._familiarity = Familiarity.of_arrays(arrays)
@@ -141,9 +140,9 @@ class HeadJudge(Judge):
             for n, name in enumerate(names)
             if max(self._familiarity.distance(n, s[n].mean_feature) for s in (before, after)) > 1
         ]
-        return f"It was taught nothing like what these views show: {', '.join(strange)}." * bool(
-            strange
-        )
+        if not strange:
+            return ""
+        return f"It was taught nothing like what these views show: {', '.join(strange)}."
 
     def _see(self, frame: Pixels, stop: Stop) -> _Seen:
         digest = patch_features.digest_of_frame(frame)

@@ -74,17 +74,19 @@ class Reading:
 
     def explain(self, *, passed: bool) -> tuple[str, tuple[Region, ...]]:
         """The reasoning, and the regions that it speaks of."""
+        worked = f"(P {self.worked:.2f})"
         if passed:
             seen = "".join(f" {_said(sighting)}" for sighting in self.sightings)
             regions = tuple(sighting.region for sighting in self.sightings) or (self.region,)
-            return f"The action looks done (P {self.worked:.2f}).{seen}", regions
-        if blamed := self._blamed():
+            how = "looks done" if self.worked >= 0.5 else "is doubtful, but above the threshold"
+            return f"The action {how} {worked}.{seen}", regions
+        if (blamed := self._blamed()) and blamed.seen != blamed.phrase.words:
             return f"{MEANINGS[self.category]} {_said(blamed)}", (blamed.region,)
-        meaning = MEANINGS.get(self.mishap, "")
-        why = (
-            f"The action does not look done (P {self.worked:.2f}), by the {self.region.view} view."
-        )
-        return f"{meaning} {why}".strip(), (self.region,)
+        if self.worked >= 0.5:
+            why = f"The action looks done {worked}, but less surely than a PASS needs."
+            return why, (self.region,)
+        why = f"The action does not look done {worked}, by the {self.region.view} view."
+        return f"{MEANINGS.get(self.mishap, '')} {why}".strip(), (self.region,)
 
 
 def read_outputs(
@@ -94,7 +96,7 @@ def read_outputs(
     views: Sequence[str],
     categories: Sequence[str],
 ) -> Reading:
-    """`outputs` are those of `teach.head_graph`; `categories` are the ones that were taught."""
+    """`outputs` are those of the head's graph; `categories` are the ones that were taught."""
     outcome, names = outputs["outcome"].astype(np.float64), [*vocabulary.slots, ""]
     sightings = []
     for n, phrase in enumerate(vocabulary.phrases(instruction)):

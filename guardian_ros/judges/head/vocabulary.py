@@ -9,21 +9,27 @@ from __future__ import annotations
 import collections
 import functools
 import itertools
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
-from guardian_ros.judges.words import PREPOSITIONS, words_of
+from guardian_ros.judges.words import PREPOSITIONS, renamed, words_of
 
 PHRASES: Final = 4
 """How many runs of slot words, such as "red cube", are looked for in one instruction."""
 
 _MOST_CUES = 2000
-_MOST_NOVELTY = 0.5
+_COLOURS = frozenset(
+    words_of("black blue brown cyan green grey magenta orange pink purple red violet white yellow")
+)
+# A vocabulary that is stored without aliases was taught with these built in.
+_FORMAT_1_ALIASES = {"violet": "purple", "block": "cube", "mug": "cup"}
+_FORMAT_1_ALIASES |= {"sphere": "ball", "dish": "plate", "towel": "cloth"}
 
 
 @dataclass(frozen=True)
@@ -42,37 +48,36 @@ class Vocabulary:
         slots: Each slot word's slot. Its order is that of the head's word scores.
         cues: The pieces of patterns that the head has an embedding for.
         known: Every word, and every pair of neighbours in a pattern, that was taught.
-        tolerance: The share of an instruction's words and pairs that may be new. It is 0 unless
-            the taught instructions were often new to each other.
+        aliases: Other words for things, each with the name that it stands for.
     """
 
     slots: Mapping[str, int]
     cues: Sequence[str] = ()
     known: Sequence[str] = ()
-    tolerance: float = 0.0
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, instructions: Sequence[str], groups: Sequence[str]) -> Vocabulary:
-        """`groups` names each instruction's scene."""
-        bare = cls(find_slots(instructions))
+    def learn(cls, instructions: Sequence[str], aliases: Mapping[str, str]) -> Vocabulary:
+        bare = cls(find_slots(renamed(text, aliases) for text in instructions), aliases=aliases)
         cues = collections.Counter(c for t in instructions for row in bare._cues(t) for c in row)
-        homes = collections.defaultdict(set)
-        for text, group in zip(instructions, groups, strict=True):
-            for unit in bare._units(text):
-                homes[unit].add(group)
-        novelty = [np.mean([len(homes[u]) == 1 for u in bare._units(t)]) for t in instructions]
-        tolerance = min(float(np.quantile(novelty, 0.95, method="lower")), _MOST_NOVELTY)
         common = sorted(cue for cue, count in cues.most_common(_MOST_CUES) if count > 1)
-        return cls(bare.slots, common or ["^"], sorted(homes), tolerance)
+        known = {unit for text in instructions for unit in (*bare._words(text), *bare._pairs(text))}
+        return cls(bare.slots, common or ["^"], sorted(known), aliases)
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Vocabulary:
+        stored = json.loads(text)
+        aliases = stored.get("aliases", _FORMAT_1_ALIASES)
+        return cls(stored["slots"], stored["cues"], stored["known"], aliases)
 
     def pattern(self, text: str) -> tuple[str, ...]:
-        return tuple(f"#{self.slots[w]}" if w in self.slots else w for w in words_of(text))
+        return tuple(f"#{self.slots[w]}" if w in self.slots else w for w in self._words(text))
 
     def phrases(self, text: str) -> list[Phrase]:
-        words = words_of(text)
+        words = self._words(text)
         return [
             Phrase(words[run.start : run.stop], bool({*words[: run.start + 1]} & PREPOSITIONS))
-            for run in self._runs(text)
+            for run in self._runs(text)[:PHRASES]
         ]
 
     def encode(self, text: str) -> NDArray[np.float32]:
@@ -84,13 +89,23 @@ class Vocabulary:
         return encoded
 
     def novelty(self, text: str) -> str:
-        """Why `text` is unlike what was taught; empty if it is not."""
-        units = self._units(text)
-        new = [unit for unit in units if unit not in self._known]
-        if len(new) <= self.tolerance * len(units):
-            return ""
-        words = ", ".join(f"'{word}'" for word in dict.fromkeys(words_of(text)) if word in new)
-        return f"It was never taught {words or 'these words in this order'}."
+        """Why the head cannot check all that `text` says; empty if it can."""
+        words = dict.fromkeys(self._words(text))
+        if new := [word for word in words if word not in self._known]:
+            return f"It was never taught {', '.join(map(repr, new))}."
+        # The network is told only of cues, and looks only for slot words.
+        if rare := [word for word in words if word not in self.slots and word not in self._columns]:
+            return f"It was taught {', '.join(map(repr, rare))} too seldom to check."
+        if not self._known.issuperset(self._pairs(text)):
+            return "It was never taught these words in this order."
+        if (count := len(self._runs(text))) > PHRASES:
+            return f"The instruction names {count} things, and it can check {PHRASES}."
+        return ""
+
+    def colours(self) -> set[str]:
+        """The words of the slots that hold only colours. Among apples, an orange is not one."""
+        of_things = {slot for word, slot in self.slots.items() if word not in _COLOURS}
+        return {word for word, slot in self.slots.items() if slot not in of_things}
 
     def rivals(self, word: str) -> list[int]:
         """The places in `slots` of the words that share a slot with `word`, itself included."""
@@ -107,21 +122,21 @@ class Vocabulary:
     def _pairs(self, text: str) -> list[str]:
         return [" ".join(pair) for pair in itertools.pairwise(("^", *self.pattern(text), "$"))]
 
-    def _units(self, text: str) -> list[str]:
-        return [*words_of(text), *self._pairs(text)]
+    def _words(self, text: str) -> tuple[str, ...]:
+        return words_of(renamed(text, self.aliases))
 
     def _runs(self, text: str) -> list[range]:
         runs: list[range] = []
-        for n, word in enumerate(words_of(text)):
+        for n, word in enumerate(self._words(text)):
             if word in self.slots:
                 joins = runs and runs[-1].stop == n and word not in PREPOSITIONS
                 runs.append(range(runs.pop().start if joins else n, n + 1))
-        return runs[:PHRASES]
+        return runs
 
     def _cues(self, text: str) -> list[list[str]]:
         pattern = ("^", *self.pattern(text))
         rows = [[*pattern, *self._pairs(text)]]
-        for n, run in enumerate(self._runs(text)):
+        for n, run in enumerate(self._runs(text)[:PHRASES]):
             rows.append([f"@{n}", f"@{n} {pattern[1]}", f"{pattern[run.start]} @"])
         return [list(dict.fromkeys(row)) for row in rows]
 

@@ -1,31 +1,16 @@
-"""What `guardian teach` asks of a teaching method. Everything else is done once for all of them.
+"""What `guardian teach` asks of a teaching method. Everything else is done once for all of them."""
 
-A method is a module with:
-
-- `SYNTHETIC`: how many synthetic episodes it wants from each success, at most;
-- `add_arguments(group)`, for its own flags. It must import without PyTorch;
-- `train(training_set) -> Learned`, which writes its files, no pickles, into
-  `training_set.folder`;
-- optionally `load(taught, settings) -> Judge`, if scoring should not use the usual loader.
-
-The usual loader is named in `guardian_ros.judges.manifest.LOADERS`.
-"""
-
-import argparse
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, ClassVar
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
-
-METHODS: Final = {
-    "head": "guardian_ros.teach.methods.head.method",
-    "failsense": "guardian_ros.teach.methods.failsense.method",
-    "lora": "guardian_ros.teach.methods.lora.method",
-    "calibrate": "guardian_ros.teach.methods.calibrate",
-}
+from guardian_ros.judges.base import Judge
+from guardian_ros.judges.load import load_taught
+from guardian_ros.judges.manifest import Manifest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,14 +22,14 @@ class TrainingSet:
             same order. Synthetic ones have `extra["synthetic"]`, and all have `extra["group"]`.
         plans: Labelled plans, recorded and synthetic. Often there are none.
         folder: Empty. It becomes the judge's folder once everything has worked.
-        options: The command's flags.
+        aliases: The user's other names for things. The episodes have been renamed already.
     """
 
     episodes: Sequence[Episode]
     plans: Sequence[Episode] = ()
     settings: Settings
     folder: Path
-    options: argparse.Namespace = field(default_factory=argparse.Namespace)
+    aliases: Mapping[str, str] = field(default_factory=dict)
     seed: int = 0
 
 
@@ -54,3 +39,28 @@ class Learned:
 
     encoder: str
     details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to teach. Its fields are its options, and its module imports without PyTorch.
+
+    Each field becomes a flag, and the field's metadata is handed to argparse.
+
+    Attributes:
+        name: For `--method` and the manifest.
+        synthetic: How many synthetic episodes it wants from each success, at most.
+        trains: Whether it needs training episodes. If not, they go to calibration.
+    """
+
+    name: ClassVar[str]
+    synthetic: ClassVar[int] = 0
+    trains: ClassVar[bool] = True
+
+    @abstractmethod
+    def train(self, training_set: TrainingSet) -> Learned:
+        """Write the judge's files, which are never pickles, into `training_set.folder`."""
+
+    def load(self, manifest: Manifest, settings: Settings) -> Judge:
+        """The judge to score, with no thresholds yet."""
+        return load_taught(manifest, settings)

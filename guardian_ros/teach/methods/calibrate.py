@@ -1,22 +1,21 @@
 """The method `calibrate`: the model stays as it is, and only its thresholds are set."""
 
-import argparse
-from typing import Final
-
+from guardian_ros.core.settings import Settings
 from guardian_ros.judges.vlm.finetuned import pinned
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.base import Learned, TrainingSet
-
-SYNTHETIC: Final = 0
+from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
 
 
-def add_arguments(group: "argparse._ArgumentGroup") -> None:
-    """It has no flags."""
+class Calibrate(Method):
+    name = "calibrate"
+    trains = False
+
+    def train(self, training_set: TrainingSet) -> Learned:
+        return frozen_model(training_set.settings)
 
 
-def train(training_set: TrainingSet) -> Learned:
-    settings = training_set.settings
+def frozen_model(settings: Settings) -> Learned:
     if settings.server_url and settings.runtime in ("auto", "server"):
         from guardian_ros.runtimes.server import ServerRuntime
 

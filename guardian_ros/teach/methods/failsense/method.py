@@ -1,11 +1,9 @@
 """The method `failsense`: I-FailSense's heads on the frozen model. Its stage one is `lora`."""
 
-import argparse
 import contextlib
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final
 
 import numpy as np
 from tqdm import tqdm
@@ -19,26 +17,24 @@ from guardian_ros.judges.load import load_vlm
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.runtimes.base import Turn
 from guardian_ros.teach.feature_cache import save_whole
-from guardian_ros.teach.methods import calibrate
-from guardian_ros.teach.methods.base import Learned, TrainingSet
-
-SYNTHETIC: Final = 1
+from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
+from guardian_ros.teach.methods.calibrate import frozen_model
 
 
-def add_arguments(group: "argparse._ArgumentGroup") -> None:
-    """It has no flags."""
+class FailSense(Method):
+    name = "failsense"
+    synthetic = 1
 
-
-def train(training_set: TrainingSet) -> Learned:
-    try:
-        from guardian_ros.judges.vlm.failsense import WEIGHTS
-        from guardian_ros.teach.methods.failsense.head import fit_heads
-    except ImportError as error:
-        raise missing_extra(error, "torch") from error
-    files = _state_files(training_set)
-    labels = [bool(episode.success) for episode in training_set.episodes]
-    fit_heads(files, labels, training_set.folder / WEIGHTS, training_set.seed)
-    return calibrate.train(training_set)
+    def train(self, training_set: TrainingSet) -> Learned:
+        try:
+            from guardian_ros.judges.vlm.failsense import WEIGHTS
+            from guardian_ros.teach.methods.failsense.head import fit_heads
+        except ImportError as error:
+            raise missing_extra(error, "torch") from error
+        files = _state_files(training_set)
+        labels = [bool(episode.success) for episode in training_set.episodes]
+        fit_heads(files, labels, training_set.folder / WEIGHTS, training_set.seed)
+        return frozen_model(training_set.settings)
 
 
 def _state_files(training_set: TrainingSet) -> list[Path]:

@@ -24,11 +24,8 @@ from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 
 def fit_head(training_set: TrainingSet, source: Source, steps: int) -> Learned:
-    settings, folder, cache = (
-        training_set.settings,
-        training_set.folder,
-        cache_root(training_set.settings),
-    )
+    settings, folder = training_set.settings, training_set.folder
+    cache = cache_root(settings)
     recorded = [e for e in training_set.episodes if not is_synthetic(e)]
     encoder, _ = on_best_device(
         settings, lambda d: PatchEncoder(source, d, cache, settings.threads)
@@ -39,7 +36,7 @@ def fit_head(training_set: TrainingSet, source: Source, steps: int) -> Learned:
 
     # Only what was really asked or done: a made-up wrong instruction is not one that it knows.
     real = [e for e in training_set.episodes if e.success or not is_synthetic(e)]
-    vocabulary = Vocabulary.learn([e.instruction for e in real], [e.extra["group"] for e in real])
+    vocabulary = Vocabulary.learn([e.instruction for e in real], training_set.aliases)
     if settings.threads:
         torch.set_num_threads(settings.threads)
     write_graph(train_network(clips, vocabulary, steps, training_set.seed), folder / GRAPH)

@@ -1,6 +1,7 @@
 """The default method: a small head on frozen patch features, trained in minutes on a CPU."""
 
-import argparse
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Final
 
 import numpy as np
@@ -11,11 +12,10 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.methods.base import Learned, TrainingSet
+from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 DINOV2: Final = "facebook/dinov2-small"
-SYNTHETIC: Final = 8
 
 _EPISODES, _STEPS = (60, 280, 700, 5000), (300, 1400, 1400, 10_000)
 
@@ -25,42 +25,44 @@ def default_steps(episodes: int) -> int:
     return round(float(np.interp(episodes, _EPISODES, _STEPS)))
 
 
-def add_arguments(group: "argparse._ArgumentGroup") -> None:
-    group.add_argument(
-        "--steps",
-        type=int,
-        metavar="N",
-        help=f"Training steps. Default: {_STEPS[0]} to {_STEPS[-1]}, by the number of episodes.",
+@dataclass(frozen=True)
+class Head(Method):
+    name = "head"
+    synthetic = 8
+
+    steps: int | None = field(
+        default=None,
+        metadata={
+            "type": int,
+            "metavar": "N",
+            "help": f"Training steps. Default: {_STEPS[0]} to {_STEPS[-1]}, by the number of "
+            "episodes.",
+        },
     )
-    group.add_argument(
-        "--encoder",
+    encoder: str = field(
         default=DINOV2,
-        help="A DINOv2 checkpoint: a hub id or a folder (default %(default)s).",
+        metadata={"help": "A DINOv2 checkpoint: a hub id or a folder (default %(default)s)."},
     )
 
+    def __post_init__(self) -> None:
+        if self.steps is not None and self.steps < 1:
+            raise InputError(f"--steps must be 1 or more, not {self.steps}.")
 
-def train(training_set: TrainingSet) -> Learned:
-    try:
-        from guardian_ros.teach.methods.head.fitting import fit_head
-    except ImportError as error:
-        raise missing_extra(error, "cpu,teach") from error
-    recorded = [e for e in training_set.episodes if not is_synthetic(e)]
-    steps = getattr(training_set.options, "steps", None)
-    if steps is None:
-        steps = default_steps(len(recorded))
-    if steps < 1:
-        raise InputError(f"--steps must be 1 or more, not {steps}.")
-    source = Source.named(getattr(training_set.options, "encoder", DINOV2))
-    return fit_head(training_set, source, steps)
+    def train(self, training_set: TrainingSet) -> Learned:
+        try:
+            from guardian_ros.teach.methods.head.fitting import fit_head
+        except ImportError as error:
+            raise missing_extra(error, "cpu,teach") from error
+        steps = self.steps or default_steps(sum(not is_synthetic(e) for e in training_set.episodes))
+        return fit_head(training_set, Source.named(self.encoder), steps)
 
+    def load(self, manifest: Manifest, settings: Settings) -> Judge:
+        """The judge as it will be served, with its frames' features cached on disk."""
+        from guardian_ros.judges.head.judge import HeadJudge
+        from guardian_ros.runtimes.graphs import on_best_device
+        from guardian_ros.teach.feature_cache import cached
 
-def load(taught: Manifest, settings: Settings) -> Judge:
-    """For scoring: the judge as it will be served, with its frames' features cached."""
-    from guardian_ros.judges.head.judge import HeadJudge
-    from guardian_ros.runtimes.graphs import on_best_device
-    from guardian_ros.teach.feature_cache import cached
-
-    cache = cache_root(settings)
-    return on_best_device(
-        settings, lambda d: HeadJudge(taught, settings, d, lambda encoder: cached(encoder, cache))
-    )[0]
+        encoding = partial(cached, cache=cache_root(settings))
+        return on_best_device(settings, partial(HeadJudge, manifest, settings, encoding=encoding))[
+            0
+        ]

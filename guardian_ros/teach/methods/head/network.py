@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from guardian_ros.judges.head.patch_features import CHANNELS, HUES, SHAPE_CHANNELS, colours_of
 from guardian_ros.judges.head.reading import CATEGORIES
-from guardian_ros.judges.head.vocabulary import PHRASES
+from guardian_ros.judges.head.vocabulary import PHRASES, Vocabulary
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID
 
@@ -61,10 +61,9 @@ class ByCamera(nn.Module):
 
 
 class Network(nn.Module):
-    """`words` are the vocabulary's slot words, in order."""
-
-    def __init__(self, moving: Sequence[bool], cues: int, words: Sequence[str]) -> None:
+    def __init__(self, moving: Sequence[bool], vocabulary: Vocabulary) -> None:
         super().__init__()
+        words, colours = [*vocabulary.slots], vocabulary.colours()
         self.register_buffer("places", places())
         keys = WIDTH + self.places.shape[1] + _HINTS
         self.patch = ByCamera(moving, 3 * SHAPE_CHANNELS + _HINTS, WIDTH)
@@ -72,7 +71,7 @@ class Network(nn.Module):
         self.convolutions = nn.ModuleList(
             nn.Conv2d(WIDTH, WIDTH, 3, padding=step, dilation=step) for step in _DILATIONS
         )
-        self.cues = nn.Parameter(torch.randn(cues, WIDTH))
+        self.cues = nn.Parameter(torch.randn(len(vocabulary.cues), WIDTH))
         self.look = ByCamera(moving, WIDTH, LOOKS * keys, 0.3)
         self.find = ByCamera(moving, WIDTH, 2 * keys, 0.1)
         self.action = ByCamera(moving, (LOOKS + 2) * WIDTH, _HIDDEN)
@@ -80,7 +79,9 @@ class Network(nn.Module):
         self.outcome = nn.Linear(_HIDDEN, 1 + len(CATEGORIES), bias=False)
         self.trust = ByCamera(moving, 2 * WIDTH, 2, 0.1)
         self.shape = ByCamera(moving, CHANNELS - 2 * HUES, len(words), 0.1)
-        hues = np.array([_hues_named(word) for word in words], np.float32).reshape(-1, 2 * HUES)
+        hues = np.zeros((len(words), 2 * HUES), np.float32)
+        for colour in colours:
+            hues[words.index(colour)] = _hues_named(colour)
         self.colour = nn.Parameter(torch.tensor(hues.T.copy()))
         # Shapes would only let it learn by heart which scene had which colour.
         self.register_buffer("by_shape", torch.tensor(_SHAPE_GAIN * ~hues.any(axis=1)).float())
@@ -148,8 +149,6 @@ def _hints(start: Tensor, end: Tensor) -> Tensor:
 
 
 def _hues_named(word: str) -> Floats:
-    """Where learning starts for an English colour name: its hue. Zeros for any other word."""
-    if word not in ImageColor.colormap:
-        return np.zeros(2 * HUES, np.float32)
+    """Where learning starts for an English colour name: its hue."""
     patch = np.full((1, 1, 3), ImageColor.getrgb(word), np.uint8)
     return np.sqrt(colours_of(patch)[0, : 2 * HUES])

@@ -53,7 +53,7 @@ def train_network(clips: Clips, vocabulary: Vocabulary, steps: int, seed: int) -
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     first = clips.episodes[0][0]
-    network = Network([v.moving for v in first.views], len(vocabulary.cues), [*vocabulary.slots])
+    network = Network([v.moving for v in first.views], vocabulary)
     optimiser = torch.optim.AdamW(
         network.parameters(), _RATE, (0.9, 0.98), weight_decay=_DECAY, foreach=True
     )

@@ -1,25 +1,24 @@
 """The method `lora`: Guardian's fine-tuning of the language model, with the vision tower frozen."""
 
-import argparse
 import importlib.util
 import json
 import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, SetupError
-from guardian_ros.episodes import EpisodeWriter
+from guardian_ros.core.settings import Settings
+from guardian_ros.episodes import Episode, EpisodeWriter
 from guardian_ros.judges.vlm.finetuned import MODEL
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.base import Learned, TrainingSet
+from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
 
-SYNTHETIC: Final = 1
 STYLES: Final = ("answer", "dropout", "reasoning")
 SHORT, THINKING = "guardian", "guardian-thinking"
 
@@ -39,28 +38,70 @@ class LoraRun:
     threads: int = 0
     seed: int = 0
 
-    def check(self) -> None:
-        if not (1 <= self.epochs <= 100 and 1 <= self.rank <= 256 and 0 < self.rate <= 0.1):
+
+@dataclass(frozen=True)
+class Lora(Method):
+    name = "lora"
+    synthetic = 1
+
+    lora_style: str = field(
+        default=LoraRun.style,
+        metadata={
+            "choices": STYLES,
+            "help": "Teach the answer only (default); reasoning half the time, and not asked for "
+            "later; or reasoning first.",
+        },
+    )
+    lora_epochs: int = field(
+        default=LoraRun.epochs, metadata={"type": int, "help": "Passes (%(default)s)."}
+    )
+    lora_rank: int = field(
+        default=LoraRun.rank, metadata={"type": int, "help": "The rank (%(default)s)."}
+    )
+    lora_rate: float = field(
+        default=LoraRun.rate, metadata={"type": float, "help": "The learning rate (%(default)s)."}
+    )
+
+    def __post_init__(self) -> None:
+        if not (
+            1 <= self.lora_epochs <= 100
+            and 1 <= self.lora_rank <= 256
+            and 0 < self.lora_rate <= 0.1
+        ):
             raise InputError("LoRA takes 1 to 100 epochs, rank 1 to 256 and a rate up to 0.1.")
 
+    def train(self, training_set: TrainingSet) -> Learned:
+        settings, episodes = training_set.settings, [*training_set.episodes, *training_set.plans]
+        _check(settings, episodes, self.lora_style)
+        source = source_for(settings, None if settings.runtime == "cpu" else find_gpu())
+        cache = cache_root(settings)
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="lora-", dir=cache) as scratch:
+            job = LoraRun(
+                model=str(source.folder or source.name),
+                episodes=scratch,
+                out=str(training_set.folder / MODEL),
+                cache=str(cache),
+                threads=settings.threads,
+                seed=training_set.seed,
+                **{name.removeprefix("lora_"): value for name, value in vars(self).items()},
+            )
+            writer = EpisodeWriter(Path(scratch))
+            for n, e in enumerate(episodes):
+                writer.append(
+                    str(n),
+                    e.question(),
+                    success=e.success,
+                    category=e.category,
+                    reasoning=e.reasoning,
+                )
+            _launch(job)
+        prompt = THINKING if job.style == "reasoning" else SHORT
+        pinned = {"prompt": prompt, "plan_prompt": prompt, "crop": "none"}
+        return Learned(job.model, {"settings": pinned, "style": job.style, "epochs": job.epochs})
 
-def add_arguments(group: "argparse._ArgumentGroup") -> None:
-    group.add_argument(
-        "--lora-style",
-        choices=STYLES,
-        default=LoraRun.style,
-        help="Teach the answer only (default); reasoning half the time, and not asked for later; "
-        "or reasoning first.",
-    )
-    for name, what in (("epochs", "Passes"), ("rank", "The rank"), ("rate", "The learning rate")):
-        default = getattr(LoraRun, name)
-        group.add_argument(
-            f"--lora-{name}", type=type(default), default=default, help=f"{what} ({default})."
-        )
 
-
-def train(training_set: TrainingSet) -> Learned:
-    settings, options = training_set.settings, training_set.options
+def _check(settings: Settings, episodes: list[Episode], style: str) -> None:
     if not importlib.util.find_spec("peft"):
         raise SetupError(
             "LoRA needs the 'torch' extra: pip install '.[torch]' in the source folder."
@@ -69,37 +110,11 @@ def train(training_set: TrainingSet) -> Learned:
         raise InputError(
             "LoRA trains a local model on whole frames: unset prompt, crop and server_url."
         )
-    episodes = [*training_set.episodes, *training_set.plans]
-    if options.lora_style != "answer" and 2 * sum(bool(e.reasoning) for e in episodes) < len(
-        episodes
-    ):
+    if style != "answer" and 2 * sum(bool(e.reasoning) for e in episodes) < len(episodes):
         raise InputError(
-            f"--lora-style {options.lora_style} needs 'reasoning' in at least half the episodes. "
+            f"--lora-style {style} needs 'reasoning' in at least half the episodes. "
             "`guardian synthesize` can write it with a model server."
         )
-    source = source_for(settings, None if settings.runtime == "cpu" else find_gpu())
-    cache = cache_root(settings)
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="lora-", dir=cache) as scratch:
-        job = LoraRun(
-            model=str(source.folder or source.name),
-            episodes=scratch,
-            out=str(training_set.folder / MODEL),
-            cache=str(cache),
-            threads=settings.threads,
-            seed=training_set.seed,
-            **{n: getattr(options, f"lora_{n}") for n in ("style", "epochs", "rank", "rate")},
-        )
-        job.check()
-        writer = EpisodeWriter(Path(scratch))
-        for n, e in enumerate(episodes):
-            writer.append(
-                str(n), e.question(), success=e.success, category=e.category, reasoning=e.reasoning
-            )
-        _launch(job)
-    prompt = THINKING if job.style == "reasoning" else SHORT
-    pinned = {"prompt": prompt, "plan_prompt": prompt, "crop": "none"}
-    return Learned(job.model, {"settings": pinned, "style": job.style, "epochs": job.epochs})
 
 
 def _launch(job: LoraRun) -> None:

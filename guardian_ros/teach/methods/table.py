@@ -1,0 +1,11 @@
+"""Every teaching method, by name."""
+
+from typing import Final
+
+from guardian_ros.teach.methods.base import Method
+from guardian_ros.teach.methods.calibrate import Calibrate
+from guardian_ros.teach.methods.failsense.method import FailSense
+from guardian_ros.teach.methods.head.method import Head
+from guardian_ros.teach.methods.lora.method import Lora
+
+METHODS: Final[dict[str, type[Method]]] = {m.name: m for m in (Head, FailSense, Lora, Calibrate)}
