@@ -22,7 +22,7 @@ QUESTION = Question("", "grasp the cup", (View("front", START, END),))
 
 
 class ScriptedRuntime(Runtime):
-    """Gives each reply in turn, a word a token."""
+    """Gives each reply in turn, a word or a mark a token."""
 
     engine = fingerprint = "script"
 
@@ -31,11 +31,13 @@ class ScriptedRuntime(Runtime):
 
     def generate(self, chat, max_tokens, stop, *, stream=False):
         self.chats.append(list(chat))
-        for word in re.findall(r"\s*\S+", self.replies.pop(0))[:max_tokens]:
+        words = re.findall(r"\s*(?:<[^>]*>|\w+|\S)", self.replies.pop(0))
+        for word in words[:max_tokens]:
             stop.check()
             self.words += 1
             yield Token(word, {word: 0.8})
-        yield Token("", {}, ends=True)
+        if len(words) < max_tokens:
+            yield Token("", {}, ends=True)
 
 
 def stages(runtime, **settings):
@@ -43,15 +45,39 @@ def stages(runtime, **settings):
     return [(j.outcome, j.category, j.reasoning) for j in judge.stream(QUESTION, Stop())]
 
 
-def test_the_outcome_comes_from_one_token_then_the_category_then_the_reasoning():
-    runtime = ScriptedRuntime("No and so on", "B and so on", "It slipped.")
+def test_the_outcome_comes_from_two_tokens_then_the_category_then_the_reasoning():
+    runtime = ScriptedRuntime("No. And so on", "B. And so on", "It slipped.")
     assert stages(runtime) == [
         ("fail", "", ""),
         ("fail", "imprecise_grasp_or_push", ""),
         ("fail", "imprecise_grasp_or_push", "It"),
+        ("fail", "imprecise_grasp_or_push", "It slipped"),
         *[("fail", "imprecise_grasp_or_push", "It slipped.")] * 2,
     ]
-    assert runtime.words == 4
+    assert runtime.words == 2 + 2 + 3
+
+
+@pytest.mark.parametrize("remote", [False, True])
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        ("Yes/no", "unknown"),
+        ("Yes and no", "unknown"),
+        ("Yes, no.", "unknown"),
+        ("No problem, it worked.", "unknown"),
+        ("True, the gripper is closed, but the cup was missed, so the answer is False.", "unknown"),
+        ("No, wait: yes.", "unknown"),
+        ("Yes", "pass"),
+        ("Yes, there is no gap.", "pass"),
+        ("Yes, the cup is in the gripper and off the table and there is no gap", "pass"),
+        ("No, it is near the cup but not on it.", "fail"),
+        ("No, that is not true.", "fail"),
+    ],
+)
+def test_a_local_model_and_a_server_are_read_alike(reply, outcome, remote):
+    runtime = ScriptedRuntime(reply, "A")
+    runtime.remote = remote
+    assert stages(runtime, explain="never")[-1][0] == outcome
 
 
 @pytest.mark.parametrize(
@@ -69,7 +95,7 @@ def test_explain_trades_reasoning_for_time(explain, replies, reasoning):
     assert len(runtime.chats) == len(replies)
 
 
-@pytest.mark.parametrize("reply", ["Z", "I think so", "Both", "wrong order"])
+@pytest.mark.parametrize("reply", ["Z", "I think so", "Both", "A cup fell", "wrong order"])
 def test_an_unreadable_category_is_other(reply):
     assert stages(ScriptedRuntime("No", reply), explain="never")[-1][1] == "other"
 

@@ -18,6 +18,10 @@ _CATEGORY = re.compile(r"<category>\s*([^:]*?)\s*(?::\s*(.*?)\s*)?</category>", 
 _LEADING = re.compile(
     r"[\s*\"'`]*(yes|no|true|false)[*\"'`]*(?: *$| *[.,:;!\n]| *[—\u2013]| -)", _FLAGS
 )
+_SENTENCE_END = re.compile(r"\w[^\w.!\n]*[.!\n]")
+# "..., so the answer is False." takes an answer back. "There is no gap" and "not true" do not.
+_LATER = re.compile(r"(?<!not )(?<!n't )\b(yes|no|true|false)[*\"'`]*\s*(?:[.,;!\n]|\Z)", _FLAGS)
+_HEDGE = re.compile(r"\b(?:but|however|although|except)\b", _FLAGS)
 _THOUGHT = re.compile(r".*</think>", _FLAGS)
 _THINK_TAG = re.compile(r"</?think>", _FLAGS)
 
@@ -62,8 +66,15 @@ def read_answer(tokens: Sequence[Token]) -> Answer:
         raise _invalid("gave two different answers", text)
     p_success = _probability(_token_at(tokens, found.start(1)).alternatives, success)
     if not tagged:
-        rest = text[found.end() :] if ended else ""
-        return Answer(success, p_success, False, reasoning=tidy(text[:begin]) or tidy(rest))
+        rest = text[found.end() :]
+        # A reply that was cut off after "there is no" has not said "no".
+        later = _LATER.findall(rest if ended else f"{rest} cut")
+        if any(_WORDS[word.lower()] is not success for word in later):
+            raise _invalid("gave two different answers", text)
+        if success and _HEDGE.search(rest):
+            raise _invalid("took back part of its yes", text)
+        reasoning = tidy(text[:begin]) or (tidy(rest) if ended else "")
+        return Answer(success, p_success, False, reasoning=reasoning)
     label = _CATEGORY.search(text, found.end())
     if label and label[1] and (label[1].lower() == "success") is not success:
         raise _invalid("gave a category that contradicts its answer", text)
@@ -72,8 +83,10 @@ def read_answer(tokens: Sequence[Token]) -> Answer:
     return Answer(success, p_success, True, category, reasoning)
 
 
-def begins_with_answer(tokens: Sequence[Token]) -> bool:
-    return bool(_LEADING.match("".join(token.text for token in tokens)))
+def is_settled(tokens: Sequence[Token]) -> bool:
+    """Whether they begin with an answer and finish its sentence. "Yes" may go on as "Yes/no"."""
+    text = "".join(token.text for token in tokens)
+    return bool(_LEADING.match(text) and _SENTENCE_END.search(text))
 
 
 def tidy(reasoning: str) -> str:

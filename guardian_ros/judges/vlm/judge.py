@@ -14,7 +14,7 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.categories import MEANINGS, categories_of, category_named
 from guardian_ros.judges.vlm.answer import (
     Answer,
-    begins_with_answer,
+    is_settled,
     letter_of,
     read_answer,
     tidy,
@@ -32,7 +32,7 @@ _WHY = "In one or two sentences, what do you see that shows this?"
 
 
 class VlmJudge(Judge):
-    """Takes the outcome from the first answer token, then asks for the category and the reason.
+    """Takes the outcome from the reply's first sentence, then asks for the category and reason.
 
     Args:
         explain: `always`, `on_failure` or `never`.
@@ -126,7 +126,7 @@ class VlmJudge(Judge):
         tokens: list[Token] = []
         for token in self.runtime.generate(chat, max_tokens, stop):
             tokens.append(token)
-            if early and begins_with_answer(tokens):
+            if early and is_settled(tokens):
                 break
         return read_answer(tokens)
 
@@ -137,8 +137,9 @@ class VlmJudge(Judge):
         text = ""
         with contextlib.suppress(Undecided):
             for token in self.runtime.generate([*chat, ask], WORD_TOKENS, stop):
-                text += token.text
-                if not self.remote and word_of(text) in choices:
+                before, text = text, text + token.text
+                # One more token tells the choice "A" from "A cup fell".
+                if not self.remote and word_of(before) in choices:
                     break
         stop.check()
         letter = letter_of(text, _LETTERS)
