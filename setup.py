@@ -19,6 +19,7 @@ ONNX = [
 # These wheels link CUDA 12 and TensorRT 10. From 1.27 on, ONNX Runtime no longer asks TensorRT 10
 # for a strongly typed network, so the precision in our files would not hold.
 TENSORRT = ["onnxruntime-gpu[cuda,cudnn]>=1.22,<1.27", "tensorrt-cu12>=10.9,<11"]
+TEACH = ["torch>=2.6", "onnxscript"]
 
 setup(
     name="guardian_ros",
@@ -40,6 +41,7 @@ setup(
         "openai>=1.40",
         "psutil",
         "filelock",
+        "cachetools",
         "tqdm",
         "scikit-learn>=1.2",
         "scipy>=1.9",
@@ -48,8 +50,8 @@ setup(
         "cpu": [*ONNX, "onnxruntime>=1.22"],
         "gpu": [*ONNX, *TENSORRT, "transformers>=5"],
         "jetson": [*ONNX, "transformers>=5"],
-        "torch": ["torch>=2.4", "transformers>=5", "accelerate", "peft"],
-        "teach": ["torch>=2.4"],
+        "torch": [*TEACH, "transformers>=5", "accelerate", "peft"],
+        "teach": TEACH,
         "datasets": [
             "rosbags>=0.11",
             "pyarrow",

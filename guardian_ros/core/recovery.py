@@ -1,8 +1,9 @@
 """The recovery rule: what a planner should do after each judgement."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Final, TypeVar
+
+from cachetools import LRUCache
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Advice, Judgement, Kind, Outcome
@@ -27,8 +28,8 @@ class Recovery:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._retries: OrderedDict[tuple[str, str], int] = OrderedDict()
-        self._replans: OrderedDict[str, int] = OrderedDict()
+        self._retries: LRUCache[tuple[str, str], int] = LRUCache(MAX_COUNTS)
+        self._replans: LRUCache[str, int] = LRUCache(MAX_COUNTS)
 
     def peek(
         self, judgement: Judgement, episode_id: str, subtask: str = "", kind: Kind = Kind.SUBTASK
@@ -70,9 +71,7 @@ def _key(episode_id: str, subtask: str) -> tuple[str, str]:
     return episode_id, " ".join(subtask.casefold().split()).rstrip(".")
 
 
-def _remember(counts: OrderedDict[K, int], key: K, count: int) -> None:
+def _remember(counts: LRUCache[K, int], key: K, count: int) -> None:
     counts.pop(key, None)
     if count:
         counts[key] = count
-    if len(counts) > MAX_COUNTS:
-        counts.popitem(last=False)

@@ -1,7 +1,6 @@
 """An export's two graphs, and the caches that keep work from being done twice."""
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from guardian_ros.core.errors import Undecided
@@ -67,7 +67,7 @@ class OnnxModel:
             self._first = _Past(first["ids"], {f"past_{n}": slot for n, slot in enumerate(cache)})
         self.keep_states = False
         self._pasts: list[_Past] = []  # The most recent last.
-        self._features: OrderedDict[int, Floats] = OrderedDict()
+        self._features: LRUCache[int, Floats] = LRUCache(_KEPT_PICTURES)
         self.spent_s = dict.fromkeys(("preprocess", "vision", "decoder"), 0.0)
 
     def logits(self, prompt: Tokens, stop: Stop) -> Floats:
@@ -129,14 +129,11 @@ class OnnxModel:
                 inputs = self._family.vision_inputs(picture.pixels, self.export.folder)
             with self._timing("vision"):
                 self._features[picture.key] = self._vision.run(inputs, stop)["features"]
-            if len(self._features) > _KEPT_PICTURES:
-                self._features.popitem(last=False)
-        self._features.move_to_end(picture.key)
         return self._features[picture.key]
 
     def forget(self) -> None:
         """Empty the caches."""
-        self._pasts, self._features = [], OrderedDict()
+        self._pasts, self._features = [], LRUCache(_KEPT_PICTURES)
 
     def _embed(self, prompt: Tokens, begin: int, end: int, stop: Stop) -> Floats:
         shape = self._family.decoder

@@ -1,12 +1,12 @@
 """The default taught judge: a small head on a frozen encoder. It runs without PyTorch."""
 
-import collections
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
+from cachetools import LRUCache
 from safetensors.numpy import load_file
 
 from guardian_ros.core.cache import cache_root
@@ -75,7 +75,7 @@ class HeadJudge(Judge):
         start, end = np.random.default_rng(0).random(shape, np.float32)
         example = {"start": start, "end": end, "cues": self._vocabulary.encode("")}
         self._session = open_graph(folder / GRAPH, device, example, cache, settings.threads)
-        self._seen: collections.OrderedDict[str, _Seen] = collections.OrderedDict()
+        self._seen: LRUCache[str, _Seen] = LRUCache(_FRAMES_KEPT)
         self.name = f"head {taught.digest[:8]} over {source.title} on {device} fp32"
         self.fingerprint = f"{taught.digest} {device} {taught.calibration} {settings.explain}"
 
@@ -127,7 +127,7 @@ class HeadJudge(Judge):
 
     def aside(self) -> Judge:
         other = copy.copy(self)
-        other._seen = collections.OrderedDict()
+        other._seen = LRUCache(_FRAMES_KEPT)
         return other
 
     def close(self) -> None:
@@ -152,9 +152,6 @@ class HeadJudge(Judge):
                 features, patch_features.colours_of(frame), self._projection
             )
             self._seen[digest] = _Seen(channels, features.mean(axis=0))
-            if len(self._seen) > _FRAMES_KEPT:
-                self._seen.popitem(last=False)
-        self._seen.move_to_end(digest)
         return self._seen[digest]
 
 

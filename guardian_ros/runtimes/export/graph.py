@@ -21,8 +21,8 @@ Shape = Sequence[int | str]
 Layer = tuple[Floats, Floats | None]
 """A weight of shape (outputs, inputs), and a bias."""
 
-_OPSET = 20  # The newest that TensorRT 10.3, in JetPack 6, parses.
-_IR_VERSION = 9
+OPSET = 20  # The newest that TensorRT 10.3, in JetPack 6, parses.
+IR_VERSION = 9
 _PAGE = 4096  # ONNX Runtime maps a weight from disk only when it starts on a page.
 _DTYPES: dict[str, DTypeLike] = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 
@@ -84,10 +84,10 @@ class Graph:
         return name
 
     def save(self, path: Path) -> None:
-        opsets = [helper.make_opsetid("", _OPSET)]
+        opsets = [helper.make_opsetid("", OPSET)]
         opsets += [helper.make_opsetid(domain, 1) for domain in self.domains]
         model = helper.make_model(
-            self._graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="guardian_ros"
+            self._graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="guardian_ros"
         )
         path.write_bytes(model.SerializeToString())
 

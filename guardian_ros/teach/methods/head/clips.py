@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.decomposition import PCA
 
 from guardian_ros.core.stop import Stop
 from guardian_ros.episodes import Episode
@@ -49,11 +50,8 @@ def fit_projection(episodes: Sequence[Episode], encode: patch_features.Encode, s
             patches += [(frame - frame.mean(axis=0))[chosen] for frame in (start, end)]
     sample = np.vstack(patches)
     spread = sample.std(axis=0) + 1e-6  # A few features are ten times the size of the rest.
-    variances, axes = np.linalg.eigh(np.cov(sample / spread, rowvar=False))
-    variances, axes = (
-        variances[::-1][: patch_features.COMPONENTS],
-        axes[:, ::-1][:, : patch_features.COMPONENTS],
-    )
+    pca = PCA(patch_features.COMPONENTS, svd_solver="full").fit(sample / spread)
+    variances, axes = pca.explained_variance_, pca.components_.T
     # Half way to whitening: the small components count, but their noise does not take over.
     scales = (np.maximum(variances, 1e-6) * max(variances.mean(), 1e-6)) ** -0.25
     return (axes * scales / spread[:, None]).astype(np.float32)
