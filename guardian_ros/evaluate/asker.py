@@ -11,11 +11,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
+from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
+from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop, deadline
-from guardian_ros.core.verdict import Fault
-from guardian_ros.evaluate.cache import AnswerCache, TimedJudgement
+from guardian_ros.core.verdict import Fault, undecided
+from guardian_ros.evaluate.cache import AnswerCache, TimedJudgement, code_digest
 from guardian_ros.judges.base import Judge
+from guardian_ros.sensing.pictures import usable
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -50,6 +53,7 @@ class Asker:
         self.workers = how.concurrency if judge.remote else 1
         self.calls = 0
         self.faults: collections.Counter[str] = collections.Counter()
+        self._code = code_digest(judge)
         self._cache, self._how = cache, how
         self._lock = threading.Lock()
         self._cancelled = Stop()
@@ -64,7 +68,9 @@ class Asker:
     ) -> TimedJudgement:
         """The answer of `judge`, or of our own. Each `call` number is a separate call."""
         judge = judge or self.judge
-        key = hashlib.sha256(f"{judge.fingerprint} {call} {question.digest()}".encode())
+        key = hashlib.sha256(
+            f"{self._code} {judge.fingerprint} {call} {question.digest()}".encode()
+        )
         answer = None if self._how.fresh else self._cache.get(key.hexdigest())
         if answer is None or (explain and not answer.explained):
             answer = self._call(judge, question, explain)
@@ -80,6 +86,17 @@ class Asker:
                     count, words = self.faults[fault], answer.judgement.reasoning
                     _log.warning("UNKNOWN (%s), %d so far: %s", fault, count, words)
         return answer
+
+    def ask_as_node(
+        self, question: Question, settings: Settings, *, explain: bool = False
+    ) -> TimedJudgement:
+        """`ask`, but UNKNOWN for pictures that the node would not show to its judge."""
+        try:
+            return self.ask(usable(question, settings), explain=explain)
+        except Undecided as error:
+            with self._lock:
+                self.faults[error.fault] += 1
+            return TimedJudgement(undecided(error.fault, str(error), self.judge.name), 0.0, True)
 
     def _call(self, judge: Judge, question: Question, explain: bool) -> TimedJudgement:
         began = time.perf_counter()

@@ -1,15 +1,14 @@
 """Does a judge look? Successes are shown reversed, under another instruction, and beside logs."""
 
 import collections
-import dataclasses
-import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Final
 
 from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import Outcome
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.asker import Asker
+from guardian_ros.evaluate.controls import Controls
 from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.evaluate.log_study import LogStudy
 from guardian_ros.evaluate.statistics import Figures, rate
@@ -17,7 +16,6 @@ from guardian_ros.evaluate.tables import Table, figure
 from guardian_ros.evaluate.verdicts import VERSION
 from guardian_ros.judges.base import Judge
 
-_POOL: Final = 200
 _PROBES: Final = {"reversed": "Frames reversed", "swapped": "Another instruction"}
 _LOGS: Final = {
     "false_failure": "A success, logged as failed",
@@ -30,46 +28,22 @@ _LOGS: Final = {
 }
 
 
-class Swaps:
-    """Other instructions from the same source, since those suit the scene and are the hard case."""
-
-    def __init__(self, episodes: Iterable[Episode], seed: int) -> None:
-        self._seed = seed
-        self._pools: dict[str, dict[str, tuple[str, str]]] = collections.defaultdict(dict)
-        for episode in episodes:
-            if len(pool := self._pools[episode.source]) < _POOL:
-                pool.setdefault(_plain(episode.instruction), (episode.task, episode.instruction))
-
-    def swap(self, episode: Episode, question: Question) -> Question | None:
-        """None when the source has only this instruction."""
-        own = _plain(episode.instruction)
-        others = [texts for key, texts in self._pools[episode.source].items() if key != own]
-        if not others:
-            return None
-        task, subtask = random.Random(f"{self._seed} {episode.id}").choice(others)
-        return dataclasses.replace(question, task=task, subtask=subtask)
-
-
-def _plain(instruction: str) -> str:
-    return "".join(filter(str.isalnum, instruction.casefold()))
-
-
 def audit(corpus: Corpus, asker: Asker, noted: Callable[[Judge, str], Judge]) -> Figures:
     """Audit the judge on `corpus`, which holds only successes. Only those it passes go further."""
-    swaps, study = Swaps(corpus.episodes(), corpus.selection.seed), LogStudy(asker, noted)
+    controls, study = Controls(corpus.episodes(), corpus.selection.seed), LogStudy(asker, noted)
 
     def probe(item: tuple[Episode, Question]) -> tuple[dict[str, Outcome], list[int]]:
         episode, forward = item
         outcomes = {"forward": asker.ask(forward).judgement.outcome}
         if outcomes["forward"] is not Outcome.PASS:
             return outcomes, []
-        if (swapped := swaps.swap(episode, forward)) is not None:
+        if (swapped := controls.with_other_instruction(episode, forward)) is not None:
             outcomes["swapped"] = asker.ask(swapped).judgement.outcome
         backward = forward.with_timeline(forward.timeline.reversed())
         outcomes["reversed"] = asker.ask(backward).judgement.outcome
-        return outcomes, study.run(forward, backward) if outcomes[
-            "reversed"
-        ] is Outcome.FAIL else []
+        if outcomes["reversed"] is not Outcome.FAIL:
+            return outcomes, []
+        return outcomes, study.run(forward, backward)
 
     seen = {name: collections.Counter[Outcome]() for name in ("forward", *_PROBES)}
     for outcomes, counts in asker.each(probe, corpus.questions()):

@@ -2,9 +2,12 @@
 
 import contextlib
 import dataclasses
+import hashlib
+import inspect
 import json
 import sqlite3
 import threading
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +15,7 @@ from typing import Final
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.verdict import Judgement, Outcome, Region
+from guardian_ros.judges.base import Judge
 
 _FILE: Final = "answers-v1.sqlite"
 
@@ -29,6 +33,23 @@ class TimedJudgement:
     outcome_s: float
     explained: bool
     cached: bool = False
+
+
+def code_digest(judge: Judge) -> str:
+    """Differs whenever this package's source does, or the file of any class in `judge`."""
+    try:
+        own = {Path(inspect.getfile(kind)) for kind in _classes(judge)}
+        files = sorted(own | {*Path(__file__).parents[1].rglob("*.py")})
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    except (OSError, TypeError):  # Typed at a prompt, so nothing shows that it is the same later.
+        return uuid.uuid4().hex
+
+
+def _classes(judge: Judge) -> Iterator[type]:
+    yield from (kind for kind in type(judge).__mro__ if issubclass(kind, Judge))
+    for part in vars(judge).values():
+        if isinstance(part, Judge):
+            yield from _classes(part)
 
 
 class AnswerCache:

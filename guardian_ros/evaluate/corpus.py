@@ -54,7 +54,7 @@ class Corpus:
 
     def __init__(self, selection: Selection, settings: Settings, cache: Path) -> None:
         self.selection = selection
-        self._settings, self._cache = settings, cache
+        self.settings, self._cache = settings, cache
         self._recordings = find_data_sets(selection.paths)
         self.labels = Labels(selection.labels) if selection.labels else None
         self._skipped = self._total = others = 0
@@ -104,14 +104,14 @@ class Corpus:
 
     def _items(self) -> Iterator[Episode | Skipped]:
         for recording in self._recordings:
-            for item in recording.read(self._settings, self._cache):
+            for item in recording.read(self.settings, self._cache):
                 yield (
                     self.labels.apply(item) if self.labels and isinstance(item, Episode) else item
                 )
 
     def _with_views(self, episode: Episode) -> Episode:
         """The views as the node would show them: its cameras, in its order."""
-        cameras = {camera.name: camera for camera in self._settings.cameras}
+        cameras = {camera.name: camera for camera in self.settings.cameras}
         recorded = {view.name: view for view in episode.views}
         names = [name for name in self.selection.views or cameras if name in recorded]
         if missing := [name for name in self.selection.views if name not in recorded]:

@@ -1,6 +1,7 @@
-"""One evaluation: ask the judge and its control about each episode, then write the results."""
+"""One evaluation: ask the judge and its controls about each episode, then write the results."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from guardian_ros.core.question import Question
@@ -8,6 +9,7 @@ from guardian_ros.episodes import Episode
 from guardian_ros.evaluate import findings
 from guardian_ros.evaluate.asker import Asker
 from guardian_ros.evaluate.cache import TimedJudgement
+from guardian_ros.evaluate.controls import TITLES, Controls, start_twice
 from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.evaluate.gallery import Gallery
 from guardian_ros.evaluate.report import write_report
@@ -15,35 +17,37 @@ from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.verdicts import VERSION, replacing, verdict_row, writing_verdicts
 
+_START_TWICE = "start_twice"
 
-def start_twice(question: Question) -> Question:
-    """The control: whatever a judge scores on it comes from the scene and the wording alone."""
-    return question.with_timeline(question.timeline.frozen())
+Asked = tuple[Episode, Question, dict[str, Question]]
+"""An episode, its question, and its controls by name."""
 
 
 def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
     """Score the corpus, and write the verdicts, the summary and the report into `out`."""
 
-    def ask(
-        item: tuple[Episode, Question],
-    ) -> tuple[Episode, Question, TimedJudgement, TimedJudgement | None]:
-        episode, question = item
-        answer = asker.ask(question, explain=True)
-        controlled = episode.success is not None and not question.plan
-        return episode, question, answer, asker.ask(start_twice(question)) if controlled else None
+    def ask(item: Asked) -> tuple[Episode, Question, TimedJudgement, dict[str, TimedJudgement]]:
+        episode, question, controls = item
+        answer = asker.ask_as_node(question, corpus.settings, explain=True)
+        return episode, question, answer, {name: asker.ask(c) for name, c in controls.items()}
 
     scores, gallery = Scores(), Gallery(corpus.labels)
+    borrowed = {name: Scores() for name in TITLES}
     out.mkdir(parents=True, exist_ok=True)
     with writing_verdicts(out) as write:
-        for episode, question, answer, control in asker.each(ask, corpus.questions()):
-            row = verdict_row(episode, question.digest(), answer, control)
+        for episode, question, answer, controls in asker.each(ask, _with_controls(corpus)):
+            still = controls.pop(_START_TWICE, None)
+            row = verdict_row(episode, question.digest(), answer, still)
             write(row)
-            scores.add(episode, answer, control)
+            scores.add(episode, answer, still)
+            for name, control in controls.items():
+                borrowed[name].add(episode, answer, control)
             gallery.offer(row, question, answer.judgement.evidence)
     figures = {
         "version": VERSION,
         "judge": asker.judge.name,
         **scores.figures(),
+        "controls": {name: part.against_control() for name, part in borrowed.items()},
         **corpus.skipped(),
         "faults": dict(asker.faults),
         "judge_calls": asker.calls,
@@ -56,3 +60,13 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
         json.dump(figures, file, indent=2, allow_nan=False)
     write_report(out / "report.html", figures, gallery)
     return figures
+
+
+def _with_controls(corpus: Corpus) -> Iterator[Asked]:
+    controls = Controls(corpus.episodes())
+    for episode, question in corpus.questions():
+        if episode.success is None or question.plan:
+            yield episode, question, {}
+        else:
+            borrowed = controls.borrowed(episode, question)
+            yield episode, question, {_START_TWICE: start_twice(question), **borrowed}

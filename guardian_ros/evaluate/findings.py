@@ -1,6 +1,7 @@
 """What an evaluation's figures mean, in words."""
 
-from guardian_ros.evaluate.statistics import ALPHA, Figures
+from guardian_ros.evaluate.controls import OTHER_END, OTHER_INSTRUCTION
+from guardian_ros.evaluate.statistics import Figures, gains
 from guardian_ros.evaluate.tables import figure, p_value
 
 _ENOUGH = 30  # Episodes of each class. With fewer, a bootstrap interval can be far too narrow.
@@ -13,16 +14,31 @@ def headline(figures: Figures) -> str | None:
 
 
 def beats_control(figures: Figures) -> bool | None:
-    """Whether the gain's interval is above zero, the paired test agrees, and it is not guessing.
+    """Whether it beats both controls that hide the end, and guessing.
 
-    The interval alone would not do: with a handful of episodes, all right, it has no width. And a
-    coin would beat a control that answers UNKNOWN.
+    A coin would beat a control that answers UNKNOWN.
     """
     kind = headline(figures)
     if kind is None or figures[f"{kind}_gain"] is None:
         return None
-    gains = figures[f"{kind}_gain_interval"][0] > 0 and figures[f"{kind}_gain_p_value"] < ALPHA
-    return gains and figures[f"{kind}_balanced_accuracy_interval"][0] > 0.5
+    if figures["controls"][OTHER_END]["beaten"] is False:
+        return False
+    return gains(figures, f"{kind}_gain") and not _guesses(figures, kind)
+
+
+def _guesses(figures: Figures, kind: str) -> bool:
+    return figures[f"{kind}_balanced_accuracy_interval"][0] <= 0.5
+
+
+def ignores_instructions(figures: Figures) -> str:
+    """A sentence, if there are several instructions and it does no worse under the wrong ones."""
+    shuffled = figures["controls"][OTHER_INSTRUCTION]
+    if shuffled["beaten"] is not False:
+        return ""
+    return (
+        "These episodes do not show that it reads the instruction: under other episodes' "
+        f"instructions it scores {figure(shuffled, 'control_balanced_accuracy')}."
+    )
 
 
 def conclusion(figures: Figures) -> str:
@@ -42,7 +58,12 @@ def conclusion(figures: Figures) -> str:
         f"{control} when it is shown the start frame twice. The gain is "
         f"{figure(figures, f'{kind}_gain')}, {p_value(figures[f'{kind}_gain_p_value'])}."
     )
-    if figures[f"{kind}_balanced_accuracy_interval"][0] <= 0.5:
+    if (other := figures["controls"][OTHER_END])["gain"] is not None:
+        words += (
+            f" With another episode's end it scores {figure(other, 'control_balanced_accuracy')}, "
+            f"a gain of {figure(other, 'gain')}, {p_value(other['gain_p_value'])}."
+        )
+    if _guesses(figures, kind):
         words += " Guessing scores 0.5, which it must beat too."
     return words if beats else f"{words} {_what_it_sees(figures, kind)}"
 
@@ -52,7 +73,9 @@ def _what_it_sees(figures: Figures, kind: str) -> str:
     name = "macro_auroc" if kind == "macro" else "auroc"
     ours, control = (figures.get(f"{who}{name}_interval") for who in ("", "control_"))
     ranks = ours and control and ours[0] > max(0.5, control[1])
-    if not ranks or min(figures["successes"], figures["failures"]) < _ENOUGH:
+    # An AUROC above the start frame's proves nothing of a judge that only fails equal frames.
+    at_thresholds = not gains(figures, f"{kind}_gain") or _guesses(figures, kind)
+    if not ranks or not at_thresholds or min(figures["successes"], figures["failures"]) < _ENOUGH:
         return "These episodes do not show that it can see what the robot did."
     return (
         f"Its probabilities do tell success from failure: AUROC is {figure(figures, name)}, "
@@ -71,7 +94,8 @@ def cautions(figures: Figures) -> list[str]:
         faults = ", ".join(f"{fault} {count}" for fault, count in figures["faults"].items())
         notes.append(
             f"UNKNOWN counts as wrong: {figures['verdicts']['unknown']} for the judge and "
-            f"{figures['control_unknown'] or 0} for the control ({faults}). "
+            f"{figures['control_unknown'] or 0} for the start-frame control (over all calls: "
+            f"{faults}). "
             "A rerun asks again after any fault but invalid_answer."
         )
     for outcome in ("pass", "fail"):
@@ -81,10 +105,12 @@ def cautions(figures: Figures) -> list[str]:
     if headline(figures):
         sources = figures["sources"].items()
         if left_out := [name for name, group in sources if group["balanced_accuracy"] is None]:
-            names = ", ".join(left_out[:10]) + ", ..." * (len(left_out) > 10)
+            names = ", ".join([*left_out[:10], "..."] if len(left_out) > 10 else left_out)
             notes.append(f"Not in the macro figure, for lack of one class: {names}.")
         if (fewest := min(figures["successes"], figures["failures"])) < _ENOUGH:
             notes.append(f"The smaller class has only {fewest}; intervals may be too narrow.")
+    if sentence := ignores_instructions(figures):
+        notes.append(sentence)
     if labelled and not figures["with_probability"]:
         notes.append("The judge gave no probabilities, so there is no AUROC or calibration.")
     elif figures["with_probability"] < labelled:

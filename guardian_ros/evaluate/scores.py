@@ -54,7 +54,7 @@ class Scores:
     def figures(self) -> Figures:
         """Figures that the episodes cannot support, such as accuracy with one class, are None."""
         rng = np.random.default_rng(0)
-        rows = np.frombuffer(self._numbers, dtype=[(name, "d") for name in _COLUMNS])
+        rows = self._rows()
         labelled = rows[rows["label"] != _NONE]
         sources, strata = {}, []
         for name, number in sorted(self._sources.items()):
@@ -76,6 +76,17 @@ class Scores:
             for group in (figures, *sources.values()):
                 group |= {key: None for key in group if "control" in key or "gain" in key}
         return figures | {"macro_sources": len(strata) // 2, "sources": sources}
+
+    def against_control(self) -> Figures:
+        """Only balanced accuracy: macro or, if no source has both classes, pooled."""
+        rows = self._rows()
+        strata = [s for n in self._sources.values() for s in _strata(rows[rows["source"] == n])]
+        names = ("balanced_accuracy", "control_balanced_accuracy")
+        figures = paired_accuracy(names, strata or _strata(rows), np.random.default_rng(0))
+        return {"episodes": rows.size, **figures, "beaten": statistics.gains(figures, "gain")}
+
+    def _rows(self) -> Rows:
+        return np.frombuffer(self._numbers, dtype=[(name, "d") for name in _COLUMNS])
 
     def _by_category(self, failures: Rows) -> Figures:
         found = {}

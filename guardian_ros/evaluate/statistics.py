@@ -76,6 +76,16 @@ def paired_accuracy(
     )
 
 
+def gains(figures: Figures, name: str) -> bool | None:
+    """Whether the interval of the gain `name` is above zero, and the paired test agrees.
+
+    The interval alone would not do: with a handful of episodes, all right, it has no width.
+    """
+    if figures[name] is None:
+        return None
+    return figures[f"{name}_interval"][0] > 0 and figures[f"{name}_p_value"] < ALPHA
+
+
 def agreement(first_right: Flags, second_right: Flags) -> NDArray[np.int64]:
     """One stratum for `paired_accuracy`."""
     return np.bincount(2 * ~first_right + ~second_right, minlength=4).astype(np.int64)

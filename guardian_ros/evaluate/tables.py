@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from guardian_ros.evaluate.controls import TITLES
 from guardian_ros.evaluate.statistics import Figures
 
 
@@ -44,6 +45,14 @@ def evaluation_tables(figures: Figures) -> list[Table]:
     tables = [_verdicts(figures)]
     if figures["successes"] + figures["failures"]:
         tables = [_accuracy(figures), _errors(figures), *tables]
+    names = ("balanced_accuracy", "control_balanced_accuracy", "gain")
+    if controls := [
+        (TITLES[name], str(group["episodes"]), *(figure(group, key) for key in names))
+        for name, group in figures["controls"].items()
+        if group["gain"] is not None
+    ]:
+        columns = ("Shown", "Episodes", "Balanced accuracy", "Control", "Gain")
+        tables.insert(1, Table("Other controls", columns, controls))
     if figures["categories"]:
         rows = [
             (name, str(group["failures"]), figure(group, "recall"), figure(group, "named_rate"))

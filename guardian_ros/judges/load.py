@@ -42,6 +42,9 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     taught = Manifest.named(settings.judge)
     taught.check_cameras(settings)
     judge: Judge = Calibrated(load_taught(taught, settings), taught.calibration)
+    if taught.objections:
+        judge.caveat = f"This judge did not pass its test. {' '.join(taught.objections)}"
+        judge.warnings += (judge.caveat,)
     if taught.method == "head":  # The other methods are the general model themselves.
         wanted = _model_is_chosen(settings) or not _is_at_chance(settings)
         judge = Cascade(judge, _general(settings, runtime) if wanted else None)

@@ -20,7 +20,7 @@ from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.comparison import compare
 from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.evaluate.evaluation import evaluate
-from guardian_ros.evaluate.findings import headline
+from guardian_ros.evaluate.findings import headline, ignores_instructions
 from guardian_ros.evaluate.statistics import Figures, Floats
 from guardian_ros.evaluate.tables import figure
 from guardian_ros.evaluate.verdicts import verdict_row, writing_verdicts
@@ -43,8 +43,11 @@ _log = logging.getLogger(__name__)
 class _Held(Corpus):
     """Episodes that have been read once already."""
 
-    def __init__(self, episodes: Sequence[Episode], what: str) -> None:
-        self._episodes, self._what, self.labels = episodes, what, None
+    def __init__(self, episodes: Sequence[Episode], what: str, settings: Settings) -> None:
+        self._episodes, self._what, self.settings, self.labels = episodes, what, settings, None
+
+    def episodes(self) -> Iterator[Episode]:
+        return iter(self._episodes)
 
     def questions(self) -> Iterator[tuple[Episode, Question]]:
         return ((e, e.question()) for e in progress(self._episodes, self._what))
@@ -69,7 +72,9 @@ def held_out_scores(
         InputError: It gives none for one of the classes.
     """
     with _asking(judge, settings) as asker:
-        questions = (question for _, question in _Held(episodes, "Calibrating").questions())
+        questions = (
+            question for _, question in _Held(episodes, "Calibrating", settings).questions()
+        )
         found = [answer.judgement for answer in asker.each(asker.ask, questions)]
     scores: dict[bool | None, list[float]] = {True: [], False: []}
     for episode, judgement in zip(episodes, found, strict=True):
@@ -85,9 +90,9 @@ def held_out_scores(
 
 
 def score_new(judge: Judge, episodes: Sequence[Episode], settings: Settings, out: Path) -> Figures:
-    """An evaluation, with its start-frame control, its verdicts and its report, in `out`."""
+    """An evaluation, with its controls, its verdicts and its report, in `out`."""
     with _asking(judge, settings) as asker:
-        return evaluate(_Held(episodes, "Testing"), asker, out)
+        return evaluate(_Held(episodes, "Testing", settings), asker, out)
 
 
 def score_old(
@@ -109,9 +114,11 @@ def score_old(
             _asking(judge, settings) as asker,
             writing_verdicts(out / BASELINE) as write,
         ):
-            held = _Held(_balanced(episodes, count), "Baseline").questions()
+            held = _Held(_balanced(episodes, count), "Baseline", settings).questions()
             for row in asker.each(
-                lambda pair: verdict_row(pair[0], pair[1].digest(), asker.ask(pair[1]), None),
+                lambda pair: verdict_row(
+                    pair[0], pair[1].digest(), asker.ask_as_node(pair[1], settings), None
+                ),
                 held,
             ):
                 write(row)
@@ -137,7 +144,9 @@ def objections(new: Figures, old: Figures, rate: float, *, synthetic: int) -> li
             "easier than real ones."
         )
     if not new["beats_control"]:
-        found.append("It does not beat its start-frame control.")
+        found.append("It does not beat its controls, which do not show it the episode's end.")
+    if sentence := ignores_instructions(new):
+        found.append(sentence)
     if headline(new) and new["false_pass_rate_interval"][0] > rate:
         found.append(f"It passed {figure(new, 'false_pass_rate')} of the test's failures.")
     if "error" in old:

@@ -4,7 +4,6 @@ import pytest
 from fakes import FAIL, PASS, ScriptedJudge
 from footage import by_brightness, write_episodes
 
-from guardian_ros.cli import audit as command
 from guardian_ros.core.errors import Undecided
 
 CASES = [(True, 10 + n, 200) for n in range(6)] + [(True, 200, 10), (False, 10, 200), (None, 1, 9)]
@@ -27,7 +26,7 @@ def audit(guardian, tmp_path, monkeypatch):
             swayed.fingerprint = note
             return swayed
 
-        monkeypatch.setattr(command, "noted", noted)
+        monkeypatch.setattr("guardian_ros.cli.audit.noted", noted)
         return guardian("audit", "in", **how)
 
     return run

@@ -89,7 +89,7 @@ def test_guessing_does_not_beat_a_control_that_gives_no_answer(guardian, tmp_pat
     write_episodes(tmp_path / "in", [GOOD, BAD] * 20)
     found = guardian("evaluate", "in", judge=ScriptedJudge(shy))
     assert (found["macro_gain"], found["beats_control"]) == (0.5, False)
-    assert "0 for the judge and 40 for the control" in found["cautions"][0]
+    assert "0 for the judge and 40 for the start-frame control" in found["cautions"][0]
 
 
 def test_two_lucky_episodes_prove_nothing(guardian, tmp_path):
@@ -184,7 +184,7 @@ def test_an_interrupted_run_resumes(guardian, tmp_path):
     assert judge.asked[0].subtask == "step 6"
     assert guardian("evaluate", "in") == resumed | {"judge_calls": 0}
     fresh = guardian("evaluate", "in", "--fresh")
-    assert (fresh["judge_calls"], fresh["auroc"]) == (20, resumed["auroc"])
+    assert (fresh["judge_calls"], fresh["auroc"]) == (40, resumed["auroc"])
 
 
 def test_changed_frames_or_another_judge_are_asked_again(guardian, tmp_path):
@@ -211,7 +211,7 @@ def test_a_passing_fault_is_wrong_now_and_asked_again_later(guardian, tmp_path, 
     write_episodes(tmp_path / "in", [GOOD, BAD])
     found = guardian("evaluate", "in", "--timeout-s", 0.05, judge=ScriptedJudge(failing))
     assert (found["macro_balanced_accuracy"], found["unknown_rate"]) == (0, 1)
-    assert found["faults"] == {fault: 4}
+    assert found["faults"] == {fault: 8}
     assert guardian("evaluate", "in")["macro_balanced_accuracy"] == 1
 
 

@@ -4,7 +4,7 @@ import pytest
 from footage import write_episodes
 
 from guardian_ros.episodes import read_folder
-from guardian_ros.evaluate.evaluation import start_twice
+from guardian_ros.evaluate.controls import start_twice
 from guardian_ros.judges.base import Wrapper
 from guardian_ros.judges.load import noted
 

@@ -79,7 +79,7 @@ def test_the_reasoning_says_what_it_saw_and_where(judge):
     colour = question.subtask.split()[2]
     other = "green" if colour == "red" else "red"
     found = judge.decide(replace(question, subtask=question.subtask.replace(colour, other)), 60)
-    assert found.category == "wrong_object"
+    assert (found.category, found.seen_instead) == ("wrong_object", colour)
     assert f"Asked for '{other}'" in found.reasoning
     assert f"it saw '{colour}' in the top view" in found.reasoning
     [region], [view] = found.evidence, question.views
@@ -127,11 +127,18 @@ def test_the_gate_reports_and_does_not_promise_from_few_episodes(result, home):
 
 
 def test_the_gate_says_yes_only_with_no_objection():
-    new = {"beats_control": True, "macro_balanced_accuracy": 0.9, "failures": 9, "controls": {}}
+    new = {
+        "beats_control": True,
+        "macro_balanced_accuracy": 0.9,
+        "failures": 9,
+    }
+    new |= {"controls": {"other_instruction": {"beaten": None}}}
     new |= {"false_pass_rate": 0.04, "false_pass_rate_interval": [0.01, 0.1]}
     old = {"gain": 0.2, "base_judge": "the old one"}
     assert gate.objections(new, old, 0.05, synthetic=0) == []
     assert "7 of the test's 9 failures" in gate.objections(new, old, 0.05, synthetic=7)[0]
+    deaf = {"other_instruction": {"beaten": False, "control_balanced_accuracy": 0.9}}
+    assert "reads the" in gate.objections(new | {"controls": deaf}, old, 0.05, synthetic=0)[0]
     assert gate.objections(new, old, 0.005, synthetic=0)
     assert gate.objections(new, old | {"gain": -0.01}, 0.05, synthetic=0)
     assert gate.objections(new | {"beats_control": False}, old, 0.05, synthetic=0)
@@ -196,6 +203,11 @@ def test_a_judge_keeps_the_objections_to_it(result, copy):
     assert not Manifest.open(copy).objections
     shutil.move(copy / "elsewhere", copy / SUMMARY)
     assert Manifest.open(copy).objections == objections
+
+
+def test_a_judge_that_failed_its_gate_says_so(judge, result):
+    assert all(objection in judge.caveat for objection in result["objections"])
+    assert judge.caveat in judge.warnings
 
 
 def test_whatever_can_be_taught_can_be_served():

@@ -122,6 +122,7 @@ class HeadJudge(Judge):
             reasoning=reasoning,
             judge=self.name,
             evidence=evidence,
+            seen_instead=reading.instead,
             details=details,
         )
 

@@ -14,6 +14,7 @@ from guardian_ros.core.verdict import OTHER
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.head.vocabulary import Vocabulary, find_slots
 from guardian_ros.judges.words import words_of
+from guardian_ros.plans.effects import leaves_a_trace
 from guardian_ros.teach.synthesis import wording
 
 RULES: Final = ("swapped", "still", "repaired", "reversed", "opposite")
@@ -102,7 +103,7 @@ class Synthesizer:
                     break
 
     def _still(self, parent: Episode, rng: random.Random) -> Iterator[Episode]:
-        if wording.leaves_a_trace(parent.instruction):
+        if leaves_a_trace(parent.instruction):
             still = parent.with_timeline(parent.timeline.judged(read=False).frozen())
             why = "The end looks the same as the start, so nothing was done. The subtask failed."
             yield child_of(still, "still", 0, category="no_progress", reasoning=why)

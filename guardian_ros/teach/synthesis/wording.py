@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from guardian_ros.judges.words import PREPOSITIONS, words_of
+from guardian_ros.plans.effects import leaves_a_trace
 
 # True of nearly anything, or anywhere.
 _VAGUE: Final = frozenset(
@@ -67,16 +68,6 @@ _ONE_WAY: Final = re.compile(
     r"|pour|push forward|move .* (to|onto|into)|(turn|switch) (on|off))\b",
     re.IGNORECASE,
 )
-_NO_TRACE: Final = re.compile(
-    r"\b(back|again|return|wait|stay|keep|hold|look|check|inspect|wave|shake|stir|mix|wipe|scrub"
-    r"|tap|knock|touch|press|click)\b",
-    re.IGNORECASE,
-)
-
-
-def leaves_a_trace(text: str) -> bool:
-    """Whether a success must end looking unlike its start."""
-    return not _NO_TRACE.search(text)
 
 
 def is_one_way(text: str) -> bool:
