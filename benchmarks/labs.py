@@ -1,4 +1,4 @@
-"""A head on public footage: `python test/teach/benchmark_labs.py FOLDER [--by instruction]`.
+"""A head on public footage: `python benchmarks/labs.py FOLDER [--by instruction]`.
 
 By lab, FOLDER holds `real/` and `success_only/`, and each lab in `real/` is left out in turn. By
 instruction, it holds one source, and a fifth of its instructions is left out in turn. Only the

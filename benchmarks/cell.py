@@ -1,4 +1,4 @@
-"""A taught judge in the cell: `python test/teach/benchmark_cell.py JUDGE --test FOLDER --tasks N`.
+"""A taught judge in the cell: `python benchmarks/cell.py JUDGE --test FOLDER --tasks N`.
 
 `--test` scores it on episodes, as they are and with their instructions shuffled. `--real` shows it
 other footage under instructions that it knows. `--tasks` runs the demo's closed loop, without ROS.

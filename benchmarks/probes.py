@@ -1,6 +1,6 @@
-"""Linear probes on labs that they never saw: `python test/teach/benchmark_probes.py FOLDER`.
+"""Linear probes on labs that they never saw: `python benchmarks/probes.py FOLDER`.
 
-FOLDER is as for `benchmark_labs.py`. Each probe is a logistic regression on one description of the
+FOLDER is as for `labs.py`. Each probe is a logistic regression on one description of the
 first view's start and end, fitted with each lab left out in turn.
 """
 
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from benchmark_labs import SETTINGS, by_lab
+from labs import SETTINGS, by_lab
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler

@@ -1,6 +1,6 @@
 """Time and peak memory of an evaluation at several sizes, with a judge that costs nothing.
 
-Run `python test/evaluate/benchmark_scale.py 1000 10000`. Each size gets a new process and cache.
+Run `python benchmarks/evaluation_scale.py 1000 10000`. Each size gets a new process and cache.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Faults drawn onto real videos: `python test/diagnose/benchmark_faults.py FOLDER [SEED]`.
+"""Faults drawn onto real videos: `python benchmarks/camera_faults.py FOLDER [SEED]`.
 
 Each fault fills a random 20% to 50% of each MP4 in FOLDER, which is then compressed again. A fault
 that is missed or misnamed scores 0. The control is the videos as they are.
