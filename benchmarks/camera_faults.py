@@ -1,15 +1,16 @@
-"""Faults drawn onto real videos: `python benchmarks/camera_faults.py FOLDER [SEED]`.
+"""Faults drawn onto real videos: `python benchmarks/camera_faults.py FOLDER`.
 
 Each fault fills a random 20% to 50% of each MP4 in FOLDER, which is then compressed again. A fault
 that is missed or misnamed scores 0. The control is the videos as they are.
 """
 
+import argparse
 import json
 import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))  # The tests draw the same faults.
 
 import numpy as np
 from damage import BY_TYPE, film, shake, spoilt
@@ -43,8 +44,13 @@ def trial(path, kind, damage, rng):
 
 
 if __name__ == "__main__":
-    paths = sorted(Path(sys.argv[1]).glob("*.mp4"))
-    rng = np.random.default_rng(int(sys.argv[2]) if sys.argv[2:] else 0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--videos", type=int, help="Take only the first so many.")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    paths = sorted(args.folder.glob("*.mp4"))[: args.videos]
+    rng = np.random.default_rng(args.seed)
     print(json.dumps({"videos": len(paths), "untouched": sum(len(events_in(p)) for p in paths)}))
     for kind, damages in (BY_TYPE | {"camera_instability": (shake,)}).items():
         ious, extra = np.array([trial(p, kind, d, rng) for p in paths for d in damages]).T

@@ -19,7 +19,7 @@ from guardian_ros.core.request import Receipt
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Verdict
 from guardian_ros.episodes import read_folder
-from guardian_ros.evaluate.cache import Answer
+from guardian_ros.evaluate.cache import TimedJudgement
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import rate
 from guardian_ros.evaluate.tables import figure
@@ -31,18 +31,18 @@ from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.parameters import CAMERAS, MOVING, PARAMETERS, limits
 from guardian_ros.sim.trial import with_oracle, without_verifier
-from guardian_ros.teach.methods.head import method as head
+from guardian_ros.teach.methods.head.method import Head
 
 
-def on_episodes(judge, folder):
-    episodes = list(read_folder(folder))
+def on_episodes(judge, folder, most=None):
+    episodes = list(read_folder(folder))[:most]
     shuffled = random.Random(0).sample([e.instruction for e in episodes], len(episodes))
     scores = {"true": Scores(), "shuffled": Scores()}
     for episode, other in zip(episodes, shuffled, strict=True):
         question = episode.question()
         for name, text in (("true", question.subtask), ("shuffled", other)):
             found = judge.decide(replace(question, subtask=text), 600)
-            scores[name].add(episode, Answer(found, 0.0, True), None)
+            scores[name].add(episode, TimedJudgement(found, 0.0, True), None)
     true, shuffled = (part.figures() for part in scores.values())
     names = ("macro_balanced_accuracy", "false_pass_rate", "false_fail_rate", "unknown_rate")
     return {
@@ -56,12 +56,14 @@ def on_episodes(judge, folder):
     }
 
 
-def on_other_footage(judge, folder):
+def on_other_footage(judge, folder, most=None):
     known = ("grasp red cube", "release", "move grasped object to blue bowl")
     episodes = [e for index in sorted(folder.rglob("episodes.jsonl")) for e in read_folder(index)]
-    unknown = 0
+    episodes, unknown = episodes[:most], 0
     for n, episode in enumerate(episodes):
-        views = tuple(View(name, *episode.views[0].load()) for name in CAMERAS)
+        views = tuple(
+            replace(episode.question().views[0], name=name, moving=False) for name in CAMERAS
+        )
         unknown += judge.decide(Question("", known[n % 3], views), 600).fault == "unfamiliar"
     return {"episodes": len(episodes), **rate("unknown_rate", unknown, len(episodes))}
 
@@ -124,18 +126,19 @@ if __name__ == "__main__":
     parser.add_argument("judges", nargs="+")
     parser.add_argument("--test", type=Path)
     parser.add_argument("--real", type=Path)
+    parser.add_argument("--episodes", type=int, help="Take only the first so many of each folder.")
     parser.add_argument("--tasks", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     for name in args.judges:
         settings = Settings.from_parameters(PARAMETERS | {"judge": name, "threads": 1})
         taught = Manifest.named(name)
-        cached = Calibrated(head.load(taught, settings), taught.calibration)
+        cached = Calibrated(Head().load(taught, settings), taught.calibration)
         result = {"judge": name}
         if args.test:
-            result["test"] = on_episodes(cached, args.test)
+            result["test"] = on_episodes(cached, args.test, args.episodes)
         if args.real:
-            result["real"] = on_other_footage(cached, args.real)
+            result["real"] = on_other_footage(cached, args.real, args.episodes)
         if args.tasks:
             seeds = range(args.seed, args.seed + args.tasks)
             result["loop"] = closed_loop(load_judge(settings), settings, seeds)

@@ -4,9 +4,9 @@ FOLDER is as for `labs.py`. Each probe is a logistic regression on one descripti
 first view's start and end, fitted with each lab left out in turn.
 """
 
+import argparse
 import functools
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Judgement, Outcome
-from guardian_ros.evaluate.cache import Answer
+from guardian_ros.evaluate.cache import TimedJudgement
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.tables import figure
 from guardian_ros.runtimes.patch_encoder import PatchEncoder, squared
@@ -44,9 +44,9 @@ def dinov2():
 
 
 @functools.cache
-def siglip():
-    tokenizer = transformers.AutoTokenizer.from_pretrained(SIGLIP)
-    return transformers.AutoModel.from_pretrained(SIGLIP), tokenizer
+def siglip(name):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    return transformers.AutoModel.from_pretrained(name), tokenizer
 
 
 def amount_of_change(start, end, _):
@@ -61,7 +61,7 @@ def direction_of_change(start, end, _):
 
 @torch.inference_mode()
 def nearer_to_the_words(start, end, instruction):
-    model, tokenizer = siglip()
+    model, tokenizer = siglip(args.siglip)
     pixels = torch.tensor(np.array([squared(start), squared(end)])).permute(0, 3, 1, 2) / 127.5 - 1
     words = tokenizer(
         instruction.lower(), padding="max_length", max_length=64, truncation=True
@@ -70,7 +70,7 @@ def nearer_to_the_words(start, end, instruction):
 
 
 def answer(p):
-    return Answer(
+    return TimedJudgement(
         Judgement(outcome=Outcome.PASS if p > 0.5 else Outcome.FAIL, p_success=p), 0, True
     )
 
@@ -78,8 +78,8 @@ def answer(p):
 def probe(describe, folds):
     labs, episodes = np.array([lab for lab, _ in folds]), [e for _, e in folds]
     labels = np.array([e.success for e in episodes])
-    rows = np.array([describe(*e.views[0].load(), e.instruction) for e in episodes])
-    start = episodes[0].views[0].load()[0]
+    rows = np.array([describe(e.views[0].start, e.views[0].end, e.instruction) for e in episodes])
+    start = episodes[0].views[0].start
     still = describe(start, start, "")  # Each description is the same for any frame shown twice.
     scores = Scores()
     for lab in sorted(set(labs)):
@@ -92,6 +92,11 @@ def probe(describe, folds):
 
 
 if __name__ == "__main__":
-    folds, _ = by_lab(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--episodes", type=int, help="Take only the first so many of each source.")
+    parser.add_argument("--siglip", default=SIGLIP, help="A hub id or a folder.")
+    args = parser.parse_args()
+    folds, _ = by_lab(args.folder, args.episodes)
     for describe in (amount_of_change, direction_of_change, nearer_to_the_words):
         print(json.dumps({"probe": describe.__name__, **probe(describe, folds)}), flush=True)

@@ -162,7 +162,7 @@ def test_the_real_model_agrees_with_transformers_prefilled_or_not(real_judge):
     reference = load_judge(Settings(model="smolvlm", runtime="torch", precision="fp32"))
     expected = first_judgement(reference, question).p_success
     graphs = real_judge.inner.runtime.graphs
-    chat = real_judge.inner._chat(question)[0]
+    chat = real_judge.inner.inner._chat(question)[0]
     assert (
         graphs.encoder.encode(chat).ids.tolist()
         == reference.inner.runtime.inputs(chat)["input_ids"][0].tolist()
@@ -177,7 +177,7 @@ def test_the_real_model_agrees_with_transformers_prefilled_or_not(real_judge):
 
 def test_the_real_tokenizer_finds_no_special_token_in_users_text(real_judge):
     def special_ids(subtask):
-        chat = real_judge.inner._chat(replace(QUESTION, subtask=subtask))[0]
+        chat = real_judge.inner.inner._chat(replace(QUESTION, subtask=subtask))[0]
         return [n for n in encoder.encode(chat).ids.tolist() if n in special]
 
     encoder = real_judge.inner.runtime.graphs.encoder

@@ -12,7 +12,6 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import SetupError, missing_extra
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Outcome
-from guardian_ros.judges.head.patch_features import digest_of_frame
 from guardian_ros.judges.load import load_vlm
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.runtimes.base import Turn
@@ -52,11 +51,7 @@ def _state_files(training_set: TrainingSet) -> list[Path]:
         folder = cache_root(training_set.settings) / "features"
         for episode in tqdm(training_set.episodes, desc="Reading inner layers", mininterval=2):
             question = episode.question()
-            frames = [
-                (view.name, [digest_of_frame(f) for f in (view.start, view.end) if f is not None])
-                for view in question.views
-            ]
-            key = repr((judge.fingerprint, question.task, question.subtask, frames))
+            key = f"{judge.fingerprint} {question.digest()}"
             files.append(folder / "states" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npy")
             if not files[-1].exists():
                 found = next(judge.stream(question, Stop()))

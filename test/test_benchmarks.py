@@ -1,0 +1,119 @@
+"""Each script behind a published figure runs, at a tiny size and on drawn or simulated data."""
+
+import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tokenizers
+import transformers
+from blocks import attempt, category_of, record
+from damage import film, scene
+
+from guardian_ros.episodes import EpisodeWriter
+from guardian_ros.sim.collect import scene_samples
+
+ROOT = Path(__file__).parents[1]
+FIGURE = r"[01]\.\d\d \[[01]\.\d\d, [01]\.\d\d\]"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs a script in this process, which has imported PyTorch already, and gives its lines."""
+
+    def lines(script, *words):
+        monkeypatch.syspath_prepend(ROOT / "benchmarks")
+        monkeypatch.setattr(sys, "argv", [script, *map(str, words)])
+        capsys.readouterr()
+        runpy.run_path(str(ROOT / script), run_name="__main__")
+        return capsys.readouterr().out.splitlines()
+
+    return lines
+
+
+@pytest.fixture(scope="module")
+def labs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labs")
+    for first, lab in ((0, "north"), (8, "south")):
+        writer = EpisodeWriter(folder / "real" / lab)
+        for n in range(first, first + 6):
+            writer.append(str(n), attempt(n, category_of(n)), success=not n % 2, source=lab)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def collected(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("collected")
+    writer = EpisodeWriter(folder)
+    for n, sample in enumerate(s for number in range(6) for s in scene_samples(77, number, 0.5)):
+        writer.append(str(n), sample.question, **sample.fields)
+    return folder
+
+
+def test_cell(run, collected, labs):
+    words = ("--test", collected, "--real", labs, "--episodes=6", "--tasks=1", "--seed=4")
+    [found] = map(json.loads, run("benchmarks/cell.py", "cell", *words))
+    assert found["test"]["exact"] >= 0.75
+    assert (found["real"]["episodes"], found["real"]["unknown_rate"]) == (6, 1)
+    assert found["loop"]["oracle"].startswith("1.00")
+    assert re.fullmatch(FIGURE, found["loop"]["taught"])
+
+
+def test_probe_cell(run, collected):
+    counts, *probes = run("examples/probe_cell.py", collected)
+    assert counts.endswith("6 scenes")
+    assert [bool(re.search(r" [01]\.\d{3} \(", line)) for line in probes] == [True] * 5
+
+
+def test_learning_curve(run, tmp_path):
+    folders = record(tmp_path / "taught", range(24)), record(tmp_path / "test", range(30, 34))
+    [found] = map(json.loads, run("benchmarks/learning_curve.py", *folders, 20, "--steps=2"))
+    assert found["episodes"] == 20
+    assert re.fullmatch(FIGURE, found["macro_balanced_accuracy"])
+
+
+def test_labs(run, labs):
+    [found] = map(json.loads, run("benchmarks/labs.py", labs, "--episodes=4", "--steps=2"))
+    assert {name: lab["episodes"] for name, lab in found["sources"].items()} == {
+        "north": 4,
+        "south": 4,
+    }
+    assert 0 <= found["macro_balanced_accuracy"] <= 1
+
+
+def test_probes(run, labs, tmp_path):
+    small = {
+        "hidden_size": 8,
+        "intermediate_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+    }
+    config = transformers.SiglipConfig(text_config=small, vision_config=small)
+    transformers.SiglipModel(config).save_pretrained(tmp_path)
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0}, unk_token="?"))
+    transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="?").save_pretrained(
+        tmp_path
+    )
+    found = [
+        *map(json.loads, run("benchmarks/probes.py", labs, "--episodes=4", "--siglip", tmp_path))
+    ]
+    assert [row["control_macro_balanced_accuracy"][:4] for row in found] == ["0.50"] * 3
+    assert all(re.fullmatch(FIGURE, row["macro_auroc"]) for row in found)
+
+
+def test_camera_faults(run, tmp_path):
+    film(tmp_path / "drawn.mp4", (scene(0, step) for step in range(30)))
+    control, *faults = map(json.loads, run("benchmarks/camera_faults.py", tmp_path, "--videos=1"))
+    found = {kind: row for line in faults for kind, row in line.items()}
+    assert control == {"videos": 1, "untouched": 0}
+    assert [row["trials"] for row in found.values()] == [2, 1, 4, 1, 1]
+    assert found["low_visibility"]["least"] > 0.8
+
+
+def test_evaluation_scale():
+    command = [sys.executable, ROOT / "benchmarks/evaluation_scale.py", "20"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert re.fullmatch(r"20 episodes: [\d.]+ s, [\d.]+ s of CPU, \d+ MB\n", printed)
