@@ -39,7 +39,7 @@ class Controls:
         self._texts: dict[str, dict[object, tuple[str, str]]] = collections.defaultdict(dict)
         for e in episodes:
             if len(texts := self._texts[e.source]) < _KEPT_INSTRUCTIONS:
-                texts.setdefault(words_of(e.instruction), (e.task, e.instruction))
+                texts.setdefault(" ".join(words_of(e.instruction)), (e.task, e.instruction))
             for ends in (self._ends[e.source, e.success], self._ends[e.success]):
                 if len(ends) < _KEPT_ENDS:
                     ends.append(e)
@@ -57,7 +57,7 @@ class Controls:
 
     def with_other_instruction(self, episode: Episode, question: Question) -> Question | None:
         """None when the source has only this instruction."""
-        own = words_of(episode.instruction)
+        own = " ".join(words_of(episode.instruction))
         if not (others := [t for words, t in self._texts[episode.source].items() if words != own]):
             return None
         task, subtask = random.Random(f"{self._seed} {episode.id}").choice(others)

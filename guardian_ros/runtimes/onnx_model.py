@@ -34,11 +34,11 @@ _MASKED = -1e4  # Enough to zero a softmax, and within FP16's range.
 
 @dataclass(frozen=True, eq=False)
 class _Past:
-    """The KV cache, and the next token's logits, after reading `keys`."""
+    """The KV cache after reading `keys`, with their prompt's length and the logits after it."""
 
     keys: NDArray[np.int64]
     tensors: Mapping[str, Any]
-    logits: Floats | None = None
+    first_logits: tuple[int, Floats] | None = None
     states: Floats | None = None
 
     def shared(self, keys: NDArray[np.int64]) -> int:
@@ -78,8 +78,8 @@ class OnnxModel:
                 Fault.BAD_REQUEST, f"The prompt has {len(keys)} tokens; the limit is {MAX_CONTEXT}."
             )
         past = max([self._first, *reversed(self._pasts)], key=lambda past: past.shared(keys))
-        if past.logits is not None and np.array_equal(past.keys, keys):
-            return past.logits
+        if past.first_logits and past.first_logits[0] == past.shared(keys) == len(keys):
+            return past.first_logits[1]
         done = min(past.shared(keys), len(keys) - 1)
         angles = self._family.angles(len(keys), [(p.first, p.grid) for p in prompt.pictures])
         while True:
@@ -104,7 +104,10 @@ class OnnxModel:
                 if past.states is not None:
                     states = np.hstack([past.states[:, : done - 1], states])
             tensors = {name: outputs[name.replace("past", "present")] for name in past.tensors}
-            past = _Past(keys[:end], tensors, logits, states)
+            # A reply's tokens leave its prompt's logits, so that asking again gives the same.
+            replying = done == len(past.keys) == end - 1
+            first = past.first_logits if replying else (end, logits)
+            past = _Past(keys[:end], tensors, first, states)
             others = [old for old in self._pasts if old.shared(past.keys) < len(old.keys)]
             self._pasts = [*others, past][-_KEPT_PROMPTS:]
             if end == len(keys):

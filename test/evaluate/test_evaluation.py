@@ -1,4 +1,6 @@
 import csv
+import gc
+import itertools
 import json
 import threading
 import tracemalloc
@@ -266,7 +268,14 @@ def test_plans_views_and_samples(guardian, tmp_path):
 
 def test_memory_does_not_grow_with_the_episodes(guardian, tmp_path):
     row = json.loads((write_episodes(tmp_path / "in", [GOOD]) / "episodes.jsonl").read_text())
-    judge, peaks = ScriptedJudge(lambda question, stop: judge.asked.clear() or PASS), []
+
+    def forgetful(question, stop):
+        judge.asked.clear()
+        if next(calls) % 100 == 0:
+            gc.collect()  # Python keeps thousands of freed tuples, which would look like growth.
+        return PASS
+
+    judge, peaks, calls = ScriptedJudge(forgetful), [], itertools.count()
     for size in (10, 100, 1000):  # The first run only warms the imports.
         rows = (json.dumps(row | {"instruction": f"{size} {n}" * 50}) for n in range(size))
         (tmp_path / "in/episodes.jsonl").write_text("\n".join(rows))
