@@ -1,4 +1,6 @@
 import json
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,3 +69,34 @@ def test_a_crash_in_the_judge_is_unknown():
         "model_error",
         "look_again",
     )
+
+
+def test_a_black_end_frame_is_refused_as_the_node_refuses_it():
+    judge = ScriptedJudge()
+    assert Guardian(judge=judge).verify("grasp", A, A * 0).fault == "unusable_frame"
+    unchecked = {"cameras": ["front"], "camera.front.check_quality": False}
+    assert Guardian(judge=judge, **unchecked).verify("grasp", A, A * 0).passed
+    assert len(judge.asked) == 1
+
+
+@pytest.mark.parametrize("judge", ["cell", Path(__file__).parent / "release/4180b71/judge"])
+def test_a_judge_may_be_a_name_or_a_folder(judge):
+    with Guardian(judge=judge, runtime="cpu") as guardian:
+        assert guardian.judge.name.startswith("head ")
+
+
+def test_the_wait_for_another_thread_is_inside_the_deadline():
+    entered, release = threading.Event(), threading.Event()
+
+    def hang(question, stop):
+        entered.set()
+        release.wait(60)
+        return FAIL
+
+    guardian = Guardian(judge=ScriptedJudge(hang), timeout_s=0.1)
+    first = threading.Thread(target=guardian.verify, args=("grasp", A, B))
+    first.start()
+    entered.wait(60)
+    assert (guardian.verify("grasp", A, B).fault, first.is_alive()) == ("timeout", True)
+    release.set()
+    first.join()

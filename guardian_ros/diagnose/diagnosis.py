@@ -175,7 +175,7 @@ class Diagnosis:
     @property
     def conclusion(self) -> str:
         count = len(self.events)
-        found = f"{count} event{'s' * (count != 1)}" if count else "No event"
+        found = {0: "No event", 1: "1 event"}.get(count, f"{count} events")
         if self.not_examined:
             return f"{found}, but parts of the clip were not examined."
         return f"{found}. The clip is clean." if self.clean else f"{found}."

@@ -35,6 +35,7 @@ class Examiner:
 
     def __init__(self, judge: Judge, settings: Settings, run: Runner | None = None) -> None:
         self.name = judge.name
+        self.caveat = judge.caveat
         self.has_model = judge.runtime is not None
         self.taught = bool(settings.judge) or not self.has_model
         self.own_words = judge.runtime is not None and uses_own_words(settings, judge.runtime)

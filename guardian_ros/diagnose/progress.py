@@ -45,6 +45,10 @@ class Progress:
             if verdict.outcome is Outcome.UNKNOWN:
                 self.findings.miss(JUDGED, span, f'"{step.phrase}": {verdict.reasoning}')
             elif verdict.passed:
+                if caveat := self.examiner.caveat:
+                    self.findings.miss(
+                        JUDGED, span, f"A PASS by this judge proves nothing. {caveat}"
+                    )
                 done_s = self._turn(step, span.start_s, span, to=True) if taught else None
             elif taught:
                 self._report(step, span, verdict, grasp)

@@ -21,6 +21,8 @@ from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import State
 
+_SECOND_LOOK = "It passed at look {}, and the false-pass rate is promised for one look only. {}"
+
 
 @dataclass(eq=False)
 class JudgingRound:
@@ -61,6 +63,7 @@ class Attempt:
         self.round: JudgingRound | None = None
         self.unknown: Report | None = None
         self.undelivered = self.overtaken = False
+        self.unsure_rounds = 0
         self.history = SampledHistory()
         self._shared = shared
         # Not `self`: a reference cycle would hold the frames until Python's rare full collection.
@@ -147,6 +150,9 @@ class Attempt:
         round_ = self.round or JudgingRound(now)
         timeline = round_.job.question.timeline if round_.job else Timeline()
         names = tuple(view.name for view in timeline.views)
+        if judgement.passed and self.unsure_rounds:
+            note = _SECOND_LOOK.format(self.unsure_rounds + 1, judgement.reasoning).strip()
+            judgement = replace(judgement, calibrated=False, reasoning=note)
         verdict = self.request.verdict(
             replace(judgement, details={**judgement.details, **round_.details}),
             advised,

@@ -179,6 +179,7 @@ class Registry:
         self._events.emit(Concluded(report))
         if judgement.outcome is Outcome.UNKNOWN:
             attempt.unknown, attempt.undelivered = report.bare(), not waiting
+            attempt.unsure_rounds += judgement.fault == Fault.UNSURE
         else:
             self.store.keep(report, request)
         if attempt.unknown and round_ and request.kind is Kind.SUBTASK and not attempt.overtaken:

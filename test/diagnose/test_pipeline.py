@@ -145,3 +145,10 @@ def test_steps_meet_where_the_scene_rests(tmp_path):
 def test_more_steps_than_frames_still_gives_a_report(diagnose):
     found = diagnose(None, FRAMES[:2], text="push, then pull, then push, then pull")
     assert len(found.steps) == 4
+
+
+def test_a_judge_with_a_caveat_cannot_call_a_clip_clean(diagnose, monkeypatch):
+    monkeypatch.setattr(ScriptedJudge, "caveat", "It failed its gate.")
+    found = diagnose(choosing("Nothing"))
+    assert not found.clean
+    assert "It failed its gate." in found.not_examined[0].reason

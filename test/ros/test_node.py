@@ -9,6 +9,7 @@ from ros_rig import PATIENCE_S, until, values_of  # isort: skip
 
 import pytest
 from action_msgs.msg import GoalStatus
+from diagnostic_msgs.msg import DiagnosticStatus
 from fakes import FAIL, PASS, ScriptedJudge, picture
 from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import DescribeParameters, SetParameters
@@ -20,7 +21,9 @@ from visualization_msgs.msg import MarkerArray
 
 from guardian_ros.action import Verify
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.verdict import Region
+from guardian_ros.core.verdict import Region, undecided
+from guardian_ros.episodes import read_folder
+from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.wrappers.plan_rules import PlanRules
 from guardian_ros.msg import Verdict
 from guardian_ros.ros.messages import to_image, to_nanoseconds
@@ -283,3 +286,23 @@ def test_a_burst_that_arrives_while_the_node_is_held_up_is_answered_whole(robot)
     until(lambda: all(future.done() for future in (*replies, *goals)))
     assert {reply.result().verdict.fault for reply in replies} == {"unknown_attempt"}
     assert all(goal.result().accepted for goal in goals)
+
+
+def test_diagnostics_say_when_verdicts_are_not_to_be_relied_on(robot):
+    judge = ScriptedJudge(lambda *_: undecided("unfamiliar", "A new table."))
+    judge.caveat = "This is a guess."
+    robot.camera()
+    robot.verifier(judge)
+    assert robot.status("judge", "This is a guess.").level == DiagnosticStatus.WARN
+    for _ in range(5):
+        robot.attempt()
+    status = robot.status("judge", "5 UNKNOWN verdicts in a row. unfamiliar: A new table.")
+    assert status.level == DiagnosticStatus.WARN
+
+
+def test_with_no_judge_and_no_guess_it_still_records(robot, tmp_path):
+    robot.camera()
+    robot.verifier(load=load_judge, allow_guess=False, runtime="cpu", record_dir=str(tmp_path))
+    assert robot.attempt().fault == "no_judge"
+    robot.status("judge", "guardian teach")
+    until(lambda: (tmp_path / "episodes.jsonl").exists() and list(read_folder(tmp_path)))

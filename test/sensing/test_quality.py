@@ -71,3 +71,13 @@ def test_real_robots_frames_are_hardly_ever_refused(public_data):
     flaws = [boundary_flaw(measure(v.start), measure(v.end), moving=v.moving) for v in views]
     assert len(views) > 300
     assert sum(map(bool, flaws)) <= 0.01 * len(views)
+
+
+@pytest.mark.parametrize("side", [16, 25, 60])
+def test_one_small_object_on_a_bare_table_is_fit_to_judge(side):
+    def table(left):
+        pixels = np.full((480, 640, 3), 128.0)
+        pixels[200 : 200 + side, left : left + side] = (200, 30, 30)
+        return measure((pixels + RNG.normal(0, 2, pixels.shape)).astype(np.uint8))
+
+    assert boundary_flaw(table(100), table(403), moving=False) == ""

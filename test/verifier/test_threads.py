@@ -62,3 +62,18 @@ def test_a_judge_that_hangs_holds_up_neither_the_reply_nor_close():
         assert attempt(live, timeout_s=0.2).fault == "timeout"
     assert not live.close()
     release.set()
+
+
+def test_a_callback_that_raises_does_not_stop_the_deadlines():
+    raised = threading.Event()
+
+    def broken(report):
+        raised.set()
+        raise RuntimeError
+
+    with LiveVerifier(SETTINGS, ScriptedJudge()) as live:
+        live.verify("never started", broken, 0.1)
+        assert raised.wait(60)
+        replies = queue.SimpleQueue()
+        live.verify("nor this", replies.put, 0.1)
+        assert replies.get(timeout=60).verdict.fault == "unknown_attempt"

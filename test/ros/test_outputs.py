@@ -11,8 +11,7 @@ from numpy.random import default_rng
 
 from guardian_ros.episodes import read_folder
 from guardian_ros.msg import Diagnosis
-from guardian_ros.outputs.background import MAX_UNSAVED
-from guardian_ros.outputs.recorder import Recording
+from guardian_ros.outputs.recorder import MAX_UNSAVED, Recording
 from guardian_ros.ros.messages import to_image
 
 
@@ -33,7 +32,7 @@ def listen(robot):
     found = []
     subscription = robot.node.create_subscription(Diagnosis, "guardian/diagnoses", found.append, 9)
     until(lambda: robot.node.count_publishers(subscription.topic_name))
-    until(lambda: robot.guardian._aftermath._publisher.get_subscription_count())
+    until(lambda: robot.guardian._diagnoses.get_subscription_count())
     return found
 
 
