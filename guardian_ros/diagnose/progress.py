@@ -45,7 +45,7 @@ class Progress:
             if verdict.outcome is Outcome.UNKNOWN:
                 self.findings.miss(JUDGED, span, f'"{step.phrase}": {verdict.reasoning}')
             elif verdict.passed:
-                if caveat := self.examiner.caveat:
+                if (caveat := self.examiner.caveat) and verdict.basis != Basis.GUESS:
                     self.findings.miss(
                         JUDGED, span, f"A PASS by this judge proves nothing. {caveat}"
                     )

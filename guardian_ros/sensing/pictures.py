@@ -31,9 +31,10 @@ def usable(
         if flaw := boundary_flaw(measure_start(view), measure(end), moving=view.moving):
             kept.remove(view)
             if camera.required or not kept:
+                listed = "" if view.name in cameras else "list it in `cameras` and "
                 raise Undecided(
                     Fault.UNUSABLE_FRAME,
-                    f"Camera '{view.name}': {flaw} If that is as it should be, set "
+                    f"Camera '{view.name}': {flaw} If that is as it should be, {listed}set "
                     f"camera.{view.name}.check_quality to false.",
                 )
     return replace(question, views=tuple(kept))

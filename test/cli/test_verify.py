@@ -1,8 +1,8 @@
 import json
 
 import pytest
+from damage import scene
 from fake_server import FakeServer, completion
-from fakes import picture
 from PIL import Image
 
 from guardian_ros.cli.main import main
@@ -11,7 +11,7 @@ from guardian_ros.cli.main import main
 @pytest.fixture
 def images(tmp_path):
     for n, name in enumerate(("start", "end")):
-        Image.fromarray(picture(n)).save(tmp_path / f"{name}.png")
+        Image.fromarray(scene(n)).save(tmp_path / f"{name}.png")
     return [f"--{name}={tmp_path / name}.png" for name in ("start", "end")]
 
 

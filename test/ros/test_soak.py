@@ -1,7 +1,7 @@
 import pytest
 from fakes import number_of, numbered, picture
-from soak import soak
 
+from benchmarks.soak import soak
 from guardian_ros.core.pixels import unchanged
 from guardian_ros.episodes import read_folder
 

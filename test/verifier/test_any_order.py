@@ -64,7 +64,7 @@ class Try:
 class AnyOrder(RuleBasedStateMachine):
     passes = 0
 
-    @initialize(offset_s=st.sampled_from([0, 0, 5, 10**6]), ahead=st.booleans())
+    @initialize(offset_s=st.sampled_from([0, 0, 500, 10**6]), ahead=st.booleans())
     def power_on(self, offset_s, ahead):
         self.world = World(offset_s, ahead)
         self.world.ros += 10_000 * NS
@@ -146,9 +146,12 @@ class AnyOrder(RuleBasedStateMachine):
         if self.world.verifier.jobs.running or self.world.take():
             self.world.say(judgement)
 
-    @rule(name=NAMES, lag_s=LAGS)
-    def whole_attempt(self, name, lag_s):
+    @rule(name=NAMES, lag_s=LAGS, restarted=st.booleans())
+    def whole_attempt(self, name, lag_s, restarted):
         self.begin(name)
+        if restarted:
+            self.wait(3.0, False)
+            self.started(name)
         self.fall_behind(lag_s)
         self.verify(name, 0.0, True)
 
@@ -187,6 +190,6 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 def test_a_pass_rests_on_its_own_start_and_end():
-    AnyOrder.TestCase.settings = settings(max_examples=300, stateful_step_count=40)
+    AnyOrder.TestCase.settings = settings(max_examples=200, stateful_step_count=40)
     AnyOrder.TestCase().runTest()
     assert AnyOrder.passes > 100

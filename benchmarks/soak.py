@@ -1,4 +1,4 @@
-"""A long shift over real DDS: `python test/soak.py [ATTEMPTS]`.
+"""A long shift over real DDS: `python benchmarks/soak.py [ATTEMPTS]`.
 
 Four planners use one node, which records and diagnoses, while every kind of trouble comes in turn.
 The judge is scripted, and says which pictures it was shown, so freshness is checked from the pixels
@@ -17,6 +17,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 from ros_rig import PATIENCE_S, SCRIPTED_NODE, until  # isort: skip
 
