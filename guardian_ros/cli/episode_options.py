@@ -18,17 +18,18 @@ from guardian_ros.judges.load import load_judge
 _log = logging.getLogger(__name__)
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
+def add_selection(parser: argparse.ArgumentParser, paths: str = "+") -> None:
     add = parser.add_argument
     add(
         "paths",
-        nargs="+",
+        nargs=paths,
         type=Path,
         metavar="FOLDER",
         help="Searched recursively for episode folders, Guardian's and LeRobot's data sets, "
-        "ROS 2 bags, and CSV files that list videos.",
+        "ROS 2 bags, CSV files that list videos, and plain folders of videos.",
     )
     add("--labels", type=Path, metavar="CSV", help="True outcomes: the columns id and success.")
+    add("--instruction", type=_text, default=None, metavar="TEXT", help="Use it for every episode.")
     add("--views", type=_names, default=(), metavar="A,B", help="Show only these, in this order.")
     add("--sample", type=whole_number(1, 10**9), metavar="N", help="Take N episodes at random.")
     add("--seed", type=int, default=0, help="The seed of random choices.")
@@ -41,6 +42,7 @@ def selection_from(args: argparse.Namespace, **more: bool) -> Selection:
         views=args.views,
         sample=args.sample,
         seed=args.seed,
+        instruction=args.instruction or "",
         **more,
     )
 
@@ -84,6 +86,12 @@ def session(
                 "Interrupted. The answers so far are cached, and a rerun goes on from them."
             )
             raise
+
+
+def _text(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("must not be empty")
+    return text.strip()
 
 
 def _names(text: str) -> tuple[str, ...]:

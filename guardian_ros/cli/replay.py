@@ -1,4 +1,4 @@
-"""`guardian replay`: play an episode folder through a live node."""
+"""`guardian replay`: play recorded episodes through a live node."""
 
 import argparse
 import contextlib
@@ -7,25 +7,33 @@ from pathlib import Path
 
 from guardian_ros.cli.options import add_settings, parameters_from
 from guardian_ros.cli.output import DONE, print_json, summary
+from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Verdict
-from guardian_ros.episodes import Episode, Skipped, read_folder
+from guardian_ros.episodes import Episode, Skipped
+from guardian_ros.episodes.search import find_data_sets
+from guardian_ros.evaluate.corpus import Selection
 
 _log = logging.getLogger(__name__)
 _LABELS = {True: "  [labelled success]", False: "  [labelled failure]", None: ""}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="It holds episodes.jsonl.")
+    parser.add_argument(
+        "folder", type=Path, metavar="FOLDER", help="Episodes, in any format that evaluate reads."
+    )
+    parser.add_argument("--instruction", metavar="TEXT", help="Use it for every episode.")
     add_settings(parser, node=True)
 
 
 def run(args: argparse.Namespace) -> int:
     parameters = parameters_from(args)
-    Settings.from_parameters(parameters)  # A bad setting is refused before anything starts.
-    rows = list(read_folder(args.folder))
-    episodes = [row for row in rows if isinstance(row, Episode)]
+    settings = Settings.from_parameters(parameters)  # A bad one is refused before anything starts.
+    selection = Selection(paths=[args.folder], instruction=args.instruction or "")
+    found = find_data_sets(selection.paths)
+    rows = [row for data_set in found for row in data_set.read(settings, cache_root(settings))]
+    episodes = [selection.completed(row) for row in rows if isinstance(row, Episode)]
     skipped = [row for row in rows if isinstance(row, Skipped)]
     for row in skipped:
         _log.warning("Skipped %s", row)

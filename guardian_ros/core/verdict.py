@@ -100,6 +100,22 @@ class Region:
     bottom: float
     label: str = ""
 
+    @property
+    def place(self) -> str:
+        """In words, such as "top left"."""
+        row = ("top", "", "bottom")[min(2, int(1.5 * (self.top + self.bottom)))]
+        column = ("left", "", "right")[min(2, int(1.5 * (self.left + self.right)))]
+        return f"{row} {column}".strip() or "centre"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A demonstration to compare an attempt with: its id, its end frame's file, and a box in it."""
+
+    demonstration: str
+    picture: str
+    region: Region
+
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
@@ -113,6 +129,7 @@ class Judgement:
         judge: The model and the runtime that really answered.
         failed_step: For a plan, the index from 0 of the step at fault, when one is known.
         evidence: The parts of the end frames that the reasoning speaks of.
+        reference: The demonstration that the reasoning speaks of, if any.
         basis: A `Basis`, or empty.
         seen_instead: What a taught judge saw in place of the object or place that was asked for.
         details: Further findings by name, for people and logs. Its keys are not a contract.
@@ -127,6 +144,7 @@ class Judgement:
     judge: str = ""
     failed_step: int | None = None
     evidence: tuple[Region, ...] = ()
+    reference: Reference | None = None
     basis: str = ""
     seen_instead: str = ""
     details: Mapping[str, str] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import MAX_PIXELS, Pixels
+from guardian_ros.core.verdict import Reference
 
 # Named, because Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF")
@@ -21,6 +22,14 @@ def read_image(path: Path) -> Pixels:
         InputError: The file is missing, damaged, too large or not an image.
     """
     return _read(path, str(path))
+
+
+def reference_picture(reference: Reference) -> Pixels | None:
+    """The demonstration's end; None if its judge has been moved or taught again since."""
+    try:
+        return read_image(Path(reference.picture))
+    except InputError:
+        return None
 
 
 def decode_image(data: bytes, name: str) -> Pixels:

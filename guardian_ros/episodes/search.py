@@ -12,13 +12,15 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.episodes.episode import Episode, Skipped
 from guardian_ros.episodes.readers.folder import INDEX, read_folder
 from guardian_ros.episodes.readers.guardian_sets import EXECUTION, PLANNING, read_guardian_set
+from guardian_ros.episodes.readers.video_folder import has_videos, read_video_folder
 from guardian_ros.episodes.readers.video_list import is_video_list, read_video_list
 
-Format = Literal["folder", "guardian", "lerobot", "bag", "videos"]
+Format = Literal["folder", "guardian", "lerobot", "bag", "videos", "plain_videos"]
 
+_JUDGE: Final = "guardian_judge.json"
 _EXPECTED: Final = (
     f"{INDEX}, Guardian's {EXECUTION}, a LeRobot data set, a ROS 2 bag, "
-    "or a CSV file with the columns 'video' and 'instruction'"
+    "a CSV file with the columns 'video' and 'instruction', or video files"
 )
 
 
@@ -43,6 +45,8 @@ class DataSet:
                 yield from read_guardian_set(self.path, self.source, cache)
             elif self.format == "videos":
                 yield from read_video_list(self.path, self.source)
+            elif self.format == "plain_videos":
+                yield from read_video_folder(self.path, self.source)
             elif self.format == "lerobot":
                 from guardian_ros.episodes.readers.lerobot import read_lerobot
 
@@ -66,6 +70,8 @@ def find_data_sets(paths: Sequence[Path]) -> list[DataSet]:
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
         here = list(_walk(path)) if path.is_dir() else _named_file(path)
+        if not here and has_videos(path):  # Beside other episodes, a video may be anything.
+            here = [("plain_videos", path)]
         if not here:
             raise InputError(f"{path} holds no episodes. Expected {_EXPECTED}.")
         for kind, place in here:
@@ -99,7 +105,9 @@ def _walk(top: Path) -> Iterator[tuple[Format, Path]]:
             folders.clear()
             continue
         seen.add(real)
-        if (folder / "meta/info.json").is_file():
+        if _JUDGE in files:  # It keeps a copy of the episodes that it was taught.
+            folders.clear()
+        elif (folder / "meta/info.json").is_file():
             folders.clear()
             yield "lerobot", folder
         elif "metadata.yaml" in files and any(".mcap" in f or ".db3" in f for f in files):

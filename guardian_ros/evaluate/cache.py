@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.core.verdict import Judgement, Outcome, Region
+from guardian_ros.core.verdict import Judgement, Outcome, Reference, Region
 from guardian_ros.judges.base import Judge
 
 _FILE: Final = "answers-v1.sqlite"
@@ -77,6 +77,8 @@ class AnswerCache:
         fields = stored["judgement"]
         fields["outcome"] = Outcome(fields["outcome"])
         fields["evidence"] = tuple(Region(**region) for region in fields["evidence"])
+        if shown := fields.get("reference"):
+            fields["reference"] = Reference(**shown | {"region": Region(**shown["region"])})
         return TimedJudgement(
             Judgement(**fields), stored["outcome_s"], stored["explained"], cached=True
         )

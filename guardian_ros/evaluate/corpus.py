@@ -31,6 +31,8 @@ class Selection:
         only_successes: Take only episodes that are labelled as successes.
         views: The views to show, in order. Empty leaves that to the settings' cameras.
         sample: Take only this many, at random.
+        demonstrations: Take an episode that has no label as a success.
+        instruction: Give every subtask this instruction, in place of its own.
     """
 
     paths: Sequence[Path]
@@ -40,6 +42,16 @@ class Selection:
     views: Sequence[str] = ()
     sample: int | None = None
     seed: int = 0
+    demonstrations: bool = False
+    instruction: str = ""
+
+    def completed(self, episode: Episode) -> Episode:
+        """`episode` with the label and the instruction that the user gave to all."""
+        if self.demonstrations and episode.success is None:
+            episode = dataclasses.replace(episode, success=True)
+        if self.instruction and not episode.plan:
+            episode = dataclasses.replace(episode, instruction=self.instruction)
+        return episode
 
     def takes(self, episode: Episode) -> bool:
         return bool(episode.plan) == self.plans and bool(episode.success or not self.only_successes)
@@ -105,9 +117,10 @@ class Corpus:
     def _items(self) -> Iterator[Episode | Skipped]:
         for recording in self._recordings:
             for item in recording.read(self.settings, self._cache):
-                yield (
-                    self.labels.apply(item) if self.labels and isinstance(item, Episode) else item
-                )
+                if isinstance(item, Skipped):
+                    yield item
+                else:
+                    yield self.selection.completed(self.labels.apply(item) if self.labels else item)
 
     def _with_views(self, episode: Episode) -> Episode:
         """The views as the node would show them: its cameras, in its order."""

@@ -42,7 +42,7 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
             scores.add(episode, answer, still)
             for name, control in controls.items():
                 borrowed[name].add(episode, answer, control)
-            gallery.offer(row, question, answer.judgement.evidence)
+            gallery.offer(row, question, answer.judgement)
     figures = {
         "version": VERSION,
         "judge": asker.judge.name,

@@ -12,7 +12,8 @@ from PIL import Image, ImageDraw
 
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
-from guardian_ros.core.verdict import Outcome, Region
+from guardian_ros.core.verdict import Judgement, Outcome, Region
+from guardian_ros.episodes.images import reference_picture
 from guardian_ros.episodes.labels import Labels
 from guardian_ros.episodes.rows import Row
 
@@ -43,7 +44,7 @@ class Gallery:
         self._kept: dict[str, list[Card]] = {kind: [] for kind in KINDS}
         self._rng = random.Random(0)
 
-    def offer(self, row: Row, question: Question, evidence: Sequence[Region]) -> None:
+    def offer(self, row: Row, question: Question, judgement: Judgement) -> None:
         if (kind := _kind(row)) is None:
             return
         self.seen[kind] += 1
@@ -51,13 +52,7 @@ class Gallery:
         place = len(kept) if len(kept) < PER_KIND else self._rng.randrange(self.seen[kind])
         if place >= PER_KIND:
             return
-        frames = []
-        for view in question.views:
-            frames.append((f"{view.name}, start", data_url(view.start)))
-            if view.end is not None:
-                marks = [region for region in evidence if region.view == view.name]
-                frames.append((f"{view.name}, end", data_url(view.end, marks)))
-        kept[place : place + 1] = [Card(kind, row, tuple(frames))]
+        kept[place : place + 1] = [Card(kind, row, pictures_of(question, judgement))]
 
     def cards(self) -> list[Card]:
         """By kind, and within a kind the most confident first."""
@@ -74,6 +69,20 @@ def _kind(row: Row) -> str | None:
     if row["outcome"] == Outcome.PASS:
         return {False: "False pass", None: "Unlabelled pass", True: None}[row["success"]]
     return {True: "False fail", None: "Unlabelled fail", False: None}[row["success"]]
+
+
+def pictures_of(question: Question, judgement: Judgement) -> tuple[tuple[str, str], ...]:
+    """A caption and a data URL for each frame, and for the demonstration to compare them with."""
+    frames = []
+    for view in question.views:
+        frames.append((f"{view.name}, start", data_url(view.start)))
+        if view.end is not None:
+            marks = [region for region in judgement.evidence if region.view == view.name]
+            frames.append((f"{view.name}, end", data_url(view.end, marks)))
+    if (shown := judgement.reference) and (picture := reference_picture(shown)) is not None:
+        caption = f"{shown.region.view}, end of demonstration {shown.demonstration}"
+        frames.append((caption, data_url(picture, [shown.region])))
+    return tuple(frames)
 
 
 def data_url(frame: Pixels, marks: Sequence[Region] = ()) -> str:

@@ -45,7 +45,7 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     if taught.objections:
         judge.caveat = f"This judge did not pass its test. {' '.join(taught.objections)}"
         judge.warnings += (judge.caveat,)
-    if taught.method == "head":  # The other methods are the general model themselves.
+    if taught.method in ("goal", "head"):  # The other methods are the general model themselves.
         wanted = _model_is_chosen(settings) or not _is_at_chance(settings)
         judge = Cascade(judge, _general(settings, runtime) if wanted else None)
     return PlanRules(judge, taught.goals())

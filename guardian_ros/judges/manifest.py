@@ -25,10 +25,13 @@ MANIFEST: Final = "guardian_judge.json"
 REPORT: Final = "report"
 """The subfolder with the gate's report. The judge loads without it."""
 SUMMARY: Final = f"{REPORT}/summary.json"
+TASKS: Final = "tasks"
+"""The subfolder of a judge that was taught from demonstrations, with a folder for each task."""
 GOALS: Final = "goals.json"
 CELL: Final = "cell"
 
 LOADERS: Final = {
+    "goal": "guardian_ros.judges.goal.judge",
     "head": "guardian_ros.judges.head.judge",
     "failsense": "guardian_ros.judges.vlm.failsense",
     "lora": "guardian_ros.judges.vlm.finetuned",

@@ -1,6 +1,8 @@
 """A verdict as a picture that reads from across a lab. It needs no ROS."""
 
 import functools
+import math
+from dataclasses import dataclass
 from typing import Any, Final
 
 import numpy as np
@@ -8,7 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.timeline import View
-from guardian_ros.core.verdict import Advice, Basis, Kind, Outcome, Verdict
+from guardian_ros.core.verdict import Advice, Basis, Kind, Outcome, Region, Verdict
+from guardian_ros.episodes.images import reference_picture
 
 SIZE: Final = (1280, 960)
 """Width and height. They never change, so that overlays can be recorded as a video."""
@@ -23,6 +26,13 @@ _GUESS: Final = (96, 100, 110)
 _MARGIN: Final = 24
 _BANNER_BOTTOM, _FRAMES_TOP, _FRAMES_BOTTOM = 160, 240, 800
 _GAP: Final = 8
+
+
+@dataclass(frozen=True)
+class _Tile:
+    label: str
+    pixels: Pixels
+    marks: list[Region]
 
 
 def outcome_text(verdict: Verdict) -> str:
@@ -75,38 +85,58 @@ def render(verdict: Verdict, views: tuple[View, ...], max_retries: int) -> Pixel
 
 
 def _paste_frames(canvas: Image.Image, verdict: Verdict, views: tuple[View, ...]) -> None:
-    """Starts above ends, a column for each view; a single view has them side by side."""
-    tiles = [(view, "start" if view.end is not None else "scene", view.start) for view in views]
-    tiles += [(view, "end", view.end) for view in views if view.end is not None]
-    if not tiles:
+    """In the grid that shows them largest."""
+    if not (tiles := _tiles(verdict, views)):
         return
-    columns = len(tiles) if len(views) == 1 else len(views)
-    rows = -(-len(tiles) // columns)
     room = (SIZE[0] - 2 * _MARGIN + _GAP, _FRAMES_BOTTOM - _FRAMES_TOP + _GAP)
-    box = (room[0] // columns - _GAP, room[1] // rows - _GAP)
-    pictures = [_tile(pixels, box) for *_, pixels in tiles]
-    pitch = [max(picture.size[axis] for picture in pictures) + _GAP for axis in (0, 1)]
+
+    def sizes(columns: int) -> list[tuple[int, int]]:
+        box = (room[0] // columns - _GAP, room[1] // math.ceil(len(tiles) / columns) - _GAP)
+        return [_fitted(tile.pixels, box) for tile in tiles]
+
+    columns = max(range(1, len(tiles) + 1), key=lambda n: sum(w * h for w, h in sizes(n)))
+    pitch = [max(size[axis] for size in sizes(columns)) + _GAP for axis in (0, 1)]
     left = _MARGIN + (room[0] - columns * pitch[0]) // 2
-    top = _FRAMES_TOP + (room[1] - rows * pitch[1]) // 2
-    for index, ((view, when, _), picture) in enumerate(zip(tiles, pictures, strict=True)):
-        draw = ImageDraw.Draw(picture)
-        w, h = picture.size
-        for region in verdict.evidence:
-            if region.view == view.name and when != "start":
-                xs, ys = sorted((region.left, region.right)), sorted((region.top, region.bottom))
-                draw.rectangle((xs[0] * w, ys[0] * h, xs[1] * w, ys[1] * h), None, _MARK, 4)
-        label = f"{view.name}: {when}"
-        draw.rectangle((0, 0, _font(24).getlength(label) + 16, 34), _PAPER)
-        draw.text((8, 17), label, _INK, _font(24), "lm")
+    top = _FRAMES_TOP + (room[1] - math.ceil(len(tiles) / columns) * pitch[1]) // 2
+    for index, (tile, size) in enumerate(zip(tiles, sizes(columns), strict=True)):
         row, column = divmod(index, columns)
-        canvas.paste(picture, (left + column * pitch[0], top + row * pitch[1]))
+        canvas.paste(_drawn(tile, size), (left + column * pitch[0], top + row * pitch[1]))
 
 
-def _tile(pixels: Pixels, box: tuple[int, int]) -> Image.Image:
+def _tiles(verdict: Verdict, views: tuple[View, ...]) -> list[_Tile]:
+    """Each view's start and end or, with a demonstration to compare, that view's end beside it."""
+    shown = verdict.reference
+    picture = reference_picture(shown) if shown and views else None
+    tiles = []
+    for view in views:
+        if shown and picture is not None and view.name != shown.region.view:
+            continue
+        marks = [region for region in verdict.evidence if region.view == view.name]
+        if view.end is None:
+            tiles.append(_Tile(f"{view.name}: scene", view.start, marks))
+        else:
+            tiles.append(_Tile(f"{view.name}: start", view.start, []))
+            tiles.append(_Tile(f"{view.name}: end", view.end, marks))
+    if shown and picture is not None:
+        return [*tiles[-1:], _Tile(f"demonstration {shown.demonstration}", picture, [shown.region])]
+    return tiles
+
+
+def _fitted(pixels: Pixels, box: tuple[int, int]) -> tuple[int, int]:
     height, width = pixels.shape[:2]
     scale = min(box[0] / width, box[1] / height)
-    size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    return Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _drawn(tile: _Tile, size: tuple[int, int]) -> Image.Image:
+    picture = Image.fromarray(tile.pixels).resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+    draw, (w, h) = ImageDraw.Draw(picture), size
+    draw.rectangle((0, 0, _font(24).getlength(tile.label) + 16, 34), _PAPER)
+    draw.text((8, 17), tile.label, _INK, _font(24), "lm")
+    for region in tile.marks:
+        xs, ys = sorted((region.left, region.right)), sorted((region.top, region.bottom))
+        draw.rectangle((xs[0] * w, ys[0] * h, xs[1] * w, ys[1] * h), None, _MARK, 4)
+    return picture
 
 
 def _wrap(text: str, size: int, width: int, max_lines: int) -> list[str]:

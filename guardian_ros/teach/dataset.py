@@ -68,6 +68,24 @@ def as_shown(episode: Episode, question: Question) -> Episode:
     return replace(episode, instruction=as_phrase(episode.instruction), views=views)
 
 
+def check_same_cameras(episodes: Sequence[Episode]) -> None:
+    """Raise `InputError` unless their views have the same names."""
+    sets = collections.defaultdict(list)
+    for episode in episodes:
+        sets[tuple(sorted(view.name for view in episode.views))].append(episode)
+    if len(sets) > 1:
+        found = "; ".join(
+            f"{len(having)} have {', '.join(names)} (such as {having[0].id}, at {having[0].where})"
+            for names, having in list(sets.items())[:4]
+        )
+        shared = sorted(set.intersection(*map(set, sets)))
+        cure = f"Add --views {','.join(shared)}, record" if shared else "Record"
+        raise InputError(
+            f"The episodes have different cameras: {found}. {cure} every episode with the same "
+            "cameras, or teach one judge for each set."
+        )
+
+
 def _moment(timeline: Timeline) -> str:
     """A digest of its first samples, in whatever order the streams are."""
     return repr(sorted(hash(b"".join(stream.content())) for stream in timeline.at_start().streams))
@@ -84,25 +102,13 @@ def _check_enough(episodes: Sequence[Episode], unlabelled: int) -> None:
         )
         if unlabelled:
             message += f" Label the other {unlabelled}, under `success` or by --labels."
+            message += " If they are all successes, add --demos."
         raise InputError(message)
 
 
 def _aligned(subtasks: Sequence[Recorded], aliases: Mapping[str, str]) -> list[Recorded]:
     """With the first episode's order of views, and one name for each thing."""
-    sets = collections.defaultdict(list)
-    for item in subtasks:
-        sets[tuple(sorted(view.name for view in item.episode.views))].append(item.episode)
-    if len(sets) > 1:
-        found = "; ".join(
-            f"{len(having)} have {', '.join(names)} (such as {having[0].where})"
-            for names, having in list(sets.items())[:4]
-        )
-        shared = sorted(set.intersection(*map(set, sets)))
-        cure = f"Add --views {','.join(shared)}, record" if shared else "Record"
-        raise InputError(
-            f"The episodes have different cameras: {found}. {cure} every episode with the same "
-            "cameras, or teach one judge for each set."
-        )
+    check_same_cameras([item.episode for item in subtasks])
     order = [view.name for view in subtasks[0].episode.views]
     aligned = []
     for item in subtasks:

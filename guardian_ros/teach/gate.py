@@ -103,7 +103,7 @@ def score_old(
     A judge that cannot be loaded must not cost the teaching, so the result then has only `error`.
     """
     try:
-        fast = bool(settings.judge) and Manifest.named(settings.judge).method == "head"
+        fast = bool(settings.judge) and Manifest.named(settings.judge).method in ("goal", "head")
         count = (len(episodes) if fast else SLOW_BASELINE_EPISODES) if most is None else most
         if not count:
             return {"error": "--baseline-episodes is 0."}

@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import os
-import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,9 +17,9 @@ from guardian_ros.judges.words import checked_aliases, words_of
 from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.plans.goals import Goals
 from guardian_ros.plans.reader import read_plan
-from guardian_ros.runtimes.locks import locked
 from guardian_ros.teach import gate
 from guardian_ros.teach.dataset import read_dataset
+from guardian_ros.teach.folder import check_replaceable, previous_of, replacing
 from guardian_ros.teach.methods.base import Method, TrainingSet
 from guardian_ros.teach.split import split
 from guardian_ros.teach.synthesis.plans import synthesize_plans
@@ -53,7 +51,7 @@ def teach(options: TeachOptions, settings: Settings) -> Figures:
         GuardianError: The episodes will not do, or a model cannot be made ready.
     """
     began, seed, out = time.monotonic(), options.selection.seed, options.out.expanduser().resolve()
-    _check_replaceable(out)
+    check_replaceable(out)
     if settings.judge:
         Manifest.named(settings.judge)  # A mistyped baseline should not wait for the training.
     method, aliases = options.method, checked_aliases(options.aliases)
@@ -74,7 +72,7 @@ def teach(options: TeachOptions, settings: Settings) -> Figures:
             )
 
     untaught = replace(settings, judge="")
-    with _replacing(out) as folder:
+    with replacing(out) as folder:
         training_set = TrainingSet(
             episodes=episodes,
             plans=plans,
@@ -132,7 +130,7 @@ def teach(options: TeachOptions, settings: Settings) -> Figures:
         }
         text = json.dumps(figures, indent=2, allow_nan=False)
         (folder / SUMMARY).write_text(text, encoding="utf-8")
-    return figures | {"previous": str(_previous(out)) if _previous(out).exists() else None}
+    return figures | {"previous": str(previous_of(out)) if previous_of(out).exists() else None}
 
 
 def _goals(episodes: Sequence[Episode]) -> Goals:
@@ -162,34 +160,3 @@ def _held(part: Sequence[Episode], train: Sequence[Episode], seed: int) -> list[
     made.sort(key=lambda e: e.extra["synthetic"] != "still")
     one_each = {(e.source, e.extra["parent"]): e for e in made}
     return [*recorded, *one_each.values()]
-
-
-def _previous(out: Path) -> Path:
-    return out.with_name(f"{out.name}.previous")
-
-
-def _check_replaceable(out: Path) -> None:
-    for folder in (out, _previous(out)):
-        empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-        if not empty and not (folder / MANIFEST).is_file():
-            raise InputError(f"{folder} exists, and is not a taught judge. Choose another --out.")
-
-
-@contextlib.contextmanager
-def _replacing(out: Path) -> Iterator[Path]:
-    """A folder that takes the place of `out` once it is whole. The old judge is kept beside it."""
-    partial = out.with_name(f".{out.name}.partial")
-    with locked(out):
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
-            yield partial
-            for path in filter(Path.is_file, partial.rglob("*")):
-                with path.open("rb") as file:
-                    os.fsync(file.fileno())
-            if (out / MANIFEST).exists():
-                shutil.rmtree(_previous(out), ignore_errors=True)
-                out.rename(_previous(out))
-            partial.rename(out)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)

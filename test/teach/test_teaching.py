@@ -211,7 +211,7 @@ def test_a_judge_that_failed_its_gate_says_so(judge, result):
 
 
 def test_whatever_can_be_taught_can_be_served():
-    assert METHODS.keys() == LOADERS.keys()
+    assert {"goal", *METHODS} == LOADERS.keys()
 
 
 def test_other_cameras_are_an_error(settings):
@@ -267,7 +267,7 @@ def test_an_untaught_judge_that_passes_everything_is_calibrated(flags, tmp_path)
 
 def test_bad_input_says_what_to_record(tmp_path):
     def error(folder, out=tmp_path / "judge"):
-        status, printed = teach(folder, "--out", out)
+        status, printed = teach(folder, "--method=head", "--out", out)
         assert status == 2
         return printed["error"]
 

@@ -26,13 +26,7 @@ def with_evidence(judgement: Judgement, question: Question) -> Judgement:
         if view.moving:
             findings.append(f"{finding} (the camera moves)")
         else:
-            findings.append(f"{finding}, around the {_place(change.region)}")
+            findings.append(f"{finding}, around the {change.region.place}")
             regions.append(change.region)
     measured = f" Measured from start to end: {'; '.join(findings)}." if findings else ""
     return dataclasses.replace(judgement, reasoning=f"{said}.{measured}", evidence=tuple(regions))
-
-
-def _place(box: Region) -> str:
-    row = ("top", "", "bottom")[min(2, int(1.5 * (box.top + box.bottom)))]
-    column = ("left", "", "right")[min(2, int(1.5 * (box.left + box.right)))]
-    return f"{row} {column}".strip() or "centre"

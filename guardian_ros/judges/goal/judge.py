@@ -1,0 +1,105 @@
+"""The goal judge: it finds the instruction's task, and compares the attempt with its memory."""
+
+import copy
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from cachetools import LRUCache
+
+from guardian_ros.core.cache import cache_root
+from guardian_ros.core.errors import InputError, Undecided
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
+from guardian_ros.judges.base import Judge
+from guardian_ros.judges.goal.storage import load_task
+from guardian_ros.judges.goal.task import Seen, Start, Task
+from guardian_ros.judges.goal.verdicts import judgement_of
+from guardian_ros.judges.head.patch_features import Encode, digest_of_frame
+from guardian_ros.judges.instructions import Instructions
+from guardian_ros.judges.manifest import TASKS, Manifest
+from guardian_ros.runtimes.graphs import on_best_device
+from guardian_ros.runtimes.patch_encoder import PatchEncoder
+from guardian_ros.runtimes.source import Source
+
+_STARTS_KEPT = 32
+
+
+class GoalJudge(Judge):
+    """PASS if the attempt ends as the demonstrations of its instruction did.
+
+    Args:
+        encoding: Gives the function that encodes frames, so that a benchmark can cache them.
+
+    Raises:
+        GuardianError: The encoder is not the one that was taught on, or does not run on `device`.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        settings: Settings,
+        device: str,
+        encoding: Callable[[PatchEncoder], Encode] = lambda encoder: encoder.encode,
+    ) -> None:
+        source = Source.named(manifest.encoder)
+        encoder = PatchEncoder(source, device, cache_root(settings), settings.threads)
+        if encoder.digest != manifest.details["encoder_digest"]:
+            raise InputError(
+                f"The judge {manifest.folder} was taught on other weights than {manifest.encoder} "
+                "has here. Restore that encoder, or teach the judge again."
+            )
+        self._encode, self._explain = encoding(encoder), settings.explain
+        self._folder = manifest.folder.resolve() / TASKS
+        self._instructions = Instructions(manifest.details["tasks"], manifest.details["aliases"])
+        self._tasks = {key: load_task(self._folder / key) for key in manifest.details["tasks"]}
+        self._starts: LRUCache[tuple[Task, int, str], Start] = LRUCache(_STARTS_KEPT)
+        self.name = f"goal {manifest.digest[:8]} over {source.title} on {device} fp32"
+        self.fingerprint = f"{manifest.digest} {self._folder} {device} {settings.explain}"
+
+    def prepare(self, question: Question, stop: Stop) -> None:
+        if not question.plan and (key := self._instructions.find(question.subtask)):
+            for number, view in enumerate(question.views):
+                self._start(self._tasks[key], number, view.start, stop)
+
+    def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
+        if not (key := self._instructions.find(question.subtask)):
+            why = self._instructions.why_unknown(question.subtask)
+            yield undecided(Fault.UNFAMILIAR, why, self.name)
+            return
+        task, attempt = self._tasks[key], []
+        for number, view in enumerate(question.views):
+            if (frame := view.end) is None:
+                raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
+            start = self._start(task, number, view.start, stop)
+            end = task.views[number].see(frame, start.framing, lambda p: self._encode(p, stop))
+            attempt.append(Seen(start, end))
+        names = [view.name for view in question.views]
+        found = replace(judgement_of(task, attempt, names, self._folder / key), judge=self.name)
+        quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
+        if quiet and found.outcome is not Outcome.UNKNOWN:
+            found = replace(found, reasoning="", evidence=(), reference=None)
+        yield found
+
+    def aside(self) -> Judge:
+        other = copy.copy(self)
+        other._starts = LRUCache(_STARTS_KEPT)
+        return other
+
+    def close(self) -> None:
+        vars(self).pop("_encode", None)
+
+    def _start(self, task: Task, view: int, frame: Pixels, stop: Stop) -> Start:
+        key = (task, view, digest_of_frame(frame))
+        if key not in self._starts:
+            self._starts[key] = task.views[view].see_start(frame, lambda p: self._encode(p, stop))
+        return self._starts[key]
+
+
+def load(manifest: Manifest, settings: Settings) -> Judge:
+    judge, fallback = on_best_device(settings, functools.partial(GoalJudge, manifest, settings))
+    judge.name += fallback
+    return judge

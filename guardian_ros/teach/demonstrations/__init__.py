@@ -1,0 +1,1 @@
+"""Teaching from a few demonstrations of each task, with cross-validation for a test."""
