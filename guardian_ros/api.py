@@ -10,24 +10,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
-from guardian_ros.core.errors import InputError, Undecided
+from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import MAX_PIXELS, Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.timeline import View
+from guardian_ros.core.timeline import Signal, View
 from guardian_ros.core.verdict import Fault, Judgement, Verdict, undecided
 from guardian_ros.episodes import read_image
+from guardian_ros.episodes.signal_files import read_samples
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
-from guardian_ros.sensing.pictures import usable
+from guardian_ros.judges.screening import screen
 
 Frame = Pixels | Image.Image | str | os.PathLike[str]
 """An RGB uint8 array of shape (height, width, 3), a Pillow image, or an image file's path."""
 Frames = Frame | Sequence[Frame] | Mapping[str, Frame]
 """One view, several in order, or several by name."""
+Series = tuple[ArrayLike, ArrayLike | Mapping[str, ArrayLike]] | str | os.PathLike[str]
+"""Seconds and their values, which may be columns by name; or the path of a CSV file."""
 
 
 class Guardian:
@@ -58,19 +62,29 @@ class Guardian:
         self.judge = judge or load_judge(self.settings)
         for warning in self.judge.warnings:
             logging.getLogger(__name__).warning("%s", warning)
+        self._moved: set[str] = set()
         self._recovery = Recovery(self.settings)
         self._judging, self._counting = threading.Lock(), threading.Lock()
 
     def verify(
-        self, subtask: str, start: Frames, end: Frames, *, task: str = "", episode_id: str = ""
+        self,
+        subtask: str,
+        start: Frames = (),
+        end: Frames = (),
+        *,
+        signals: Mapping[str, Series] | None = None,
+        task: str = "",
+        episode_id: str = "",
     ) -> Verdict:
-        """Did `subtask` work, given each view before and after it?
+        """Did `subtask` work, given each view before and after it, and each signal during it?
 
         Raises:
             InputError: The text or the frames are unusable. A model's failure is UNKNOWN instead.
         """
-        views = views_of(self.settings, start, () if end is None else end)
-        return self.ask(Question(task, subtask, views), episode_id)
+        felt = tuple(self._signal(name, series) for name, series in (signals or {}).items())
+        blind = felt and not any(_by_name(self.settings, f) for f in (start, end) if f is not None)
+        views = () if blind else views_of(self.settings, start, () if end is None else end)
+        return self.ask(Question(task, subtask, views, signals=felt), episode_id)
 
     def verify_plan(
         self, task: str, plan: Sequence[str], scene: Frames = (), *, episode_id: str = ""
@@ -84,11 +98,9 @@ class Guardian:
     def ask(self, question: Question, episode_id: str = "") -> Verdict:
         """The verdict on a question that is built already."""
         began = time.monotonic()
-        try:
-            question = usable(question, self.settings)
+        question, judgement = screen(question, self.settings, self.judge)
+        if judgement is None:
             judgement = self._decide(question, began + self.settings.timeout_s)
-        except Undecided as error:
-            judgement = undecided(error.fault, str(error), self.judge.name)
         with self._counting:
             advised = self._recovery.advise(judgement, episode_id, question.subtask, question.kind)
         return Verdict.of(
@@ -102,10 +114,21 @@ class Guardian:
             views=tuple(view.name for view in question.views),
         )
 
+    def _signal(self, name: str, series: Series) -> Signal:
+        if isinstance(series, (str, os.PathLike)):
+            samples = read_samples(Path(series))
+        elif isinstance(series, tuple) and len(series) == 2:
+            samples = Signal.of(name, *series).read()
+        else:
+            raise InputError(f"Signal '{name}' must be (seconds, values), or a CSV file's path.")
+        if np.nan_to_num(np.ptp(samples.values, axis=0)).any():
+            self._moved.add(name)
+        return Signal(name, lambda: samples, name in self._moved)
+
     def _decide(self, question: Question, deadline: float) -> Judgement:
         if not self._judging.acquire(timeout=max(0.0, deadline - time.monotonic())):
             waited = f"No answer in {self.settings.timeout_s:g} s. The judge was busy."
-            raise Undecided(Fault.TIMEOUT, waited)
+            return undecided(Fault.TIMEOUT, waited, self.judge.name)
         try:
             return self.judge.decide(question, max(0.0, round(deadline - time.monotonic(), 2)))
         finally:

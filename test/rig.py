@@ -4,6 +4,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
+from fakes import ScriptedJudge
 
 from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Camera, Settings
@@ -24,13 +25,18 @@ def at_once(work):
 class Rig:
     """Cameras show `scene` under a little noise. Times are in seconds."""
 
-    def __init__(self, cameras=None, ahead=False, checked=False, **settings):
-        cameras = (replace(c, check_quality=checked) for c in cameras or [Camera("front")])
-        self.settings = Settings(cameras=tuple(cameras), **settings)
+    def __init__(self, cameras=None, ahead=False, checked=False, judge=None, **settings):
+        cameras = (
+            replace(c, check_quality=checked)
+            for c in ([Camera("front")] if cameras is None else cameras)
+        )
+        self.settings = Settings(
+            cameras=tuple(cameras), judge_ahead="always" if ahead else "never", **settings
+        )
         self.published = []
         self.events = Events()
         self.events.listen(Concluded, lambda event: self.published.append(event.report))
-        self.verifier = Verifier(self.settings, at_once, "scripted", self.events, judge_ahead=ahead)
+        self.verifier = Verifier(self.settings, at_once, judge or ScriptedJudge(), self.events)
         self.ros, self.steady = 100 * NS, 0.0
         self.scene = np.full((48, 64, 3), 100, np.uint8)
         self.silent = set()

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seconds",
         type=whole_number(1, 600),
         default=3,
-        help="How long to listen to the cameras of --config (default 3).",
+        help="How long to listen to the cameras and signals of --config (default 3).",
     )
     add_settings(parser, node=True)
 
@@ -26,7 +26,10 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     findings = []
     for finding in itertools.chain(
-        check_machine(__version__), _cameras(settings, args.seconds), check_model(settings)
+        check_machine(__version__),
+        _cameras(settings, args.seconds),
+        _signals(settings, args.seconds),
+        check_model(settings),
     ):
         findings.append(finding)
         if not args.json:
@@ -37,9 +40,21 @@ def run(args: argparse.Namespace) -> int:
     return DONE if healthy else FAILED
 
 
+def _signals(settings: Settings, seconds: float) -> Iterator[Finding]:
+    if not settings.signals:
+        return
+    try:
+        from guardian_ros.ros.tools.signal_check import check_signals
+    except ImportError as error:
+        yield Finding("signals", "note", f"Not checked ({error}). Source ROS 2, or use ./run.")
+    else:
+        yield from check_signals(settings, seconds)
+
+
 def _cameras(settings: Settings, seconds: float) -> Iterator[Finding]:
     if not settings.cameras:
-        yield Finding("cameras", "note", "Not checked. Give the node's file with --config.")
+        if not settings.signals:
+            yield Finding("cameras", "note", "Not checked. Give the node's file with --config.")
         return
     try:
         from guardian_ros.ros.tools.camera_check import check_cameras

@@ -105,7 +105,7 @@ def _write(episodes: list[Episode], out: Path, settings: Settings, seed: int) ->
                     question = dataclasses.replace(question, subtask=episode.instruction)
             names = ("success", "source", "category", "reasoning")
             fields = {**episode.extra, **{name: getattr(episode, name) for name in names}}
-            for key in ("kind", "plan") if episode.plan else ():
+            for key in ("kind", "plan") if episode.plan else ("signals", "signals_moved"):
                 fields.pop(key, None)
             writer.append(episode.id, question, **fields)
     return dict(model.counts) if model else {}

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Final
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.timeline import HasTimeline, View
+from guardian_ros.core.timeline import HasTimeline, Signal, View
+from guardian_ros.core.timeline.signal import MAX_SIGNALS
 from guardian_ros.core.verdict import Kind
 
 __all__ = ["MAX_PLAN_CHARS", "MAX_TEXT_CHARS", "MAX_VIEWS", "Question", "View", "check_text"]
@@ -20,7 +21,8 @@ MAX_PLAN_CHARS: Final = 8000
 class Question(HasTimeline):
     """Did `subtask` work or, when `plan` has steps, would the plan do `task`?
 
-    It has no field for logs, status or earlier verdicts, because they sway judges.
+    It has no field for logs, status or earlier verdicts, because they sway judges. For the
+    same reason, signals are never put in a language model's prompt.
 
     Raises:
         InputError: The text is empty, or something is past its limit.
@@ -30,11 +32,14 @@ class Question(HasTimeline):
     subtask: str = ""
     views: tuple[View, ...] = ()
     plan: tuple[str, ...] = ()
+    signals: tuple[Signal, ...] = ()
 
     def __post_init__(self) -> None:
         check_text(self.task, self.subtask, self.plan)
         if len(self.views) > MAX_VIEWS:
             raise InputError(f"There are {len(self.views)} views; the limit is {MAX_VIEWS}.")
+        if len(self.signals) > MAX_SIGNALS:
+            raise InputError(f"There are {len(self.signals)} signals; the limit is {MAX_SIGNALS}.")
 
     @property
     def kind(self) -> Kind:

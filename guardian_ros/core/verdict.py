@@ -61,6 +61,9 @@ class Fault:
     UNFAMILIAR: Final = "unfamiliar"
     EXPIRED: Final = "expired"
     NO_JUDGE: Final = "no_judge"
+    STALE_SIGNAL: Final = "stale_signal"
+    FROZEN_SIGNAL: Final = "frozen_signal"
+    BAD_SIGNAL: Final = "bad_signal"
 
 
 class Basis:

@@ -9,7 +9,7 @@ from typing import Any
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import MAX_VIEWS, Question, check_text
-from guardian_ros.core.timeline import HasTimeline, View
+from guardian_ros.core.timeline import HasTimeline, Signal, Timeline, View
 
 _ON_THE_ARM = re.compile(r"wrist|gripper|(?<![a-z])hand(?![a-z])", re.IGNORECASE)
 
@@ -36,7 +36,8 @@ class Episode(HasTimeline):
 
     id: str
     instruction: str
-    views: tuple[View, ...]
+    views: tuple[View, ...] = ()
+    signals: tuple[Signal, ...] = ()
     task: str = ""
     plan: tuple[str, ...] = ()
     success: bool | None = None
@@ -50,8 +51,8 @@ class Episode(HasTimeline):
         if not self.instruction.strip():
             raise InputError("The instruction is empty.")
         check_text(self.task, self.instruction, self.plan)
-        if not self.views and not self.plan:
-            raise InputError("There are no views.")
+        if not self.timeline.streams and not self.plan:
+            raise InputError("There are no views, and no signals.")
         if len(self.views) > MAX_VIEWS:
             raise InputError(f"There are {len(self.views)} views; the limit is {MAX_VIEWS}.")
 
@@ -62,7 +63,7 @@ class Episode(HasTimeline):
             InputError: A frame is missing or damaged.
         """
         if self.plan:
-            scene = self.timeline.at_start().judged()
+            scene = Timeline(self.views).at_start().judged()
             return Question(self.instruction, plan=self.plan).with_timeline(scene)
         return Question(self.task, self.instruction).with_timeline(self.timeline.judged())
 

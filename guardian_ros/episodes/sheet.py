@@ -33,11 +33,16 @@ def has_header(path: Path, wanted: Wanted) -> bool:
 
 
 def read_sheet(
-    path: Path, wanted: Wanted, needs: str, parse: Callable[[Row, int], T]
+    path: Path,
+    wanted: Wanted,
+    needs: str,
+    parse: Callable[[Row, int], T],
+    *,
+    as_typed: bool = False,
 ) -> Iterator[T | Skipped]:
     """`parse(row, line number)` for each row below the first header that is `wanted`.
 
-    Column names are lower case, with underscores for spaces.
+    Column names are lower case, with underscores for spaces, unless they are wanted `as_typed`.
 
     Raises:
         InputError: There is no such header. `needs` says which columns it must have.
@@ -45,7 +50,8 @@ def read_sheet(
     with _open(path) as file:
         if (header := _find_header(file, wanted)) is None:
             raise InputError(f"{path}: It needs a header with {needs}, and must be UTF-8.")
-        names, delimiter, above = header
+        typed, delimiter, above = header
+        names = _names(typed)
         if twice := sorted({name for name in names if name and names.count(name) > 1}):
             raise InputError(f"{path}:{above} has two columns named '{twice[0]}'.")
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -55,7 +61,7 @@ def read_sheet(
                 if (cells := next(reader, None)) is None:
                     return
                 if any(map(str.strip, cells)) and _names(cells) != names:
-                    yield parse(_row(names, cells, delimiter), line)
+                    yield parse(_row(typed if as_typed else names, cells, delimiter), line)
             except csv.Error as error:
                 last = above + reader.line_num
                 yield Skipped(f"{path}:{line}", f"Check the quotes up to line {last}: {error}.")
@@ -74,8 +80,8 @@ def _find_header(file: TextIO, wanted: Wanted) -> tuple[list[str], str, int] | N
             cells = csv.reader(
                 [line.replace("\0", "?")], delimiter=delimiter, skipinitialspace=True
             )
-            if wanted(names := _names(next(cells))):
-                return names, delimiter, number
+            if wanted(_names(typed := [cell.strip() for cell in next(cells)])):
+                return typed, delimiter, number
     return None
 
 

@@ -16,6 +16,7 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.episodes.readers.folder import INDEX, VERSION
+from guardian_ros.episodes.signal_files import as_csv
 
 _ENCODINGS: dict[str, dict[str, Any]] = {
     "png": {"format": "PNG", "compress_level": 1},
@@ -54,9 +55,15 @@ class EpisodeWriter:
             row |= {"kind": "plan", "instruction": question.task, "plan": question.plan}
         else:
             row |= {"instruction": question.subtask, "task": question.task}
-            if not question.views or any(view.end is None for view in question.views):
+            if not question.timeline.streams or any(view.end is None for view in question.views):
                 raise InputError("A subtask's episode needs a start and an end frame of each view.")
         row |= {"moving": [view.name for view in question.views if view.moving], "views": {}}
+        if question.signals:
+            moved = [signal.name for signal in question.signals if signal.has_moved]
+            row |= {"signals": {}, "signals_moved": moved}
+            if question.views and "times" not in fields:
+                timed = question.views[0].frames
+                row["times"] = [timed[0].time_s, timed[-1].time_s]
         if clash := sorted(fields.keys() & row.keys()):
             raise InputError(f"These keys come from the question: {', '.join(clash)}.")
         files: dict[str, bytes] = {}
@@ -67,6 +74,9 @@ class EpisodeWriter:
             )
             row["views"][view.name] = list(encoded)
             files |= encoded
+        for signal in question.signals:
+            path, data = _named(f"{episode_id}_{signal.name}", as_csv(signal.read()), "csv")
+            row["signals"][signal.name], files[path] = path, data
         self.add_row(INDEX, row | fields, files)
 
     def add_row(self, name: str, row: Mapping[str, Any], files: Mapping[str, bytes] = {}) -> None:
@@ -87,7 +97,10 @@ class EpisodeWriter:
     def _encode(self, name: str, frame: Pixels) -> tuple[str, bytes]:
         encoded = io.BytesIO()
         Image.fromarray(frame).save(encoded, **_ENCODINGS[self._format])
-        # The digest keeps a repeated id from replacing an earlier episode's frames.
-        digest = hashlib.sha256(encoded.getvalue()).hexdigest()[:12]
-        path = f"frames/{re.sub(r'[^A-Za-z0-9_-]', '_', name)[-100:]}_{digest}.{self._format}"
-        return path, encoded.getvalue()
+        return _named(name, encoded.getvalue(), self._format)
+
+
+def _named(name: str, data: bytes, suffix: str) -> tuple[str, bytes]:
+    """The digest keeps a repeated id from replacing an earlier episode's files."""
+    digest = hashlib.sha256(data).hexdigest()[:12]
+    return f"frames/{re.sub(r'[^A-Za-z0-9_-]', '_', name)[-100:]}_{digest}.{suffix}", data

@@ -18,7 +18,7 @@ from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault, undecided
 from guardian_ros.evaluate.cache import AnswerCache, TimedJudgement, code_digest
 from guardian_ros.judges.base import Judge
-from guardian_ros.sensing.pictures import usable
+from guardian_ros.judges.screening import screen, shown_to
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -68,6 +68,7 @@ class Asker:
     ) -> TimedJudgement:
         """The answer of `judge`, or of our own. Each `call` number is a separate call."""
         judge = judge or self.judge
+        question = shown_to(judge, question)
         key = hashlib.sha256(
             f"{self._code} {judge.fingerprint} {call} {question.digest()}".encode()
         )
@@ -90,13 +91,15 @@ class Asker:
     def ask_as_node(
         self, question: Question, settings: Settings, *, explain: bool = False
     ) -> TimedJudgement:
-        """`ask`, but UNKNOWN for pictures that the node would not show to its judge."""
-        try:
-            return self.ask(usable(question, settings), explain=explain)
-        except Undecided as error:
+        """`ask`, unless the node would answer without its judge."""
+        began = time.perf_counter()
+        question, found = screen(question, settings, self.judge)
+        if found is None:
+            return self.ask(question, explain=explain)
+        if found.fault:
             with self._lock:
-                self.faults[error.fault] += 1
-            return TimedJudgement(undecided(error.fault, str(error), self.judge.name), 0.0, True)
+                self.faults[found.fault] += 1
+        return TimedJudgement(found, time.perf_counter() - began, True)
 
     def _call(self, judge: Judge, question: Question, explain: bool) -> TimedJudgement:
         began = time.perf_counter()

@@ -23,6 +23,7 @@ class Judge(ABC):
         remote: Whether the work is done by a server. A remote judge may be called from several
             threads at once; a local one from one at a time.
         warnings: What a user should be told once, at start-up.
+        reads_signals: If not, it is given none, and can start on a scene that is at rest.
         caveat: Why its answers are not to be relied on. Diagnostics keep saying it.
         runtime: The vision-language model behind it, if there is one.
     """
@@ -32,6 +33,7 @@ class Judge(ABC):
     remote: bool = False
     warnings: tuple[str, ...] = ()
     caveat: str = ""
+    reads_signals: bool = True
     runtime: Runtime | None = None
 
     def prepare(self, question: Question, stop: Stop) -> None:  # noqa: B027
@@ -88,6 +90,7 @@ class Wrapper(Judge):
         self.remote = inner.remote
         self.warnings = inner.warnings
         self.caveat = inner.caveat
+        self.reads_signals = inner.reads_signals
         self.runtime = inner.runtime
 
     def prepare(self, question: Question, stop: Stop) -> None:

@@ -5,7 +5,6 @@ from typing import Final
 
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.timeline import Timeline
 from guardian_ros.core.verdict import Basis, Fault, Judgement, Outcome, undecided
 from guardian_ros.judges.base import Judge
 from guardian_ros.plans.effects import must_change_scene
@@ -22,12 +21,14 @@ class UnchangedJudge(Judge):
     name = fingerprint = "the unchanged-scene check"
     warnings = (CURE,)
     caveat = CURE
+    reads_signals = False
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
 
-        views = Timeline(question.views)
+        views = question.timeline
         if (
             question.plan
+            or not question.views
             or not must_change_scene(question.subtask)
             or not views.same_as(views.frozen())
         ):

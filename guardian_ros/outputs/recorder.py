@@ -45,7 +45,7 @@ class Recorder(Background):
         events.listen(Diagnosed, self._diagnosed)
 
     def _concluded(self, event: Concluded) -> None:
-        judged = replace(event.report, timeline=event.report.timeline.judged())
+        judged = replace(event.report, timeline=event.report.timeline.judged(read=False))
         self.offer(partial(self.recording.save, event.id, judged))
 
     def _diagnosed(self, event: Diagnosed) -> None:

@@ -1,15 +1,18 @@
-"""One camera's recent frames, in time order, and its health."""
+"""A sensor's recent samples, in time order, and its health."""
 
 import bisect
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, Generic, TypeVar
 
 import numpy as np
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.settings import Camera
+from guardian_ros.core.settings import Camera, SignalSource
 from guardian_ros.core.verdict import Fault
-from guardian_ros.sensing.stamps import NS, Encoded, Moment, StampedImage, StampTrust
+from guardian_ros.sensing.stamps import NS, Encoded, Moment, Stamped, StampTrust
+
+T = TypeVar("T")
 
 MAX_BYTES: Final = 64 * 2**20
 MAX_TOTAL_BYTES: Final = 128 * 2**20
@@ -25,7 +28,7 @@ class Health:
         fault: Why it could not be used now.
     """
 
-    source: Camera
+    source: Camera | SignalSource
     received: int
     rejected: int
     age_s: float
@@ -33,102 +36,122 @@ class Health:
     fault: Undecided | None
 
 
-class CameraBuffer:
-    """A buffer bounded in bytes. It holds two frames, however large they are.
-
-    Args:
-        cameras: How many buffers share `MAX_TOTAL_BYTES`.
-
-    Attributes:
-        received: Messages so far, the rejected and the repeated among them.
-        repeats: How many of the latest messages in a row repeated the frame before.
-        problem: Why the latest message is unusable. A good frame clears it.
-        mismatch: Why no publisher can reach the subscription.
-        heard: The steady time of the latest new frame.
+class Buffer(ABC, Generic[T]):
+    """Attributes:
+    received: Messages so far, the rejected and the repeated among them.
+    problem: Why the latest message is unusable. A good one clears it.
+    mismatch: Why no publisher can reach the subscription.
+    heard: The steady time of the latest new sample.
     """
 
-    def __init__(self, camera: Camera, cameras: int = 1) -> None:
-        self.camera = camera
-        self._max_bytes = min(MAX_BYTES, MAX_TOTAL_BYTES // cameras)
+    unit: str
+    stale: str
+
+    def __init__(self, source: Camera | SignalSource) -> None:
+        self.source = source
         self.stamps = StampTrust()
-        self.received = self.rejected = self.repeats = self.bytes = 0
+        self.received = self.rejected = 0
         self.problem: Undecided | None = None
         self.mismatch: Undecided | None = None
         self.heard = -float("inf")
-        self._frames: list[StampedImage] = []
-        self._latest: Encoded | None = None
+        self.samples: list[Stamped[T]] = []
 
     @property
-    def newest(self) -> StampedImage | None:
-        return self._frames[-1] if self._frames else None
-
-    def add(self, image: Encoded, stamp: int, now: Moment) -> None:
-        """Take in an image whose header holds `stamp`, in nanoseconds."""
-        self.received += 1
-        self.problem = self.mismatch = None
-        frame = StampedImage(image, self.stamps.time(stamp, now), now)
-        latest, self._latest = self._latest, image
-        if self.camera.detect_frozen and latest and np.array_equal(latest.data, image.data):
-            self.repeats += 1
-            return
-        self.repeats, self.heard = 0, now.steady
-        bisect.insort(self._frames, frame, key=_taken)
-        self.bytes += image.data.nbytes
-        while len(self._frames) > (2 if self.bytes > self._max_bytes else MAX_FRAMES):
-            self.bytes -= self._frames.pop(0).image.data.nbytes
+    def newest(self) -> Stamped[T] | None:
+        return self.samples[-1] if self.samples else None
 
     def reject(self, problem: Undecided) -> None:
-        """Count a message that holds no usable image."""
+        """Count a message that holds nothing usable."""
         self.received += 1
         self.rejected += 1
         self.problem = problem
 
     def clear(self) -> None:
-        self._frames.clear()
-        self.bytes = 0
+        self.samples.clear()
 
-    def at_or_before(self, moment: Moment) -> StampedImage | None:
-        """The newest frame at or before `moment`."""
-        frames = self._frames[: bisect.bisect_right(self._frames, moment.ros, key=_taken)]
-        return next((frame for frame in reversed(frames) if frame.since(moment) <= 0), None)
+    def at_or_before(self, moment: Moment) -> Stamped[T] | None:
+        """The newest sample at or before `moment`."""
+        count = bisect.bisect_right(self.samples, moment.ros, key=_taken)
+        earlier = (self.samples[n] for n in reversed(range(count)))
+        return next((sample for sample in earlier if sample.since(moment) <= 0), None)
 
-    def at_or_after(
-        self, moment: Moment, other_than: StampedImage | None = None
-    ) -> StampedImage | None:
-        """The first frame at or after `moment`."""
-        frames = self._frames[bisect.bisect_left(self._frames, moment.ros, key=_taken) :]
-        return next((f for f in frames if f != other_than and f.since(moment) >= 0), None)
+    def at_or_after(self, moment: Moment, but: Stamped[T] | None = None) -> Stamped[T] | None:
+        """The first sample at or after `moment`."""
+        later = self.samples[bisect.bisect_left(self.samples, moment.ros, key=_taken) :]
+        return next((s for s in later if s != but and s.since(moment) >= 0), None)
 
     def health(self, now: Moment, max_age_s: float) -> Health:
         age_s = (now.ros - self.newest.taken) / NS if self.newest else float("inf")
         faulty = age_s > max_age_s or self.problem or self.mismatch
         fault = self.fault(now, "now", max_age_s) if faulty else None
-        return Health(self.camera, self.received, self.rejected, age_s, self.stamps.distrust, fault)
+        return Health(self.source, self.received, self.rejected, age_s, self.stamps.distrust, fault)
 
     def fault(self, moment: Moment, what: str, max_age_s: float) -> Undecided:
-        """Why there is no frame within `max_age_s` of `moment`, which is called `what`."""
-        camera = f"Camera '{self.camera.name}'"
-        camera += f" ({self.camera.topic})" if self.camera.topic else ""
-        if problem := self.mismatch or self.problem:
-            return Undecided(problem.fault, f"{camera}: {problem}")
-        if self.repeats:
-            return Undecided(
-                Fault.FROZEN_CAMERA,
-                f"{camera} repeats one frame. Restart its driver or, for a simulation, set "
-                f"camera.{self.camera.name}.detect_frozen to false.",
-            )
-        if not self._frames:
-            return Undecided(Fault.STALE_CAMERA, f"{camera} has sent no frames.")
-        off_s = min((frame.stamp - moment.ros for frame in self._frames), key=abs) / NS
+        """Why there is no sample within `max_age_s` of `moment`, which is called `what`."""
+        source = f"{self.source.kind.capitalize()} '{self.source.name}'"
+        source += f" ({self.source.topic})" if self.source.topic else ""
+        if problem := self.mismatch or self.problem or self._why_silent():
+            return Undecided(problem.fault, f"{source}: {problem}")
+        if not self.samples:
+            return Undecided(self.stale, f"{source} has sent no {self.unit}s.")
+        off_s = min((sample.stamp - moment.ros for sample in self.samples), key=abs) / NS
         nearest = f"the nearest is {abs(off_s):.2f} s {'later' if off_s > 0 else 'earlier'}"
         if abs(off_s) <= max_age_s:
             nearest += f", there is none {'before' if off_s > 0 else 'after'} it in time"
         return Undecided(
-            Fault.STALE_CAMERA,
-            f"{camera} has no fresh frame for {what}: {nearest}, and max_frame_age_s is "
+            self.stale,
+            f"{source} has no fresh {self.unit} for {what}: {nearest}, and max_frame_age_s is "
             f"{max_age_s:g}.",
         )
 
+    @abstractmethod
+    def _why_silent(self) -> Undecided | None:
+        """Why messages that do arrive give no new sample."""
 
-def _taken(frame: StampedImage) -> int:
-    return frame.taken
+
+class CameraBuffer(Buffer[Encoded]):
+    """It is bounded in bytes, but holds two frames, however large they are.
+
+    Args:
+        cameras: How many buffers share `MAX_TOTAL_BYTES`.
+
+    Attributes:
+        repeats: How many of the latest messages in a row repeated the frame before.
+    """
+
+    unit, stale = "frame", Fault.STALE_CAMERA
+    source: Camera
+
+    def __init__(self, camera: Camera, cameras: int = 1) -> None:
+        super().__init__(camera)
+        self.repeats = self.bytes = 0
+        self._max_bytes = min(MAX_BYTES, MAX_TOTAL_BYTES // cameras)
+        self._latest: Encoded | None = None
+
+    def add(self, image: Encoded, stamp: int, now: Moment) -> None:
+        """Take in an image whose header holds `stamp`, in nanoseconds."""
+        self.received += 1
+        self.problem = self.mismatch = None
+        frame = Stamped(image, self.stamps.time(stamp, now), now)
+        latest, self._latest = self._latest, image
+        if self.source.detect_frozen and latest and np.array_equal(latest.data, image.data):
+            self.repeats += 1
+            return
+        self.repeats, self.heard = 0, now.steady
+        bisect.insort(self.samples, frame, key=_taken)
+        self.bytes += image.data.nbytes
+        while len(self.samples) > (2 if self.bytes > self._max_bytes else MAX_FRAMES):
+            self.bytes -= self.samples.pop(0).value.data.nbytes
+
+    def clear(self) -> None:
+        super().clear()
+        self.bytes = 0
+
+    def _why_silent(self) -> Undecided | None:
+        cure = f"for a simulation, set camera.{self.source.name}.detect_frozen to false"
+        why = f"It repeats one frame. Restart its driver or, {cure}."
+        return Undecided(Fault.FROZEN_CAMERA, why) if self.repeats else None
+
+
+def _taken(sample: Stamped[T]) -> int:
+    return sample.taken

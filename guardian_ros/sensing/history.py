@@ -6,7 +6,7 @@ from typing import Final
 
 from guardian_ros.core.timeline import Frame, Timeline
 from guardian_ros.sensing.buffer import CameraBuffer
-from guardian_ros.sensing.stamps import NS, Moment, StampedImage
+from guardian_ros.sensing.stamps import NS, Encoded, Moment, Stamped
 
 MAX_MOMENTS: Final = 16
 MAX_BYTES: Final = 32 * 2**20
@@ -24,7 +24,7 @@ class SampledHistory:
     """
 
     def __init__(self) -> None:
-        self.moments: tuple[Mapping[str, StampedImage], ...] = ()
+        self.moments: tuple[Mapping[str, Stamped[Encoded]], ...] = ()
         self._gap_s = _FIRST_GAP_S
         self._taken = -float("inf")
 
@@ -33,7 +33,7 @@ class SampledHistory:
             return
         self._taken = now.steady
         self.moments += (
-            {buffer.camera.name: buffer.newest for buffer in buffers if buffer.newest},
+            {buffer.source.name: buffer.newest for buffer in buffers if buffer.newest},
         )
         while len(self.moments) > MAX_MOMENTS or self._bytes() > MAX_BYTES:
             self.moments = self.moments[::-2][::-1] if len(self.moments) > 1 else ()
@@ -45,7 +45,7 @@ class SampledHistory:
         for view in judged.views:
             seen = {m[view.name].stamp: m[view.name] for m in self.moments if view.name in m}
             between = (
-                Frame((stamp - start) / NS, frame.image.decode)
+                Frame((stamp - start) / NS, frame.value.decode)
                 for stamp, frame in seen.items()
                 if start < stamp < end
             )
@@ -57,4 +57,4 @@ class SampledHistory:
         self.moments = ()
 
     def _bytes(self) -> int:
-        return sum(frame.image.data.nbytes for frames in self.moments for frame in frames.values())
+        return sum(frame.value.data.nbytes for frames in self.moments for frame in frames.values())

@@ -10,7 +10,7 @@ from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import Fault
 from guardian_ros.sensing.quality import LEAST_SIDE, Quality, boundary_flaw, measure
-from guardian_ros.sensing.stamps import StampedImage
+from guardian_ros.sensing.stamps import Encoded, Stamped
 
 
 def usable(
@@ -53,7 +53,7 @@ class FrameDecoder:
         self._settings = settings
         self._measured: dict[str, tuple[Pixels, Quality]] = {}
 
-    def starts(self, frames: Mapping[str, StampedImage]) -> tuple[View, ...]:
+    def starts(self, frames: Mapping[str, Stamped[Encoded]]) -> tuple[View, ...]:
         known = {view.name: view.start for view in self.last_end.views}
         views = []
         for camera, pixels in self._decode(frames).items():
@@ -64,7 +64,7 @@ class FrameDecoder:
                 self.measure_start(views[-1])  # Now, while the robot moves.
         return tuple(views)
 
-    def with_ends(self, begun: Question, frames: Mapping[str, StampedImage]) -> Question:
+    def with_ends(self, begun: Question, frames: Mapping[str, Stamped[Encoded]]) -> Question:
         """`begun` with those of its views that have an end frame."""
         starts = {view.name: view.start for view in begun.views}
         ends = self._decode({name: frames[name] for name in starts if name in frames})
@@ -76,18 +76,18 @@ class FrameDecoder:
             self._measured[view.name] = (view.start, measure(view.start))
         return self._measured[view.name][1]
 
-    def _decode(self, frames: Mapping[str, StampedImage]) -> dict[Camera, Pixels]:
+    def _decode(self, frames: Mapping[str, Stamped[Encoded]]) -> dict[Camera, Pixels]:
         """The pixels, in the cameras' order. An optional camera's broken frame is left out."""
         decoded = {}
         broken = Undecided(Fault.BAD_IMAGE, "No camera has a usable frame at both boundaries.")
         for camera in self._settings.cameras:
             if camera.name in frames:
                 try:
-                    decoded[camera] = frames[camera.name].image.decode()
+                    decoded[camera] = frames[camera.name].value.decode()
                 except Undecided as error:
                     broken = Undecided(error.fault, f"Camera '{camera.name}': {error}")
                     if camera.required:
                         raise broken from error
-        if not decoded:
+        if not decoded and self._settings.cameras:
             raise broken
         return decoded

@@ -1,13 +1,13 @@
-"""Choosing the frames at the start and at the end of an attempt."""
+"""Choosing the frames and signal samples at the start and at the end of an attempt."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Final
+from typing import Any, Final
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Settings
-from guardian_ros.sensing.buffer import CameraBuffer
-from guardian_ros.sensing.stamps import NS, Moment, StampedImage
+from guardian_ros.sensing.buffer import Buffer
+from guardian_ros.sensing.stamps import NS, Moment, Stamped
 
 OPTIONAL_GRACE_S: Final = 0.2
 """How long an optional camera is waited for, once the others have their frames."""
@@ -24,41 +24,44 @@ def is_resent(first: Moment, again: Moment) -> bool:
 
 
 class FrameSelector(ABC):
-    """Each camera's frame for one moment.
+    """Each camera's frame, or each signal's sample, for one moment.
 
     Attributes:
         settled: Whether the choice is final.
+        chosen: Each sensor's sample, by its name.
         fault: Once settled, why the frames are not enough.
     """
 
     what: str
 
-    def __init__(self, buffers: Sequence[CameraBuffer], moment: Moment, settings: Settings) -> None:
+    def __init__(self, buffers: Sequence[Buffer[Any]], moment: Moment, settings: Settings) -> None:
         self.moment = moment
-        self.frames: dict[str, StampedImage] = {}
+        self.chosen: dict[str, Stamped[Any]] = {}
         self.settled = False
         self.fault: Undecided | None = None
         self._buffers = buffers
         self._max_age_s = settings.max_frame_age_s
+        # Even if all are optional, one camera is needed or, in a cell that has none, one signal.
+        self._needs_one = not settings.cameras or any(b.source.kind == "camera" for b in buffers)
 
     @property
-    def lacking(self) -> list[CameraBuffer]:
+    def lacking(self) -> list[Buffer[Any]]:
         """The cameras without whose frames there can be no verdict."""
-        absent = [buffer for buffer in self._buffers if buffer.camera.name not in self.frames]
-        return [buffer for buffer in absent if buffer.camera.required] or (
-            [] if self.frames else absent
+        absent = [buffer for buffer in self._buffers if buffer.source.name not in self.chosen]
+        return [buffer for buffer in absent if buffer.source.required] or (
+            absent if self._needs_one and not self.chosen else []
         )
 
     @abstractmethod
     def update(self, now: Moment) -> None:
         """Look at what has arrived, and settle if nothing better is to be expected."""
 
-    def fault_of(self, buffer: CameraBuffer) -> Undecided:
+    def fault_of(self, buffer: Buffer[Any]) -> Undecided:
         return buffer.fault(self.moment, self.what, self._max_age_s)
 
-    def _offer(self, buffer: CameraBuffer, frame: StampedImage | None) -> None:
+    def _offer(self, buffer: Buffer[Any], frame: Stamped[Any] | None) -> None:
         if frame and abs(frame.taken - self.moment.ros) <= self._max_age_s * NS:
-            self.frames[buffer.camera.name] = frame
+            self.chosen[buffer.source.name] = frame
 
     def _settle(self) -> None:
         self.settled = True
@@ -79,7 +82,7 @@ class StartSelector(FrameSelector):
 
     def __init__(
         self,
-        buffers: Sequence[CameraBuffer],
+        buffers: Sequence[Buffer[Any]],
         moment: Moment,
         settings: Settings,
         wait_s: float = 0.0,
@@ -94,7 +97,7 @@ class StartSelector(FrameSelector):
         if self.settled:
             return
         if self._waiting:
-            self.moment, self.frames = now, {}
+            self.moment, self.chosen = now, {}
         for buffer in self._buffers:
             self._offer(buffer, buffer.at_or_before(self.moment))
         if self._waiting:
@@ -104,9 +107,9 @@ class StartSelector(FrameSelector):
         if not self._waiting and all(self._passed(buffer, now) for buffer in self._buffers):
             self._settle()
 
-    def _passed(self, buffer: CameraBuffer, now: Moment) -> bool:
+    def _passed(self, buffer: Buffer[Any], now: Moment) -> bool:
         """Whether no better frame is to be expected from `buffer`."""
-        needed = buffer.camera.required or not self.frames
+        needed = buffer.source.required or (self._needs_one and not self.chosen)
         patience_s = self._patience_s if needed else OPTIONAL_GRACE_S
         later = buffer.at_or_after(self.moment) is not None
         return later or now.steady - self.moment.steady > patience_s
@@ -119,13 +122,13 @@ class EndSelector(FrameSelector):
 
     def __init__(
         self,
-        buffers: Sequence[CameraBuffer],
+        buffers: Sequence[Buffer[Any]],
         moment: Moment,
         settings: Settings,
-        starts: Mapping[str, StampedImage],
+        starts: Mapping[str, Stamped[Any]],
     ) -> None:
         settled = Moment(moment.ros + round(settings.settle_s * NS), moment.steady)
-        super().__init__([f for f in buffers if f.camera.name in starts], settled, settings)
+        super().__init__([f for f in buffers if f.source.name in starts], settled, settings)
         self._starts = starts
         self._enough_since: float | None = None
 
@@ -133,7 +136,7 @@ class EndSelector(FrameSelector):
         if self.settled:
             return
         for buffer in self._buffers:
-            if (name := buffer.camera.name) not in self.frames:
+            if (name := buffer.source.name) not in self.chosen:
                 self._offer(buffer, buffer.at_or_after(self.moment, self._starts[name]))
         if self.lacking:
             if now.ros - self.moment.ros > self._max_age_s * NS:
@@ -141,7 +144,7 @@ class EndSelector(FrameSelector):
             return
         if self._enough_since is None:
             self._enough_since = now.steady
-        everyone = len(self.frames) == len(self._buffers)
+        everyone = len(self.chosen) == len(self._buffers)
         if everyone or now.steady - self._enough_since >= OPTIONAL_GRACE_S:
             self._settle()
 

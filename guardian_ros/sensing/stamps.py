@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Final
+from typing import Final, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from guardian_ros.core.pixels import Pixels
+
+T = TypeVar("T")
 
 NS: Final = 1_000_000_000
 MAX_AHEAD_S: Final = 0.25
@@ -49,10 +51,10 @@ class Encoded:
 
 
 @dataclass(frozen=True)
-class StampedImage:
-    """An image, the `stamp` that it is known by, and when it `arrived`."""
+class Stamped(Generic[T]):
+    """A sample, the `stamp` that it is known by, and when it `arrived`."""
 
-    image: Encoded = field(compare=False)
+    value: T = field(compare=False)
     stamp: int
     arrived: Moment
 

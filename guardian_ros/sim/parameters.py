@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from guardian_ros.core.settings import Settings
+from guardian_ros.sim.arm import OPEN_M
 
 CAMERAS: Final = ("left", "right", "wrist")
 MOVING: Final = ("wrist",)
@@ -22,6 +23,20 @@ CAMERA_PARAMETERS: Final[dict[str, Any]] = {
     },
 }
 
+GRIPPER_PARAMETERS: Final[dict[str, Any]] = {
+    "signals": ["gripper"],
+    "signal.gripper.topic": "cell/joint_states",
+    "signal.gripper.joint": "gripper",
+    "signal.gripper.role": "gripper",
+    "signal.gripper.open": OPEN_M,
+    "signal.gripper.closed": 0.0,
+}
+SIGNAL_PARAMETERS: Final[dict[str, Any]] = GRIPPER_PARAMETERS | {
+    "signals": ["gripper", "joints", "wrench"],
+    "signal.joints.topic": "cell/joint_states",
+    "signal.wrench.topic": "cell/wrench",
+}
+
 PARAMETERS: Final[dict[str, Any]] = {
     # The simulation and the model may share two cores.
     "judge_ahead": "never",
@@ -31,13 +46,14 @@ PARAMETERS: Final[dict[str, Any]] = {
     "replan_on": ["wrong_object", "wrong_state_or_placement"],
     "max_replans": 6,
 }
-"""What differs from the node's defaults, besides the cameras."""
+"""What differs from the node's defaults, besides the cameras and signals."""
 
 
 def for_demo(given: Mapping[str, Any]) -> dict[str, Any]:
     """The verifier's parameters. The judge is the cell's own, unless the user names a model."""
     own_model = given.get("server_url") or given.get("model", "auto") != "auto"
-    return PARAMETERS | {"judge": "" if own_model else "cell"} | dict(given) | CAMERA_PARAMETERS
+    chosen = {name: value for name, value in given.items() if not name.startswith("signal.")}
+    return PARAMETERS | {"judge": "" if own_model else "cell"} | chosen | CAMERA_PARAMETERS | SIGNAL_PARAMETERS
 
 
 def limits(settings: Settings) -> dict[str, Any]:

@@ -10,17 +10,21 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Advised
 from guardian_ros.core.request import PendingRequest, Report, Request
-from guardian_ros.core.timeline import Timeline
+from guardian_ros.core.timeline import Signal, Timeline
 from guardian_ros.core.verdict import Basis, Fault, Judgement, Kind, Outcome, undecided
+from guardian_ros.judges.signals.gripper import judge_grippers
 from guardian_ros.sensing.history import SampledHistory
 from guardian_ros.sensing.pictures import usable
 from guardian_ros.sensing.selection import EndSelector, StartSelector
-from guardian_ros.sensing.stamps import Moment
+from guardian_ros.sensing.signals.checks import usable_signals
+from guardian_ros.sensing.signals.collector import SignalCollector
+from guardian_ros.sensing.stamps import NS, Moment
 from guardian_ros.verifier.early import EarlyJudging
 from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import State
 
+_PICTURES_WAIT_S = 0.1  # A verdict from the gripper waits no longer for pictures to record.
 _SECOND_LOOK = "It passed at look {}, and the false-pass rate is promised for one look only. {}"
 
 
@@ -31,6 +35,7 @@ class JudgingRound:
     Attributes:
         ended: When the subtask ended, or when the planner asked again.
         deadline: In steady seconds, if a FINISHED event waits for the verdict on the topic.
+        feeling: The checked signals, and what the gripper rules make of them.
         last_feedback: The partial judgement that the waiting requests last got.
     """
 
@@ -38,6 +43,8 @@ class JudgingRound:
     deadline: float | None = None
     waiting: list[PendingRequest] = field(default_factory=list)
     end: EndSelector | None = None
+    signal_end: EndSelector | None = None
+    feeling: Future[tuple[tuple[Signal, ...], Judgement | None]] | None = None
     decoding: Future[tuple[Question, Job | None]] | None = None
     job: Job | None = None
     last_feedback: Judgement | None = None
@@ -55,17 +62,21 @@ class Attempt:
         overtaken: Whether another attempt began after its end, so that the scene is not its own.
     """
 
-    def __init__(self, shared: Resources, request: Request, start: StartSelector) -> None:
+    def __init__(self, shared: Resources, request: Request, began: Moment, wait_s: float) -> None:
+        settings, plan = shared.settings, request.kind is Kind.PLAN
+        cameras, signals = (shared.cameras[:1], []) if plan else (shared.cameras, shared.signals)
         self.request = request
-        self.start = start
+        self.start = StartSelector(cameras, began, settings, wait_s)
         self.state = State.STARTING
-        self.expires = start.moment.steady + shared.settings.max_attempt_s
+        self.expires = began.steady + settings.max_attempt_s
         self.round: JudgingRound | None = None
         self.unknown: Report | None = None
         self.undelivered = self.overtaken = False
         self.unsure_rounds = 0
         self.history = SampledHistory()
         self._shared = shared
+        felt = StartSelector(signals, began, settings, wait_s)
+        self._signals = SignalCollector(signals, felt, settings.max_frame_age_s)
         # Not `self`: a reference cycle would hold the frames until Python's rare full collection.
         self._owner = object()
         self._begun: Future[Question] | None = None
@@ -73,10 +84,18 @@ class Attempt:
         self._early: EarlyJudging | None = None
 
     @property
+    def has_start(self) -> bool:
+        return self.start.settled and self._signals.start.settled
+
+    @property
+    def start_fault(self) -> Undecided | None:
+        return self.start.fault or self._signals.start.fault
+
+    @property
     def finding(self) -> Judgement | None:
         """The round's judgement so far."""
         found = self.round.job.latest if self.round and self.round.job else None
-        if found is not None and self.start.fault:
+        if found is not None and self.start.fault and self.request.kind is Kind.PLAN:
             # A plan with no scene. Only the exact rules can decide without one.
             by_rules = found.outcome is Outcome.FAIL and found.basis == Basis.RULES
             if not by_rules:
@@ -86,9 +105,10 @@ class Attempt:
     def choose_start(self, now: Moment) -> None:
         shared, start, request = self._shared, self.start, self.request
         start.update(now)
+        self._signals.update(now)
         if self._begun is None and start.settled and not start.fault:
             self._begun = shared.offload(
-                lambda: request.question(shared.decoder.starts(start.frames))
+                lambda: request.question(shared.decoder.starts(start.chosen))
             )
 
     def work_ahead(self, now: Moment, *, judge_early: bool) -> None:
@@ -111,32 +131,42 @@ class Attempt:
             Undecided: It cannot get its frames.
         """
         shared, start, begun = self._shared, self.start, self._begun
-        if not start.settled:
+        if not self.has_start:
             return
         if self.request.kind is Kind.PLAN:
             if begun is None or begun.done():
                 self._ask(round_, begun.result() if begun else self.request.question(()))
             return
-        if start.fault:
-            raise Undecided(start.fault.fault, str(start.fault))
-        if round_.end is None:
+        if fault := self._signals.start.fault:
+            raise Undecided(fault.fault, str(fault))
+        if round_.end is None or round_.signal_end is None:
             ended = round_.ended if round_.ended.ros >= start.moment.ros else start.moment
-            round_.end = EndSelector(shared.cameras, ended, shared.settings, start.frames)
-        end = round_.end
-        end.update(now)
-        if end.fault:
-            raise Undecided(end.fault.fault, str(end.fault))
-        if round_.decoding is None and end.settled and begun and begun.done():
-            early = self._early.job if self._early else None
-            round_.decoding = shared.offload(partial(self._read_ends, begun.result(), end, early))
-        if round_.decoding and round_.decoding.done():
-            self._ask(round_, *round_.decoding.result())
+            round_.end = EndSelector(shared.cameras, ended, shared.settings, start.chosen)
+            felt = self._signals.start.chosen
+            round_.signal_end = EndSelector(shared.signals, ended, shared.settings, felt)
+        feeling = self._feel(round_, round_.signal_end, now)
+        signals, ruling = feeling or ((), None)
+        try:
+            seen = self._see(round_, round_.end, now)
+        except Undecided:
+            if feeling and ruling is None:
+                raise
+            seen = None  # What a gripper proves needs no camera.
+        if ruling is not None:
+            if seen or now.ros - round_.end.moment.ros >= _PICTURES_WAIT_S * NS:
+                question = seen[0] if seen else self.request.question(())
+                round_.job = Job(question, self._owner, latest=ruling, done=True)
+        elif seen and feeling:
+            question, early = seen
+            if signals and shared.reads_signals:
+                question, early = replace(question, signals=signals), None
+            self._ask(round_, question, early)
 
     def timeout_reason(self, now: Moment, waited_s: float) -> Judgement:
         """Why the round has no outcome after `waited_s` seconds."""
-        end = self.round.end if self.round else None
-        if end and (silence := end.silence(now)):
-            return undecided(silence.fault, str(silence))
+        for end in (self.round.signal_end, self.round.end) if self.round else ():
+            if end and (silence := end.silence(now)):
+                return undecided(silence.fault, str(silence))
         if self.round and self.round.job:
             running = self.round.job is self._shared.jobs.running
             cause = "The judge was still working." if running else "The judge was busy."
@@ -160,10 +190,12 @@ class Attempt:
             complete=complete,
             views=names,
         )
-        starts = tuple(self.start.frames[name].stamp for name in names)
-        ends = tuple(round_.end.frames[name].stamp for name in names) if round_.end else ()
+        starts = tuple(self.start.chosen[name].stamp for name in names)
+        ends = tuple(round_.end.chosen[name].stamp for name in names) if round_.end else ()
         if ends:
-            timeline = self.history.filling(timeline, min(starts), max(ends))
+            timeline = self.history.filling(timeline, self._origin, max(ends))
+        if round_.feeling and round_.feeling.done() and not round_.feeling.exception():
+            timeline = replace(timeline, signals=round_.feeling.result()[0])
         return Report(verdict, timeline, starts, ends, self.request.plan)
 
     def stop_work(self) -> None:
@@ -174,12 +206,51 @@ class Attempt:
                 job.stop.set()
         self.round = None
 
+    @property
+    def _origin(self) -> int:
+        """The stamp that its timeline's seconds count from."""
+        firsts = self.start.chosen or self._signals.start.chosen
+        return min(sample.stamp for sample in firsts.values())
+
+    def _feel(
+        self, round_: JudgingRound, end: EndSelector, now: Moment
+    ) -> tuple[tuple[Signal, ...], Judgement | None] | None:
+        """The signals and the gripper's ruling, once they are known."""
+        settings, question = self._shared.settings, self.request.question(())
+        if not settings.signals:
+            return (), None
+        end.update(now)
+        if end.fault:
+            raise Undecided(end.fault.fault, str(end.fault))
+        if round_.feeling is None and end.settled:
+            signals = self._signals.signals(end, self._origin) if end.chosen else ()
+
+            def check() -> tuple[tuple[Signal, ...], Judgement | None]:
+                kept = usable_signals(signals, settings)
+                return kept, judge_grippers(replace(question, signals=kept), settings)
+
+            round_.feeling = self._shared.offload(check)
+        return round_.feeling.result() if round_.feeling and round_.feeling.done() else None
+
+    def _see(
+        self, round_: JudgingRound, end: EndSelector, now: Moment
+    ) -> tuple[Question, Job | None] | None:
+        """The question with its end frames, and the early job if it holds, once they are known."""
+        end.update(now)
+        if fault := self.start.fault or end.fault:
+            raise Undecided(fault.fault, str(fault))
+        if round_.decoding is None and end.settled and self._begun and self._begun.done():
+            early = self._early.job if self._early else None
+            work = partial(self._read_ends, self._begun.result(), end, early)
+            round_.decoding = self._shared.offload(work)
+        return round_.decoding.result() if round_.decoding and round_.decoding.done() else None
+
     def _read_ends(
         self, begun: Question, end: EndSelector, early: Job | None
     ) -> tuple[Question, Job | None]:
         """The true question, and the early job if it holds for that. This is slow."""
         decoder = self._shared.decoder
-        ended = decoder.with_ends(begun, end.frames)
+        ended = decoder.with_ends(begun, end.chosen)
         question = usable(ended, self._shared.settings, decoder.measure_start)
         holds = early and early.question.timeline.same_as(question.timeline)
         return question, early if holds else None

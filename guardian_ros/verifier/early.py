@@ -9,7 +9,7 @@ from typing import Final
 from guardian_ros.core.pixels import Pixels, cells_of, differing
 from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import Outcome
-from guardian_ros.sensing.stamps import NS, Moment, StampedImage
+from guardian_ros.sensing.stamps import NS, Encoded, Moment, Stamped
 from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
 
@@ -26,7 +26,7 @@ MAX_JOBS: Final = 20
 class _Sample:
     """Each camera's newest frame at one moment. A frame is decoded only if it is compared."""
 
-    def __init__(self, frames: Mapping[str, StampedImage], steady: float) -> None:
+    def __init__(self, frames: Mapping[str, Stamped[Encoded]], steady: float) -> None:
         self.frames = frames
         self.steady = steady
         self._cells: dict[str, Pixels] = {}
@@ -39,7 +39,7 @@ class _Sample:
 
     def _cells_of(self, camera: str) -> Pixels:
         if camera not in self._cells:
-            self._cells[camera] = cells_of(self.frames[camera].image.decode())
+            self._cells[camera] = cells_of(self.frames[camera].value.decode())
         return self._cells[camera]
 
 
@@ -105,12 +105,12 @@ class EarlyJudging:
         wanted = {view.name for view in self._question.views}
         frames = {}
         for buffer in self._shared.cameras:
-            name, frame = buffer.camera.name, buffer.newest
+            name, frame = buffer.source.name, buffer.newest
             if name in wanted and frame and frame.taken >= oldest:
                 if frame is self._latest.frames.get(name):
                     return None
                 frames[name] = frame
-            elif buffer.camera.required:
+            elif buffer.source.required:
                 return None
         return _Sample(frames, now.steady) if frames else None
 

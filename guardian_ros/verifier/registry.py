@@ -8,7 +8,6 @@ from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.verdict import Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.sensing.history import MAX_HISTORIES
-from guardian_ros.sensing.selection import StartSelector
 from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.attempt import Attempt, JudgingRound
 from guardian_ros.verifier.events import Concluded, Events, StateChanged, tell
@@ -39,8 +38,11 @@ class Registry:
         self._recovery = Recovery(shared.settings)
         self._newest: Key | None = None
 
-    def add(self, request: Request, start: StartSelector, now: Moment) -> Attempt:
+    def add(self, request: Request, began: Moment, wait_s: float, now: Moment) -> Attempt:
         """Open an attempt. An id that is used again never gets its old frames or verdict.
+
+        Args:
+            wait_s: How long the planner can be kept waiting for fresh frames and samples.
 
         Raises:
             Undecided: The request is bad, or too many are open.
@@ -63,7 +65,7 @@ class Registry:
                     self._move(earlier, State.CLOSED)
         if len(self.open) >= MAX_OPEN:
             self._make_room(now)
-        attempt = self.open[request.key] = Attempt(self._shared, request, start)
+        attempt = self.open[request.key] = Attempt(self._shared, request, began, wait_s)
         self._events.emit(StateChanged(request, attempt.state))
         return attempt
 
@@ -89,7 +91,7 @@ class Registry:
             elif attempt.state in UNENDED:
                 attempt.history.offer(self._shared.cameras, now)
             attempt.choose_start(now)
-            if attempt.state is State.STARTING and attempt.start.settled:
+            if attempt.state is State.STARTING and attempt.has_start:
                 self._move(attempt, State.RUNNING)
             if attempt.state is State.RUNNING:
                 # One scene can be watched for one attempt at the cost allowed.

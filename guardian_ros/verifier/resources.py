@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from guardian_ros.core.settings import Settings
 from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.pictures import FrameDecoder
+from guardian_ros.sensing.signals.buffer import SignalBuffer
 from guardian_ros.verifier.queue import JudgeQueue
 
 T = TypeVar("T")
@@ -19,9 +20,11 @@ class Offload(Protocol):
 
 
 class Resources:
-    def __init__(self, settings: Settings, offload: Offload) -> None:
+    def __init__(self, settings: Settings, offload: Offload, *, reads_signals: bool) -> None:
+        self.reads_signals = reads_signals
         self.settings = settings
         self.offload = offload
         self.cameras = [CameraBuffer(c, len(settings.cameras)) for c in settings.cameras]
+        self.signals = [SignalBuffer(s, settings.max_frame_age_s) for s in settings.signals]
         self.decoder = FrameDecoder(settings)
         self.jobs = JudgeQueue()

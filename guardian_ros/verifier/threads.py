@@ -13,17 +13,18 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Final, TypeVar
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.request import PendingRequest, Receipt, Reply, Request
-from guardian_ros.core.settings import Settings
+from guardian_ros.core.settings import Camera, Settings, SignalSource
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.base import Judge
 from guardian_ros.sensing.buffer import Health
+from guardian_ros.sensing.signals.messages import Reading
 from guardian_ros.sensing.stamps import Encoded, Moment
 from guardian_ros.verifier.events import Events
 from guardian_ros.verifier.queue import Job
@@ -55,11 +56,8 @@ class LiveVerifier:
         events: Events | None = None,
         clock: Callable[[], int] = time.time_ns,
     ) -> None:
-        ahead = {"always": True, "never": False, "auto": not judge.remote}[settings.judge_ahead]
         self.events = events or Events()
-        self._verifier = Verifier(
-            settings, self._offload, judge.name, self.events, judge_ahead=ahead
-        )
+        self._verifier = Verifier(settings, self._offload, judge, self.events)
         self.settings = settings
         self.judge = judge
         self._clock = clock
@@ -94,21 +92,27 @@ class LiveVerifier:
         with self._locked() as (verifier, now):
             verifier.cameras[camera].add(image, now.ros if stamp is None else stamp, now)
 
-    def reject_frame(self, camera: str, problem: Undecided) -> None:
-        with self._locked() as (verifier, _):
-            verifier.cameras[camera].reject(problem)
+    def add_readings(self, signal: str, readings: Iterable[Reading]) -> None:
+        """Take in a signal's messages: each one's channels, values and stamp, or 0 for just now."""
+        with self._locked() as (verifier, now):
+            for reading in readings:
+                verifier.signals[signal].add(reading, now)
 
-    def set_mismatch(self, camera: str, mismatch: Undecided | None) -> None:
-        """Say why no publisher can reach this camera's subscription, or that one can."""
+    def reject(self, source: Camera | SignalSource, problem: Undecided) -> None:
         with self._locked() as (verifier, _):
-            verifier.cameras[camera].mismatch = mismatch
+            verifier.buffers[source].reject(problem)
+
+    def set_mismatch(self, source: Camera | SignalSource, mismatch: Undecided | None) -> None:
+        """Say why no publisher can reach this input's subscription, or that one can."""
+        with self._locked() as (verifier, _):
+            verifier.buffers[source].mismatch = mismatch
 
     def health(self) -> tuple[dict[str, int], list[Health]]:
         """How much work there is, and each input's health."""
         with self._locked() as (verifier, now):
             jobs = len(verifier.jobs) + (verifier.jobs.running is not None)
             age_s = self.settings.max_frame_age_s
-            inputs = [buffer.health(now, age_s) for buffer in verifier.cameras.values()]
+            inputs = [buffer.health(now, age_s) for buffer in verifier.buffers.values()]
             return {"open_attempts": verifier.open_attempts, "jobs": jobs}, inputs
 
     def started(self, request: Request, stamp: int = 0) -> None:
@@ -177,7 +181,7 @@ class LiveVerifier:
         """Answer every request and stop. Returns False if the judge has not let go of its job."""
         with self._locked() as (verifier, now):
             verifier.interrupt(Fault.INACTIVE, "The verifier is shutting down.", now)
-            for buffer in verifier.cameras.values():
+            for buffer in verifier.buffers.values():
                 buffer.clear()
             self.closed = True
             self._idle_job.set()

@@ -6,13 +6,15 @@ Every method returns at once. Replies are callbacks, which must not block or cal
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Final
+from typing import Any, Final
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.request import PendingRequest, Receipt, Reply, Report, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Kind, undecided
-from guardian_ros.sensing.selection import StartSelector, is_resent
+from guardian_ros.judges.base import Judge
+from guardian_ros.sensing.buffer import Buffer
+from guardian_ros.sensing.selection import is_resent
 from guardian_ros.sensing.stamps import MAX_AHEAD_S, NS, Moment
 from guardian_ros.verifier.attempt import Attempt
 from guardian_ros.verifier.events import Concluded, Events, tell
@@ -34,17 +36,21 @@ class Verifier:
     """Frames and requests in, events out. Call `catch_up` before each change, and `tick` after.
 
     Args:
-        judge: The judge's name.
+        judge: Only its attributes are read. Whoever runs the verifier gives it the `jobs`.
     """
 
-    def __init__(
-        self, settings: Settings, offload: Offload, judge: str, events: Events, *, judge_ahead: bool
-    ) -> None:
-        self._shared = Resources(settings, offload)
-        self.cameras = {buffer.camera.name: buffer for buffer in self._shared.cameras}
+    def __init__(self, settings: Settings, offload: Offload, judge: Judge, events: Events) -> None:
+        self._shared = Resources(settings, offload, reads_signals=judge.reads_signals)
+        self.cameras = {buffer.source.name: buffer for buffer in self._shared.cameras}
+        self.signals = {buffer.source.name: buffer for buffer in self._shared.signals}
+        buffers: list[Buffer[Any]] = [*self._shared.cameras, *self._shared.signals]
+        self.buffers = {buffer.source: buffer for buffer in buffers}
         self.jobs = self._shared.jobs
-        self._settings, self._events, self._judge_ahead = settings, events, judge_ahead
-        self._registry = Registry(self._shared, judge, events)
+        self._settings, self._events = settings, events
+        wanted = {"always": True, "never": False, "auto": not judge.remote}[settings.judge_ahead]
+        # Signals go on changing while the scene rests, so no early verdict could be used.
+        self._judge_ahead = wanted and not (settings.signals and judge.reads_signals)
+        self._registry = Registry(self._shared, judge.name, events)
         self._open, self._store = self._registry.open, self._registry.store
         self._receipts: list[tuple[Attempt, Callable[[Receipt], object]]] = []
         self._early: list[PendingRequest] = []
@@ -62,11 +68,10 @@ class Verifier:
 
     def started(self, request: Request, stamp: int, now: Moment) -> None:
         moment, old = now.stamped(stamp), self._same(request, *UNENDED)
-        if old and not old.start.fault and is_resent(old.start.moment, moment):
+        if old and not old.start_fault and is_resent(old.start.moment, moment):
             return
         try:
-            start = StartSelector(self._shared.cameras, moment, self._settings)
-            self._registry.add(request, start, now)
+            self._registry.add(request, moment, 0.0, now)
         except Undecided as error:
             self._store.keep(self._announce(request, error.fault, str(error)))
 
@@ -75,10 +80,11 @@ class Verifier:
         request = replace(request, attempt_id=request.attempt_id or uuid.uuid4().hex)
         try:
             self._check_waiting()
-            start = StartSelector(self._shared.cameras, now, self._settings, self._wait_s())
             old = self._same(request, State.STARTING)
             resent = old if old and any(old is attempt for attempt, _ in self._receipts) else None
-            self._receipts.append((resent or self._registry.add(request, start, now), reply))
+            self._receipts.append(
+                (resent or self._registry.add(request, now, self._wait_s(), now), reply)
+            )
         except Undecided as error:
             refusal = self._registry.refusal(request, error.fault, str(error))
             tell(reply, Receipt(refusal.verdict.attempt_id, error.fault, str(error)))
@@ -117,10 +123,9 @@ class Verifier:
             tell(reply, kept)
         elif asker := self._pending(request, timeout_s, reply, now):
             wait_s = min(self._wait_s(), (asker.deadline - now.steady) / 2)
-            start = StartSelector(self._shared.cameras[:1], now, self._settings, wait_s)
             try:
                 resent = self._same(request, State.ENDING, State.JUDGING)
-                attempt = resent or self._registry.add(request, start, now)
+                attempt = resent or self._registry.add(request, now, wait_s, now)
                 self._registry.end(attempt, now).waiting.append(asker)
             except Undecided as error:
                 tell(reply, self._registry.refusal(request, error.fault, str(error)))
@@ -146,7 +151,7 @@ class Verifier:
         back_s = (self._latest_ros - now.ros) / NS
         self._latest_ros = now.ros
         if back_s > MAX_AHEAD_S:
-            for buffer in self.cameras.values():
+            for buffer in self.buffers.values():
                 buffer.clear()
             self.interrupt(Fault.CLOCK_JUMP, f"ROS time jumped back by {back_s:.1f} s.", now)
         self._registry.expire(now)
@@ -217,13 +222,13 @@ class Verifier:
     def _send_receipts(self) -> None:
         pending, self._receipts = self._receipts, []
         for attempt, reply in pending:
-            name, start = attempt.request.attempt_id, attempt.start
-            if start.fault and attempt.state is State.RUNNING:
-                self._registry.withdraw(attempt, start.fault)
+            name = attempt.request.attempt_id
+            if attempt.start_fault and attempt.state is State.RUNNING:
+                self._registry.withdraw(attempt, attempt.start_fault)
             if attempt.unknown:
                 verdict = attempt.unknown.verdict
                 tell(reply, Receipt(name, verdict.fault, verdict.reasoning))
-            elif start.settled:
+            elif attempt.has_start:
                 tell(reply, Receipt(name))
             else:  # If it has begun again meanwhile, the new start frames are waited for.
                 self._receipts.append((self._open.get(attempt.request.key, attempt), reply))

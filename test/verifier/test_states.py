@@ -124,7 +124,7 @@ def test_a_camera_that_falls_behind_is_stale_until_it_catches_up(offset_s, lag_s
     rig = Rig()
     rig.ros += 10_000 * NS
     buffer, frame, late = rig.verifier.cameras["front"], rig.frame, [0]
-    buffer.__init__(buffer.camera)
+    buffer.__init__(buffer.source)
     rig.frame = lambda camera: frame(camera, rig.ros + (offset_s - late[0]) * NS)
     rig.run(1)
     rig.start()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.question import MAX_VIEWS
 from guardian_ros.core.settings.spec import check_all, setting, specs
+from guardian_ros.core.timeline.signal import MAX_SIGNALS
 from guardian_ros.core.verdict import CATEGORIES
 
 
@@ -16,6 +17,7 @@ from guardian_ros.core.verdict import CATEGORIES
 class Camera:
     """The block `camera.<name>`."""
 
+    kind: ClassVar[str] = "camera"
     name: str
     topic: str = setting("", "An Image topic; CompressedImage when it ends in /compressed.")
     reliability: str = setting(
@@ -48,11 +50,58 @@ class Camera:
             )
 
 
+@dataclass(frozen=True)
+class SignalSource:
+    """The block `signal.<name>`."""
+
+    kind: ClassVar[str] = "signal"
+    name: str
+    topic: str = setting("", "A JointState, WrenchStamped, Imu, FluidPressure or std_msgs topic.")
+    reliability: str = setting(
+        "best_effort", "As for a camera.", choices=("best_effort", "reliable")
+    )
+    required: bool = setting(True, "Whether a verdict is UNKNOWN without this signal.")
+    detect_frozen: bool = setting(True, "Treat a signal that never changes as a frozen driver.")
+    joint: str = setting("", "The one joint or channel to take; empty takes all.")
+    role: str = setting(
+        "", "gripper for fingers, or vacuum for suction. It turns on the gripper rules."
+    )
+    open: float = setting(
+        0.0, "Its reading when open or, for vacuum, when it holds nothing.", bounds=(-1e9, 1e9)
+    )
+    closed: float = setting(
+        0.0, "Its reading when closed on nothing or, for vacuum, when it holds.", bounds=(-1e9, 1e9)
+    )
+    tolerance: float = setting(
+        0.01, "Within this share of the stroke from closed, nothing is held.", bounds=(0, 0.25)
+    )
+    may_pass: bool = setting(False, "Whether the gripper alone may pass grasps and releases.")
+
+    def __post_init__(self) -> None:
+        check_all(self, key := f"signal.{self.name}.")
+        object.__setattr__(self, "role", self.role.strip().lower())
+        if self.role not in ("", *_ROLES):
+            raise InputError(f"'{key}role' cannot be '{self.role}'. {suggest(self.role, _ROLES)}")
+        if self.role == "vacuum" and self.open == self.closed == 0:  # A switch.
+            object.__setattr__(self, "closed", 1.0)
+        if self.role and self.open == self.closed:
+            raise InputError(f"Set '{key}open' and '{key}closed' to the gripper's two readings.")
+
+
+_ROLES = ("gripper", "vacuum")
+SOURCES: dict[str, tuple[type[Camera] | type[SignalSource], int]] = {
+    "cameras": (Camera, MAX_VIEWS),
+    "signals": (SignalSource, MAX_SIGNALS),
+}
+"""Each list of names, the block that each name has, and the most names."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The node's parameters, which are also the commands' flags and the API's options."""
 
     cameras: tuple[Camera, ...] = ()
+    signals: tuple[SignalSource, ...] = ()
 
     model: str = setting(
         "auto", "auto, smolvlm, guardian, internvl3, qwen3-vl, a hub id, or a folder."
@@ -105,6 +154,11 @@ class Settings:
         ("wrong_object",), "Categories that advise REPLAN at once.", choices=CATEGORIES
     )
 
+    thin_objects: tuple[str, ...] = setting(
+        ("paper", "sheet", "card", "cloth", "towel", "napkin", "shirt", "bag", "tape", "wire"),
+        "Things too thin for a gripper to feel. A step that names one is left to the cameras.",
+    )
+
     autostart: bool = setting(True, "Configure and activate at start.", node_only=True)
     settle_s: float = setting(
         0.0, "Wait this long after the end for the end frame.", bounds=(0, 60), node_only=True
@@ -139,30 +193,50 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_all(self)
-        names = [camera.name for camera in self.cameras]
-        if len(names) > MAX_VIEWS:
-            raise InputError(f"'cameras' has {len(names)} names; the limit is {MAX_VIEWS}.")
-        if len(set(names)) < len(names):
-            raise InputError(f"'cameras' repeats a name: {', '.join(names)}.")
+        for listing, (_, most) in SOURCES.items():
+            names = [source.name for source in getattr(self, listing)]
+            if len(names) > most:
+                raise InputError(f"'{listing}' has {len(names)} names; the limit is {most}.")
+            if len(set(names)) < len(names):
+                raise InputError(f"'{listing}' repeats a name: {', '.join(names)}.")
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> Settings:
         """Read flat, ROS-style names, such as `timeout_s` and `camera.wrist.topic`."""
-        listed = parameters.get("cameras", ())
-        listed = listed if isinstance(listed, (list, tuple)) else [listed]
-        if any(type(name) not in (str, int) for name in listed):
-            raise InputError(f"'cameras' must be a list of names, not {parameters['cameras']!r}.")
-        names = [str(name) for name in listed if name != ""]
-        blocks = {n: {f"camera.{n}.{key}": key for key in specs(Camera)} for n in names}
-        valid = {"cameras", *specs(cls), *(key for block in blocks.values() for key in block)}
+        names = {listing: _names(listing, parameters.get(listing, ())) for listing in SOURCES}
+        blocks = {
+            (listing, name): {f"{block.kind}.{name}.{key}": key for key in specs(block)}
+            for listing, (block, _) in SOURCES.items()
+            for name in names[listing]
+        }
+        valid = {*SOURCES, *specs(cls), *(key for keys in blocks.values() for key in keys)}
         for key in sorted(parameters.keys() - valid):
-            known = f"{key}.".startswith(tuple(f"camera.{name}." for name in names))
-            if key.startswith("camera.") and not known:
-                raise InputError(f"'{key}' is for a camera that 'cameras' does not list: {names}.")
+            kind = key.partition(".")[0]
+            listed = names.get(f"{kind}s") if "." in key else None
+            if listed is not None and not f"{key}.".startswith(
+                tuple(f"{kind}.{n}." for n in listed)
+            ):
+                raise InputError(f"'{key}' is for a {kind} that '{kind}s' does not list: {listed}.")
             inside = {name for name in valid if name.startswith(f"{key}.")}
             raise InputError(f"There is no setting '{key}'. {suggest(key, inside or valid)}")
-        cameras = tuple(
-            Camera(n, **{key: parameters[k] for k, key in blocks[n].items() if k in parameters})
-            for n in names
-        )
-        return cls(cameras=cameras, **{k: parameters[k] for k in specs(cls) if k in parameters})
+        values = {key: parameters[key] for key in specs(cls) if key in parameters}
+        for listing, (block, _) in SOURCES.items():
+            values[listing] = tuple(
+                block(
+                    n,
+                    **{
+                        key: parameters[k]
+                        for k, key in blocks[listing, n].items()
+                        if k in parameters
+                    },
+                )
+                for n in names[listing]
+            )
+        return cls(**values)
+
+
+def _names(listing: str, given: Any) -> list[str]:
+    listed = given if isinstance(given, (list, tuple)) else [given]
+    if any(type(name) not in (str, int) for name in listed):
+        raise InputError(f"'{listing}' must be a list of names, not {given!r}.")
+    return [str(name) for name in listed if name != ""]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
+from guardian_ros.core.timeline.signal import Signal
 from guardian_ros.core.timeline.stream import Stream
 from guardian_ros.core.timeline.view import View
 
@@ -22,6 +23,7 @@ class Timeline:
     """
 
     views: tuple[View, ...] = ()
+    signals: tuple[Signal, ...] = ()
 
     @property
     def streams(self) -> tuple[Stream, ...]:

@@ -34,8 +34,12 @@ class Frame:
     damaged: bool = False
 
     @classmethod
-    def of(cls, time_s: float, pixels: Pixels, *, damaged: bool = False) -> Frame:
-        return cls(time_s, lambda: pixels, damaged=damaged)
+    def of(cls, time_s: float, pixels: Pixels) -> Frame:
+        return cls(time_s, functools.partial(_itself, pixels))  # Unlike a lambda, it pickles.
+
+
+def _itself(pixels: Pixels) -> Pixels:
+    return pixels
 
 
 class StoredFrames(Sequence[Frame]):

@@ -1,18 +1,25 @@
 """Episodes from a ROS 2 bag: one for each STARTED and FINISHED pair of `SubtaskEvent`s."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 from guardian_ros.core.errors import InputError, Undecided, suggest
-from guardian_ros.core.settings import Camera, Settings
-from guardian_ros.core.timeline import View
+from guardian_ros.core.settings import Camera, Settings, SignalSource
+from guardian_ros.core.timeline import Signal, Timeline, View
+from guardian_ros.core.timeline.signal import MAX_SIGNALS
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.readers.bag_frames import BagFrames, moment_of, stamp_of
+from guardian_ros.episodes.readers.bag_signals import bag_samples
 from guardian_ros.episodes.readers.bag_storage import EVENT, Storage
 from guardian_ros.sensing.decode import read_message
 from guardian_ros.sensing.selection import is_resent
+from guardian_ros.sensing.signals.messages import ROBOT_TYPES, TYPES
 from guardian_ros.sensing.stamps import NS, Moment
+
+S = TypeVar("S", Camera, SignalSource)
 
 _STARTED, _FINISHED = 0, 1
 _PLAIN_PARTS: Final = ("", "camera", "color", "rgb", "image", "image_raw", "compressed")
@@ -27,7 +34,7 @@ def read_bag(path: Path, source: str, settings: Settings) -> Iterator[Episode | 
     storage = Storage(path)
     if not (topics := storage.topics(EVENT)):
         raise InputError("The bag has no SubtaskEvent. Record /guardian/events with the cameras.")
-    cameras = _Cameras(storage, settings)
+    sensors = _Sensors(storage, settings)
     begun: dict[tuple[str, str], tuple[Any, Moment, str]] = {}
     ended: dict[str, str] = {}  # Each topic's latest, since a planner may repeat an event.
     for topic, event, received in storage.messages(topics):
@@ -42,19 +49,19 @@ def read_bag(path: Path, source: str, settings: Settings) -> Iterator[Episode | 
             started, start, where = begun.pop(key)
             ended[topic] = event.attempt_id
             if event.kind == _FINISHED:
-                yield _episode(started, cameras.views(start, moment), source, where)
+                yield _episode(started, sensors.timeline(start, moment), source, where)
         elif event.kind == _FINISHED and ended.get(topic) != event.attempt_id:
             yield Skipped(where, "The bag holds its FINISHED, but not its STARTED.")
     yield from (Skipped(where, "The bag ends before its FINISHED.") for *_, where in begun.values())
 
 
-def _episode(event: Any, views: tuple[View, ...], source: str, where: str) -> Episode | Skipped:
+def _episode(event: Any, timeline: Timeline, source: str, where: str) -> Episode | Skipped:
     try:
         return Episode(
             id=event.attempt_id,
             instruction=event.subtask,
             task=event.task,
-            views=views,
+            **vars(timeline),
             source=source,
             extra={"episode_id": event.episode_id},
             where=where,
@@ -63,36 +70,30 @@ def _episode(event: Any, views: tuple[View, ...], source: str, where: str) -> Ep
         return Skipped(where, str(error))
 
 
-class _Cameras:
-    """The settings' cameras or, if there are none, every colour topic."""
+class _Sensors:
+    """The settings' cameras and signals or, with neither, every colour topic and robot signal."""
 
     def __init__(self, storage: Storage, settings: Settings) -> None:
         self._storage, self._settings = storage, settings
         self._topics = storage.topics("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-        if not self._topics:
-            raise InputError("The bag has no Image or CompressedImage message.")
-        cameras = [(c, self._topic_of(c)) for c in settings.cameras or self._colour_cameras()]
-        self._cameras = [(camera, topic) for camera, topic in cameras if topic]
+        cameras, signals = settings.cameras, settings.signals
+        if not cameras and not signals:
+            cameras, topics = tuple(self._colour_cameras()), storage.topics(*ROBOT_TYPES)
+            signals = tuple(SignalSource(t.strip("/").replace("/", "_"), t) for t in topics)
+        self._cameras = _present(cameras, self._topics)
+        self._signals = _present(signals[:MAX_SIGNALS], storage.topics(*TYPES))
+        if not self._cameras and not self._signals:
+            raise InputError("The bag has no Image or CompressedImage message, and no signal.")
 
-    def views(self, start: Moment, end: Moment) -> tuple[View, ...]:
-        return tuple(
-            View(
-                c.name,
-                moving=c.moving,
-                frames=BagFrames(self._storage, self._settings, c, topic, start, end),
-            )
-            for c, topic in self._cameras
+    def timeline(self, start: Moment, end: Moment) -> Timeline:
+        bag = (self._storage, self._settings)
+        return Timeline(
+            tuple(
+                View(c.name, moving=c.moving, frames=BagFrames(*bag, c, start, end))
+                for c in self._cameras
+            ),
+            tuple(Signal(s.name, partial(bag_samples, *bag, s, start, end)) for s in self._signals),
         )
-
-    def _topic_of(self, camera: Camera) -> str:
-        """A relative name matches in any namespace, since the bag does not say the node's."""
-        found = [t for t in self._topics if t == camera.topic or t.endswith(f"/{camera.topic}")]
-        if len(found) > 1:
-            raise InputError(f"Camera '{camera.name}' could be {' or '.join(found)}. Name one.")
-        if camera.required and not found:
-            hint = suggest(camera.topic, self._topics)
-            raise InputError(f"The bag lacks '{camera.topic}', camera '{camera.name}'. {hint}")
-        return "".join(found)
 
     def _colour_cameras(self) -> list[Camera]:
         copies = {f"{topic}/compressed" for topic in self._topics}
@@ -119,3 +120,19 @@ class _Cameras:
         except Undecided as error:
             return "depth" not in str(error)
         return True
+
+
+def _present(sources: Sequence[S], topics: list[str]) -> list[S]:
+    """Those in the bag, with their full topics. A relative name matches in any namespace."""
+    present = []
+    for source in sources:
+        about = f"{source.kind} '{source.name}'"
+        found = [t for t in topics if t == source.topic or t.endswith(f"/{source.topic}")]
+        if len(found) > 1:
+            raise InputError(f"The {about} could be {' or '.join(found)}. Name one.")
+        if source.required and not found:
+            raise InputError(
+                f"The bag lacks '{source.topic}', {about}. {suggest(source.topic, topics)}"
+            )
+        present += [replace(source, topic=topic) for topic in found]
+    return present

@@ -14,7 +14,7 @@ from guardian_ros.episodes.readers.bag_storage import Storage
 from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.decode import read_message
 from guardian_ros.sensing.selection import EndSelector, FrameSelector, StartSelector
-from guardian_ros.sensing.stamps import NS, Moment, StampedImage
+from guardian_ros.sensing.stamps import NS, Encoded, Moment, Stamped
 
 _MARGIN_S: Final = 1.0
 _FIRST_MESSAGES: Final = 4  # They show what offset the camera's clock always had.
@@ -33,30 +33,31 @@ class BagFrames(StoredFrames):
     storage: Storage
     settings: Settings
     camera: Camera
-    topic: str
     start: Moment
     end: Moment
 
     def first_and_last(self) -> tuple[Pixels, Pixels]:
         first, last = self._chosen()
-        return self._explained(first.image.decode), self._explained(last.image.decode)
+        return self._explained(first.value.decode), self._explained(last.value.decode)
 
     def listed(self) -> list[Frame]:
         first, last = (frame.arrived.ros for frame in self._chosen())
-        times = (received for *_, received in self.storage.messages([self.topic], first, last + 1))
+        times = (
+            received for *_, received in self.storage.messages([self.camera.topic], first, last + 1)
+        )
         return [Frame((t - first) / NS, functools.partial(self._read, t)) for t in times]
 
     def _read(self, received: int) -> Pixels:
-        (_, message, _), *_ = self.storage.messages([self.topic], received, received + 1)
+        (_, message, _), *_ = self.storage.messages([self.camera.topic], received, received + 1)
         return self._explained(lambda: read_message(message, self.camera.encoding).decode())
 
-    def _chosen(self) -> tuple[StampedImage, StampedImage]:
+    def _chosen(self) -> tuple[Stamped[Encoded], Stamped[Encoded]]:
         before, after = CameraBuffer(self.camera), CameraBuffer(self.camera)
         first = self._play(before, StartSelector([before], self.start, self.settings))
         starts = {self.camera.name: first}
         return first, self._play(after, EndSelector([after], self.end, self.settings, starts))
 
-    def _play(self, buffer: CameraBuffer, selector: FrameSelector) -> StampedImage:
+    def _play(self, buffer: CameraBuffer, selector: FrameSelector) -> Stamped[Encoded]:
         """Give `buffer` the messages around the selector's moment, as they arrived."""
         reach = round((self.settings.max_frame_age_s + _MARGIN_S) * NS)
         low, high = selector.moment.ros - reach, selector.moment.ros + reach
@@ -72,11 +73,13 @@ class BagFrames(StoredFrames):
         selector.update(moment_of(high))
         if selector.fault:
             raise InputError(str(selector.fault))
-        return selector.frames[self.camera.name]
+        return selector.chosen[self.camera.name]
 
     def _messages(self, low: int, high: int) -> Iterator[tuple[str, Any, int]]:
-        yield from itertools.islice(self.storage.messages([self.topic], 0, low), _FIRST_MESSAGES)
-        yield from self.storage.messages([self.topic], low, high)
+        yield from itertools.islice(
+            self.storage.messages([self.camera.topic], 0, low), _FIRST_MESSAGES
+        )
+        yield from self.storage.messages([self.camera.topic], low, high)
 
     def _explained(self, decode: Callable[[], Pixels]) -> Pixels:
         try:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.errors import InputError, suggest
-from guardian_ros.core.timeline import Frame, View
+from guardian_ros.core.timeline import Frame, Signal, View
 from guardian_ros.core.verdict import Kind
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
+from guardian_ros.episodes.signal_files import read_samples
 
 INDEX: Final = "episodes.jsonl"
 VERSION: Final = 1
@@ -56,6 +57,7 @@ def _episode(row: Row, index: Path, line: int, source: str) -> Episode:
         id=text(row, "id", required=True),
         instruction=text(row, "instruction", required=True),
         views=_views(row, index.parent, least=1 if is_plan else 2),
+        signals=_signals(row, index.parent),
         task=text(row, "task"),
         plan=plan,
         success=label(row, "success"),
@@ -84,6 +86,17 @@ def _views(row: Row, folder: Path, least: int) -> tuple[View, ...]:
         frames = [Frame(t, partial(read_image, f), f) for t, f in zip(times, files, strict=True)]
         found.append(View(name, moving=name in moving, frames=frames))
     return tuple(found)
+
+
+def _signals(row: Row, folder: Path) -> tuple[Signal, ...]:
+    files = row.get("signals") or {}
+    if not isinstance(files, dict) or not all(isinstance(path, str) for path in files.values()):
+        if row.get("views"):  # Rows have always been free to use the key for something else.
+            return ()
+        raise InputError("'signals' must map each signal's name to the path of a CSV file.")
+    paths = {name: folder / path.replace("\\", "/") for name, path in files.items()}
+    moved = texts(row, "signals_moved")
+    return tuple(Signal(n, partial(read_samples, path), n in moved) for n, path in paths.items())
 
 
 def _times(row: Row, count: int) -> Sequence[float]:

@@ -5,13 +5,16 @@ import functools
 import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
+import numpy as np
+
 from guardian_ros.core.errors import InputError, missing_extra
 from guardian_ros.core.pixels import Pixels
-from guardian_ros.core.timeline import Frame, StoredFrames, View
+from guardian_ros.core.timeline import Frame, Samples, Signal, StoredFrames, View
+from guardian_ros.core.timeline.signal import MAX_CHANNELS, MAX_SIGNALS, NO_SAMPLES
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import decode_image
 from guardian_ros.episodes.rows import Row, label, read_rows
@@ -55,8 +58,13 @@ class _Dataset:
         self._fps = float(self._info["fps"])
         features = self._info["features"]
         self._cameras = [key for key, feature in features.items() if _is_colour(key, feature)]
-        if not self._cameras:
-            raise InputError(f"{root} has no colour camera among: {', '.join(features)}.")
+        self._signals = [key for key, feature in features.items() if _is_signal(key, feature)][
+            :MAX_SIGNALS
+        ]
+        if not self._cameras and not self._signals:
+            raise InputError(
+                f"{root} has no colour camera and no signal among: {', '.join(features)}."
+            )
 
     def rows(self) -> Iterator[tuple[Row, str] | Skipped]:
         """Each episode's metadata, and where it stands."""
@@ -84,6 +92,7 @@ class _Dataset:
                 id=str(row["episode_index"]) + ("" if whole else f"#{number}"),
                 instruction=task,
                 views=tuple(self._view(row, key, first, last) for key in self._cameras),
+                signals=tuple(self._signal(row, key, first, last) for key in self._signals),
                 success=self._success(row) if whole else None,
                 source=self._source,
                 extra={} if whole else {"group": str(row["episode_index"])},
@@ -137,6 +146,20 @@ class _Dataset:
             frames = VideoFrames(video, start_s, end_s)
         return View(name, moving=sounds_moving(name), frames=frames)
 
+    def _signal(self, row: Row, key: str, first: int, last: int) -> Signal:
+        def read() -> Samples:
+            if not self._path("data_path", row, "data").is_file():  # Only the videos were copied.
+                return NO_SAMPLES
+            with _explained(key):
+                values = self._column(row, key)[first : last + 1]
+                samples = Signal.of(key, np.arange(len(values)) / self._fps, values).read()
+            names = self._info["features"][key].get("names") or ()
+            names = np.ravel(list(names.values()) if isinstance(names, dict) else names).tolist()
+            fit = len(set(names)) == len(names) == len(samples.channels)
+            return replace(samples, channels=tuple(map(str, names))) if fit else samples
+
+        return Signal(key.removeprefix("observation."), read)
+
     def _image(self, row: Row, key: str, index: int) -> Pixels:
         with _explained(f"the images of {key}"):
             (cell,) = self._column(row, key, ("frame_index", "==", index))
@@ -177,6 +200,14 @@ class _Embedded(StoredFrames):
     def listed(self) -> list[Frame]:
         indexes = enumerate(range(self.first, self.last + 1))
         return [Frame(n / self.fps, functools.partial(self.read, index)) for n, index in indexes]
+
+
+def _is_signal(key: str, feature: Row) -> bool:
+    """What was measured. An action is only what was asked for."""
+    shape, numeric = feature.get("shape", ()), feature["dtype"].startswith(("float", "int", "bool"))
+    return (
+        key.startswith("observation.") and numeric and len(shape) == 1 and shape[0] <= MAX_CHANNELS
+    )
 
 
 def _is_colour(key: str, feature: Row) -> bool:

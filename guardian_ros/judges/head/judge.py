@@ -50,6 +50,8 @@ class HeadJudge(Judge):
         GuardianError: The encoder is not the one that was taught on, or does not run on `device`.
     """
 
+    reads_signals = False
+
     def __init__(
         self,
         taught: Manifest,

@@ -41,6 +41,7 @@ class VlmJudge(Judge):
     """
 
     runtime: Runtime
+    reads_signals = False  # Numbers in a prompt sway a model, as logs do.
 
     def __init__(
         self,

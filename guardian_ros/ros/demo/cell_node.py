@@ -1,4 +1,4 @@
-"""The simulated cell as a node: three camera topics, and one service for the demo's executor."""
+"""The simulated cell as a node: its cameras, joints and wrist force, and one service for its executor."""
 
 import signal
 import sys
@@ -8,7 +8,8 @@ from typing import Any, Final
 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, JointState
+from geometry_msgs.msg import WrenchStamped
 
 from guardian_ros.core.errors import GuardianError
 from guardian_ros.plans.reader import read_plan
@@ -17,9 +18,11 @@ from guardian_ros.ros.spinning import new_context
 from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.parameters import CAMERAS
+from guardian_ros.sim.sensors import JOINTS, Sensors
 from guardian_ros.srv import CellCommand
 
 _REPEAT_S: Final = 0.1  # Between copies of a still frame.
+_SIGNAL_DEPTH: Final = 100
 _RENDER_S: Final = 0.5  # Of simulated time, between frames while the arm moves.
 _NEW_SCENE_FRAMES: Final = 5  # Sent before a reset's reply, so that no one acts on the old scene.
 
@@ -30,6 +33,8 @@ class CellNode(Node):
     def __init__(self, **options: Any) -> None:
         super().__init__("cell", **options)
         self._topics = {n: self.create_publisher(Image, f"~/{n}/image_raw", 5) for n in CAMERAS}
+        self._joints = self.create_publisher(JointState, "~/joint_states", _SIGNAL_DEPTH)
+        self._wrench = self.create_publisher(WrenchStamped, "~/wrench", _SIGNAL_DEPTH)
         self._lay_out(0)
         self.create_timer(_REPEAT_S, self._publish)
         self.create_service(CellCommand, "~/command", self._command)
@@ -41,7 +46,8 @@ class CellNode(Node):
     def _lay_out(self, seed: int) -> None:
         self._cell = Cell(seed)
         self._cameras = Cameras(self._cell.world)
-        self._cell.world.on_tick = self._film
+        self._sensors = Sensors(self._cell.world, seed)
+        self._cell.world.on_tick = self._tick
         self._render()
 
     def _command(self, request: Any, response: Any) -> Any:
@@ -66,7 +72,8 @@ class CellNode(Node):
         response.task = self._cell.task.text
         return response
 
-    def _film(self) -> None:
+    def _tick(self) -> None:
+        self._publish_signals()
         if self._cell.world.data.time - self._rendered_s >= _RENDER_S:
             self._render()
 
@@ -80,6 +87,16 @@ class CellNode(Node):
         for name, image in self._images.items():
             image.header.stamp, image.header.frame_id = stamp, name
             self._topics[name].publish(image)
+        self._publish_signals()
+
+    def _publish_signals(self) -> None:
+        joints, felt = JointState(name=JOINTS), WrenchStamped()
+        joints.header.stamp = felt.header.stamp = self.get_clock().now().to_msg()
+        joints.position, joints.velocity, joints.effort = self._sensors.joints().tolist()
+        force, torque = felt.wrench.force, felt.wrench.torque
+        force.x, force.y, force.z, torque.x, torque.y, torque.z = self._sensors.wrench().tolist()
+        self._joints.publish(joints)
+        self._wrench.publish(felt)
 
 
 def main() -> int:

@@ -9,7 +9,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.settings import Camera
+from guardian_ros.core.settings import Camera, SignalSource
 from guardian_ros.core.verdict import Fault
 
 _DEPTH: Final = 5
@@ -45,11 +45,16 @@ def mismatch(camera: Camera, publishers: list[Any]) -> Undecided | None:
             f"The topic carries {publishers[0].topic_type}, not {wanted}. A topic is read as "
             "CompressedImage when its name ends in /compressed.",
         )
-    if camera.reliability == "reliable" and "reliable" not in map(reliability_of, typed):
+    return qos_mismatch(camera, typed)
+
+
+def qos_mismatch(source: Camera | SignalSource, publishers: list[Any]) -> Undecided | None:
+    offered = set(map(reliability_of, publishers))
+    if source.reliability == "reliable" and offered and "reliable" not in offered:
         return Undecided(
             Fault.QOS_MISMATCH,
             "Its publisher's reliability policy is best_effort, but ours is reliable. Set "
-            f"camera.{camera.name}.reliability to best_effort.",
+            f"{source.kind}.{source.name}.reliability to best_effort.",
         )
     return None
 

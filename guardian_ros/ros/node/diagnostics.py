@@ -1,4 +1,4 @@
-"""The health of the judge, of each camera and of the recording, on /diagnostics."""
+"""The health of the judge, of each input and of the recording, on /diagnostics."""
 
 import time
 from collections import Counter
@@ -80,7 +80,7 @@ class Diagnostics:
 
     def _input(self, health: Health) -> tuple[Any, ...]:
         source, distrust, now = health.source, health.distrust, time.monotonic()
-        name = f"camera {source.name}"
+        name = f"{source.kind} {source.name}"
         before, then = self._counted.get(name, (health.received, 0.0))
         self._counted[name] = (health.received, now)
         values = {

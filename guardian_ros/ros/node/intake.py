@@ -35,7 +35,8 @@ class Intake:
         except InputError:
             self.close()
             raise
-        self._thread = SubscriptionThread(node.context, list(self._subscriptions.values()))
+        if settings.cameras:
+            self._thread = SubscriptionThread(node.context, list(self._subscriptions.values()))
 
     def check_publishers(self) -> None:
         """Give each camera whose publishers cannot reach us that fault."""
@@ -43,7 +44,7 @@ class Intake:
             return
         for camera, subscription in self._subscriptions.items():
             publishers = self._node.get_publishers_info_by_topic(subscription.topic_name)
-            self.live.set_mismatch(camera.name, mismatch(camera, publishers))
+            self.live.set_mismatch(camera, mismatch(camera, publishers))
 
     def close(self) -> None:
         self.live = None
@@ -58,7 +59,7 @@ class Intake:
         try:
             image = read_message(message, camera.encoding)
         except Undecided as error:
-            live.reject_frame(camera.name, error.with_traceback(None))
+            live.reject(camera, error.with_traceback(None))
             return
         live.add_frame(camera.name, image, to_nanoseconds(message.header.stamp))
         encoding = camera.encoding or getattr(message, "encoding", "")

@@ -28,6 +28,7 @@ from guardian_ros.ros.node.executor_queue import ExecutorQueue
 from guardian_ros.ros.node.intake import Intake
 from guardian_ros.ros.node.parameters import Parameters
 from guardian_ros.ros.node.requests import Requests
+from guardian_ros.ros.node.signal_intake import SignalIntake
 from guardian_ros.runtimes.memory import give_back
 from guardian_ros.verifier.events import Concluded, Events
 from guardian_ros.verifier.threads import LiveVerifier
@@ -57,6 +58,7 @@ class VerifierNode(LifecycleNode):
         self._judge: Judge | None = None
         self._live: LiveVerifier | None = None
         self._intake: Intake | None = None
+        self._signals: SignalIntake | None = None
         self._recorder: Recorder | None = None
         self._diagnoser: Diagnoser | None = None
         self._parts = contextlib.ExitStack()
@@ -105,6 +107,7 @@ class VerifierNode(LifecycleNode):
             self._judge.close()
         self._parts.close()
         self._judge = self._live = self._intake = self._recorder = self._diagnoser = None
+        self._signals = None
         self._events = self._new_events()
 
     def destroy_node(self) -> None:
@@ -163,6 +166,7 @@ class VerifierNode(LifecycleNode):
         try:
             settings = self._settings.read()
             self._intake = intake = self._own(Intake(self, settings))
+            self._signals = signals = self._own(SignalIntake(self, settings))
             taxonomy = Taxonomy.load(settings.taxonomy)
             if settings.record_dir:
                 self._recorder = self._own(Recorder(settings, self._events))
@@ -180,10 +184,12 @@ class VerifierNode(LifecycleNode):
         for warning in judge.warnings:
             _log.warning("%s", warning)
         self._diagnostics.judge, self._diagnostics.caveat = judge.name, judge.caveat
-        self._live = intake.live = LiveVerifier(settings, judge, self._events, self._now)
+        self._live = intake.live = signals.live = LiveVerifier(
+            settings, judge, self._events, self._now
+        )
         if settings.diagnose:
             self._diagnoser = self._own(Diagnoser(self._live, taxonomy))
-        intake.check_publishers()
+        self._health()
         return True
 
     def _loader(self, settings: Settings, loaded: Any) -> None:
@@ -226,6 +232,7 @@ class VerifierNode(LifecycleNode):
         )
 
     def _health(self) -> None:
-        if self._intake:
-            self._intake.check_publishers()
+        for intake in (self._intake, self._signals):
+            if intake:
+                intake.check_publishers()
         self._diagnostics.publish(self.state, self._live, self._recorder, self._diagnoser)

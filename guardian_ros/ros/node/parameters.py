@@ -9,11 +9,14 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.settings import Camera, Settings
+from guardian_ros.core.settings import Settings
 from guardian_ros.core.settings.file import ROS_OWN
 from guardian_ros.core.settings.spec import Spec, specs
 
-_CAMERAS: Final = Spec((), "The cameras' names, in the order that the model sees them.")
+_LISTINGS: Final = {
+    "cameras": Spec((), "The cameras' names, in the order that the model sees them."),
+    "signals": Spec((), "The signals' names."),
+}
 
 
 class Parameters:
@@ -29,12 +32,12 @@ class Parameters:
     def __init__(self, node: Node, in_use: Callable[[], bool]) -> None:
         self._node = node
         self._in_use = in_use
-        self._camera_keys: dict[str, str] = {}
+        self._block_keys: dict[str, tuple[str, str]] = {}
         # rclpy's own way to declare all overrides raises at an empty list, and has no getter.
         for name, parameter in node._parameter_overrides.items():
             if not name.startswith(ROS_OWN):
                 self._declare_one(name, _value(parameter), ParameterDescriptor())
-        self._declare({"cameras": _CAMERAS, **specs(Settings)})
+        self._declare(_LISTINGS | specs(Settings))
         node.add_on_set_parameters_callback(self._check)
 
     def read(self) -> Settings:
@@ -44,21 +47,25 @@ class Parameters:
             for name, parameter in self._node.get_parameters_by_prefix("").items()
             if not name.startswith(ROS_OWN)
         }
-        listed = values.get("cameras", ())
-        listed = {str(name) for name in (listed if isinstance(listed, list) else [listed])}
-        unlisted = {key for key, camera in self._camera_keys.items() if camera not in listed}
+        unlisted = set()
+        for key, (listing, name) in self._block_keys.items():
+            listed = values.get(listing, ())
+            if name not in map(str, listed if isinstance(listed, list) else [listed]):
+                unlisted.add(key)
         settings = Settings.from_parameters({k: v for k, v in values.items() if k not in unlisted})
-        if not settings.cameras:
+        if not settings.cameras and not settings.signals:
             raise InputError(
-                "'cameras' is empty. List the cameras' names, as config/webcam.yaml does, under "
-                "'/**' or this node's full name."
+                "'cameras' is empty, and so is 'signals'. List the cameras' names, as "
+                "config/webcam.yaml does, under '/**' or this node's full name."
             )
-        for camera in settings.cameras:
-            if not camera.topic:
-                raise InputError(f"'camera.{camera.name}.topic' is not set.")
-            block = {f"camera.{camera.name}.{key}": spec for key, spec in specs(Camera).items()}
-            self._declare({k: spec for k, spec in block.items() if k not in self._camera_keys})
-            self._camera_keys |= dict.fromkeys(block, camera.name)
+        for listing in _LISTINGS:
+            for source in getattr(settings, listing):
+                prefix = f"{source.kind}.{source.name}"
+                if not source.topic:
+                    raise InputError(f"'{prefix}.topic' is not set.")
+                block = {f"{prefix}.{key}": spec for key, spec in specs(source).items()}
+                self._declare({k: spec for k, spec in block.items() if k not in self._block_keys})
+                self._block_keys |= dict.fromkeys(block, (listing, source.name))
         return settings
 
     def _declare(self, wanted: Mapping[str, Spec]) -> None:
@@ -89,7 +96,7 @@ class Parameters:
                     raise InputError(
                         f"'{name}' is read at configure. Deactivate and clean up first."
                     )
-                if not name.startswith("camera."):  # Those are checked together, at configure.
+                if not name.startswith(("camera.", "signal.")):  # Checked together, at configure.
                     Settings.from_parameters({name: _value(parameter)})
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))

@@ -6,9 +6,11 @@ calls that `rclpy.wait_for_message` uses.
 """
 
 import contextlib
+import itertools
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Final
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -17,6 +19,7 @@ from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 
 _log = logging.getLogger(__name__)
 _WAIT_NS: Final = 100_000_000
+_POLL_S: Final = 0.01
 _JOIN_S: Final = 5.0
 
 
@@ -64,3 +67,41 @@ class SubscriptionThread:
                 taken = subscription.handle.take_message(subscription.msg_type, False)
                 if taken:
                     subscription.callback(taken[0])
+
+
+class PollingThread:
+    """Takes all that each subscription has, a hundred times a second.
+
+    At a kilohertz, waking for each message would cost more than reading it.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._served: tuple[tuple[Any, Callable[[list[Any]], None]], ...] = ()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="guardian-signals", daemon=True)
+        self._thread.start()
+
+    def add(self, subscription: Any, callback: Callable[[list[Any]], None]) -> None:
+        self._served += ((subscription, callback),)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(_JOIN_S)
+
+    def _run(self) -> None:
+        while not self._closed.wait(_POLL_S) and self._context.ok():
+            for subscription, callback in self._served:
+                try:
+                    with subscription.handle:
+                        take = partial(
+                            subscription.handle.take_message, subscription.msg_type, False
+                        )
+                        taken = list(
+                            itertools.islice(iter(take, None), subscription.qos_profile.depth)
+                        )
+                    if taken:
+                        callback([message for message, _ in taken])
+                except Exception:
+                    if self._context.ok():
+                        _log.exception("A signal's message could not be taken in")

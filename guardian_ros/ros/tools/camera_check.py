@@ -94,9 +94,9 @@ class _Listener:
     def _take(self, message: Any) -> None:
         now, stamp = self._now(), to_nanoseconds(message.header.stamp)
         self._arrivals.append((now, stamp))
-        self._encoding = self.buffer.camera.encoding or getattr(message, "encoding", "")
+        self._encoding = self.buffer.source.encoding or getattr(message, "encoding", "")
         try:
-            self.buffer.add(read_message(message, self.buffer.camera.encoding), stamp, now)
+            self.buffer.add(read_message(message, self.buffer.source.encoding), stamp, now)
         except Undecided as error:
             self.buffer.reject(error)
 
@@ -109,13 +109,13 @@ class _Listener:
             age_s = float(np.median([now.ros - stamp for now, stamp in self._arrivals])) / NS
             loss = loss_of([stamp for _, stamp in self._arrivals])
         qos = ", ".join(sorted(set(map(reliability_of, publishers))))
-        report = CameraReport(self.buffer.camera.name, self._topic, rate_hz, loss, age_s, qos, ())
+        report = CameraReport(self.buffer.source.name, self._topic, rate_hz, loss, age_s, qos, ())
         problems = self._problems(report, max_age_s) if times else [self._silence(publishers)]
         return dataclasses.replace(report, problems=tuple(problems))
 
     def _silence(self, publishers: list[Any]) -> tuple[str, str]:
-        key = f"camera.{self.buffer.camera.name}"
-        if wrong := mismatch(self.buffer.camera, publishers):
+        key = f"camera.{self.buffer.source.name}"
+        if wrong := mismatch(self.buffer.source, publishers):
             return str(wrong), f"Change {key}, or the driver, so that they agree."
         if publishers:
             return "It has a publisher, but no frame arrived.", _LOSS_CURE
@@ -132,12 +132,12 @@ class _Listener:
         )
 
     def _problems(self, report: CameraReport, max_age_s: float) -> Iterator[tuple[str, str]]:
-        buffer, key = self.buffer, f"camera.{self.buffer.camera.name}"
+        buffer, key = self.buffer, f"camera.{self.buffer.source.name}"
         try:
             if buffer.problem:
                 raise buffer.problem
             if buffer.newest:
-                buffer.newest.image.decode()
+                buffer.newest.value.decode()
         except Undecided as error:
             yield str(error), f"Use the driver's colour topic, or set {key}.encoding."
         if self._encoding.lower() in GUESSED:

@@ -1,0 +1,74 @@
+"""A signal as a CSV file: a header, and then a row for each time, with the seconds first."""
+
+import contextlib
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from guardian_ros.core.errors import InputError
+from guardian_ros.core.timeline import Samples, Signal
+from guardian_ros.core.timeline.signal import MAX_SAMPLES
+from guardian_ros.episodes.episode import Skipped
+from guardian_ros.episodes.rows import Row
+from guardian_ros.episodes.sheet import read_sheet
+
+_WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
+
+
+def read_samples(path: Path) -> Samples:
+    """An empty cell is NaN.
+
+    Raises:
+        InputError: The file cannot be read. The message names the line.
+    """
+    times: list[float] = []
+    columns: dict[str, list[float]] = {}
+
+    def add(row: Row, line: int) -> None:
+        (_, time), *cells = ((name, _number(name, cell)) for name, cell in row.items() if name)
+        if columns and len(cells) != len(columns):
+            raise InputError(f"The row has {len(cells) + 1} cells, not {len(columns) + 1}.")
+        if not math.isfinite(time) or (times and time < times[-1]):
+            raise InputError("The first column must be seconds, and must never go back.")
+        if len(times) == MAX_SAMPLES:
+            raise InputError(f"The file has over {MAX_SAMPLES} rows, which is the limit.")
+        times.append(time)
+        for name, value in cells:
+            columns.setdefault(name, []).append(value)
+
+    try:
+        for row in read_sheet(
+            path, _is_header, "seconds and one channel or more", add, as_typed=True
+        ):
+            if isinstance(row, Skipped):
+                raise InputError(str(row))
+    except OSError as error:
+        raise InputError(f"Cannot read the signal {path}: {error.strerror}.") from error
+    if not columns:
+        raise InputError(f"{path} has no rows of numbers.")
+    return Signal.of(str(path), times, columns).read()
+
+
+def as_csv(samples: Samples) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(("time_s", *samples.channels))
+    for time, row in zip(samples.times.tolist(), samples.values.tolist(), strict=True):
+        writer.writerow((f"{time:.6f}", *("" if math.isnan(v) else f"{v:.7g}" for v in row)))
+    return text.getvalue().encode()
+
+
+def _is_header(names: Sequence[str]) -> bool:
+    return len([name for name in names if name]) > 1 and not re.match(r"[-+]?[.,]?\d|$", names[0])
+
+
+def _number(name: str, cell: str) -> float:
+    if (typed := cell.strip().lower()) in _WORDS:
+        return _WORDS[typed]
+    with contextlib.suppress(ValueError):
+        # Sensors write no thousands, so a comma is a decimal one.
+        return float(typed.replace(",", ".").replace("\u2212", "-"))
+    raise InputError(f"'{name}' must be a number, not '{cell}'.")

@@ -1,0 +1,114 @@
+"""Whether a signal can be trusted."""
+
+from dataclasses import replace
+from typing import Final
+
+import numpy as np
+
+from guardian_ros.core.errors import Undecided
+from guardian_ros.core.settings import Settings, SignalSource
+from guardian_ros.core.timeline import Samples, Signal
+from guardian_ros.core.timeline.signal import Numbers
+from guardian_ros.core.verdict import Fault
+from guardian_ros.sensing.signals.buffer import missing_joint
+
+_LEAST_TO_BE_FROZEN: Final = 10  # Samples.
+_FLICKER_S: Final = 0.15  # No joint goes to zero and back in this time.
+_FLICKER_RAD: Final = 0.05
+
+
+def usable_signals(signals: tuple[Signal, ...], settings: Settings) -> tuple[Signal, ...]:
+    """`signals` without their absent channels, and without optional ones that are faulty.
+
+    One that the settings do not list is left as it is.
+
+    Raises:
+        Undecided: A required signal is missing or faulty.
+    """
+    found = {signal.name: signal for signal in signals}
+    for source in settings.signals:
+        try:
+            if source.name not in found:
+                raise Undecided(Fault.STALE_SIGNAL, "It has no samples for this attempt.")
+            found[source.name] = found[source.name].holding(
+                checked(found[source.name].read(), source)
+            )
+        except Undecided as error:
+            if source.required:
+                raise Undecided(error.fault, f"Signal '{source.name}': {error}") from error
+            found.pop(source.name, None)
+    return tuple(found.values())
+
+
+def checked(samples: Samples, source: SignalSource) -> Samples:
+    """`samples` without the channels that are NaN throughout, as an unmeasured effort is.
+
+    Raises:
+        Undecided: They are not finite, are constant, or come from two publishers.
+    """
+    measured = ~np.isnan(samples.values).all(axis=0)
+    names = np.array(samples.channels, str)
+    if not measured.any():
+        raise Undecided(Fault.BAD_SIGNAL, "It has no finite value.")
+    samples = replace(
+        samples, channels=tuple(names[measured].tolist()), values=samples.values[:, measured]
+    )
+    if source.role:  # Only its position matters, and that may rightly stay still.
+        columns, names = (
+            position_of(samples, source)[:, None],
+            np.array([source.joint or "its position"]),
+        )
+    else:
+        columns, names = samples.values, names[measured]
+    if (broken := ~np.isfinite(columns).all(axis=0)).any():
+        listed = ", ".join(names[broken][:4])
+        raise Undecided(Fault.BAD_SIGNAL, f"Some values are missing or not finite, in {listed}.")
+    if source.role == "gripper":
+        _check_one_publisher(samples.times, columns, 0.1 * abs(source.open - source.closed))
+    elif not source.role:
+        _check_one_publisher(
+            samples.times, columns[:, np.char.endswith(names, ".position")], _FLICKER_RAD
+        )
+        if (
+            source.detect_frozen
+            and len(columns) >= _LEAST_TO_BE_FROZEN
+            and not np.ptp(columns, axis=0).any()
+        ):
+            raise Undecided(
+                Fault.FROZEN_SIGNAL,
+                "It is constant. Restart its driver or, if that is as it should be, set "
+                f"signal.{source.name}.detect_frozen to false.",
+            )
+    return samples
+
+
+def position_of(samples: Samples, source: SignalSource) -> Numbers:
+    """The one channel that says how a gripper stands.
+
+    Raises:
+        Undecided: There is no such channel, or there are several.
+    """
+    channels = list(samples.channels)
+    named = [c for c in (f"{source.joint}.position", source.joint) if c in channels]
+    positions = [c for c in channels if c.rpartition(".")[2].lower() == "position"]
+    # A file that holds one joint need not name it.
+    unnamed = [
+        c
+        for c in positions or channels
+        if not source.joint or c.lower() == "position" or (len(channels) == 1 and not positions)
+    ]
+    if not named and len(unnamed) != 1:
+        raise missing_joint(source.joint, channels)
+    return samples.values[:, channels.index((named or unnamed)[0])]
+
+
+def _check_one_publisher(times: Numbers, positions: Numbers, least_jump: float) -> None:
+    zero = np.count_nonzero(positions, axis=1) == 0
+    jumps = np.abs(np.diff(positions, axis=0)).max(axis=1, initial=0) > least_jump
+    switches = times[1:][jumps & (zero[1:] != zero[:-1])]
+    if np.sum(np.diff(switches) < _FLICKER_S) >= 2:
+        raise Undecided(
+            Fault.BAD_SIGNAL,
+            "It keeps jumping to zero and back, so a second node, such as joint_state_publisher, "
+            "probably publishes the same joints. Stop that node.",
+        )
