@@ -1,7 +1,8 @@
 """A taught judge in the cell: `python benchmarks/cell.py JUDGE --test FOLDER --tasks N`.
 
 `--test` scores it on episodes, as they are and with their instructions shuffled. `--real` shows it
-other footage under instructions that it knows. `--tasks` runs the demo's closed loop, without ROS.
+other footage under instructions that it knows. `--tasks` runs the demo's closed loop, without ROS,
+with the gripper rules and without them.
 """
 
 import argparse
@@ -25,11 +26,13 @@ from guardian_ros.evaluate.statistics import rate
 from guardian_ros.evaluate.tables import figure
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import Manifest
+from guardian_ros.judges.signals.gripper import judge_grippers
 from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.plans.executor import Executor
 from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
-from guardian_ros.sim.parameters import CAMERAS, MOVING, PARAMETERS, limits
+from guardian_ros.sim.parameters import CAMERAS, GRIPPER_PARAMETERS, MOVING, PARAMETERS, limits
+from guardian_ros.sim.sensors import GripperLog
 from guardian_ros.sim.trial import with_oracle, without_verifier
 from guardian_ros.teach.methods.head.method import Head
 
@@ -72,6 +75,8 @@ class Watcher:
     """A `Verifier` that renders the cell's cameras and advises by the node's rule."""
 
     def __init__(self, cell, cameras, judge, settings):
+        self.settings, self.gripper = settings, GripperLog(cell.world, cell.seed)
+        self.overruled = False
         self.cell, self.cameras, self.judge = cell, cameras, judge
         self.recovery, self.frames = Recovery(settings), cameras.frames()
         self.mistakes = []
@@ -84,12 +89,17 @@ class Watcher:
 
     def begin(self, subtask, *, task, episode_id):
         self.start = self.frames
+        self.gripper.begin()
         return Receipt(subtask)
 
     def verify(self, attempt):
         self.frames = self.cameras.frames()
         views = tuple(View(n, self.start[n], self.frames[n], n in MOVING) for n in CAMERAS)
-        verdict = self.ask(Question(self.cell.task.text, attempt.attempt_id, views))
+        verdict = self.ask(
+            Question(
+                self.cell.task.text, attempt.attempt_id, views, signals=(self.gripper.signal(),)
+            )
+        )
         if verdict.fault or verdict.passed != self.cell.labels[-1].success:
             self.mistakes.append(verdict.fault or f"false {verdict.outcome}")
         return verdict
@@ -99,21 +109,35 @@ class Watcher:
 
     def ask(self, question):
         found = self.judge.decide(question, 600)
+        if (ruling := judge_grippers(question, self.settings)) is not None:
+            effects = ((j.outcome, j.category in self.settings.replan_on) for j in (found, ruling))
+            self.overruled |= len(set(effects)) > 1
+            found = ruling
         advice = self.recovery.advise(found, "task", question.subtask, question.kind).advice
         return Verdict.of(found, advice=advice, kind=question.kind, subtask=question.subtask)
+
+
+def one_task(judge, settings, seed):
+    cell = Cell(seed)
+    with contextlib.closing(Cameras(cell.world)) as cameras:
+        watcher = Watcher(cell, cameras, judge, settings)
+        how = limits(settings) | {"look_wait_s": 0.0}
+        executor = Executor(lambda *_: cell.plan(), cell.run, watcher, **how)
+        return executor.run(cell.task.text).completed and cell.done(), watcher
 
 
 def closed_loop(judge, settings, seeds):
     done, lost = collections.Counter(), collections.defaultdict(list)
     for seed in seeds:
-        cell = Cell(seed)
-        with contextlib.closing(Cameras(cell.world)) as cameras:
-            watcher = Watcher(cell, cameras, judge, settings)
-            how = limits(settings) | {"look_wait_s": 0.0}
-            executor = Executor(lambda *_, cell=cell: cell.plan(), cell.run, watcher, **how)
-            ours = executor.run(cell.task.text).completed and cell.done()
+        ours, watcher = one_task(judge, settings, seed)
+        # The cell repeats exactly, so it is run again only if the gripper changed some advice.
+        alone = (
+            one_task(judge, replace(settings, signals=()), seed)[0] if watcher.overruled else ours
+        )
         oracle = with_oracle(Cell(seed), settings)
-        done.update(none=without_verifier(Cell(seed)), taught=ours, oracle=oracle)
+        done.update(
+            none=without_verifier(Cell(seed)), taught=alone, with_gripper=ours, oracle=oracle
+        )
         if oracle and not ours:
             lost[", ".join(sorted(set(watcher.mistakes))) or "right verdicts"].append(seed)
     rates = {arm: figure(rate(arm, count, len(seeds)), arm) for arm, count in done.items()}
@@ -131,7 +155,9 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     for name in args.judges:
-        settings = Settings.from_parameters(PARAMETERS | {"judge": name, "threads": 1})
+        settings = Settings.from_parameters(
+            PARAMETERS | GRIPPER_PARAMETERS | {"judge": name, "threads": 1}
+        )
         taught = Manifest.named(name)
         cached = Calibrated(Head().load(taught, settings), taught.calibration)
         result = {"judge": name}

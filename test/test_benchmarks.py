@@ -117,3 +117,9 @@ def test_evaluation_scale():
     command = [sys.executable, ROOT / "benchmarks/evaluation_scale.py", "20"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert re.fullmatch(r"20 episodes: [\d.]+ s, [\d.]+ s of CPU, \d+ MB\n", printed)
+
+
+def test_gripper(run):
+    [found] = map(json.loads, run("benchmarks/gripper.py", 8))
+    assert found["missed grasp"]["failed"] == found["missed grasp"]["steps"] > 0
+    assert found["good step"]["failed"] == 0

@@ -11,11 +11,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop, deadline
-from guardian_ros.core.verdict import Fault, undecided
+from guardian_ros.core.verdict import Fault
 from guardian_ros.evaluate.cache import AnswerCache, TimedJudgement, code_digest
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.screening import screen, shown_to

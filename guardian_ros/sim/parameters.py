@@ -53,7 +53,13 @@ def for_demo(given: Mapping[str, Any]) -> dict[str, Any]:
     """The verifier's parameters. The judge is the cell's own, unless the user names a model."""
     own_model = given.get("server_url") or given.get("model", "auto") != "auto"
     chosen = {name: value for name, value in given.items() if not name.startswith("signal.")}
-    return PARAMETERS | {"judge": "" if own_model else "cell"} | chosen | CAMERA_PARAMETERS | SIGNAL_PARAMETERS
+    return (
+        PARAMETERS
+        | {"judge": "" if own_model else "cell"}
+        | chosen
+        | CAMERA_PARAMETERS
+        | SIGNAL_PARAMETERS
+    )
 
 
 def limits(settings: Settings) -> dict[str, Any]:

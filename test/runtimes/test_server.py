@@ -14,7 +14,7 @@ from guardian_ros.runtimes.base import Turn
 from guardian_ros.runtimes.load import load_runtime
 
 RED, GREEN, BLUE, GREY = (
-    np.full((32, 48, 3), colour, np.uint8)
+    np.full((24, 48, 3), colour, np.uint8)  # Too small for the picture checks.
     for colour in ((200, 0, 0), (0, 200, 0), (0, 0, 200), (99, 99, 99))
 )
 YES = completion("Yes", [{"Yes": 0.6, "yes": 0.15, "No": 0.25}])

@@ -1,4 +1,4 @@
-"""The simulated cell as a node: its cameras, joints and wrist force, and one service for its executor."""
+"""The simulated cell as a node: its cameras, joints and wrist force, and a service to drive it."""
 
 import signal
 import sys
@@ -6,10 +6,10 @@ import threading
 import time
 from typing import Any, Final
 
+from geometry_msgs.msg import WrenchStamped
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import Image, JointState
-from geometry_msgs.msg import WrenchStamped
 
 from guardian_ros.core.errors import GuardianError
 from guardian_ros.plans.reader import read_plan
