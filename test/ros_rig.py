@@ -94,7 +94,7 @@ class Robot:
         """Start the node. `front__required` stands for `camera.front.required`."""
         self.judge = judge or ScriptedJudge()
         values = {
-            "cameras": list(cameras),
+            "cameras": list(cameras) or [""],
             "judge_ahead": "never",
             "max_frame_age_s": 20,  # A loaded machine must not make frames stale.
             "timeout_s": PATIENCE_S,

@@ -4,11 +4,14 @@ import re
 from pathlib import Path
 
 from guardian_ros.core import pixels, question, request
-from guardian_ros.core.settings import Camera, Settings
+from guardian_ros.core.settings import Camera, Settings, SignalSource
 from guardian_ros.core.settings.spec import specs
+from guardian_ros.core.timeline.signal import MAX_CHANNELS, MAX_SIGNALS
 from guardian_ros.core.verdict import CATEGORIES, Fault
 from guardian_ros.outputs import diagnoser, recorder
 from guardian_ros.sensing import buffer
+from guardian_ros.sensing.signals.buffer import MAX_BUFFERED
+from guardian_ros.sensing.signals.collector import MAX_KEPT
 from guardian_ros.verifier import registry, store, verifier
 
 ROOT = Path(__file__).parents[1]
@@ -21,7 +24,8 @@ def section(title):
 
 def parameter_rows():
     camera = {f"camera.<name>.{name}": spec for name, spec in specs(Camera).items()}
-    for name, spec in (camera | specs(Settings)).items():
+    signal = {f"signal.<name>.{name}": spec for name, spec in specs(SignalSource).items()}
+    for name, spec in (camera | signal | specs(Settings)).items():
         default = spec.default
         if isinstance(default, tuple):
             default = f"[{', '.join(default)}]"
@@ -33,7 +37,7 @@ def parameter_rows():
 
 def test_the_parameter_table_matches_the_settings():
     rows = [line for line in section("Parameters").splitlines() if line.startswith("| `")]
-    assert rows[1:] == list(parameter_rows()), "\n".join(parameter_rows())
+    assert rows[2:] == list(parameter_rows()), "\n".join(parameter_rows())
 
 
 def test_every_fault_category_and_verdict_field_is_listed():
@@ -48,6 +52,10 @@ def test_the_limits_are_the_codes():
     rows = dict(re.findall(r"^\| (.+?) \| ([\d,]+)", section("Limits"), re.MULTILINE))
     assert {name: int(value.replace(",", "")) for name, value in rows.items()} == {
         "Cameras": question.MAX_VIEWS,
+        "Signals": MAX_SIGNALS,
+        "Channels in a signal": MAX_CHANNELS,
+        "Samples buffered for a signal": MAX_BUFFERED,
+        "Samples kept of a signal in one attempt": MAX_KEPT,
         "Pixels in a frame": pixels.MAX_PIXELS,
         "Characters in a task or subtask": question.MAX_TEXT_CHARS,
         "Characters in an id": request.MAX_ID_CHARS,

@@ -26,11 +26,16 @@ def read_samples(path: Path) -> Samples:
     """
     times: list[float] = []
     columns: dict[str, list[float]] = {}
+    header: list[str] = []
+
+    def is_header(names: Sequence[str]) -> bool:
+        header[:] = filter(None, names)
+        return len(header) > 1 and not re.match(r"[-+]?[.,]?\d|$", names[0])
 
     def add(row: Row, line: int) -> None:
         (_, time), *cells = ((name, _number(name, cell)) for name, cell in row.items() if name)
-        if columns and len(cells) != len(columns):
-            raise InputError(f"The row has {len(cells) + 1} cells, not {len(columns) + 1}.")
+        if len(cells) + 1 != len(header):
+            raise InputError(f"The row has {len(cells) + 1} cells, not {len(header)}.")
         if not math.isfinite(time) or (times and time < times[-1]):
             raise InputError("The first column must be seconds, and must never go back.")
         if len(times) == MAX_SAMPLES:
@@ -41,7 +46,7 @@ def read_samples(path: Path) -> Samples:
 
     try:
         for row in read_sheet(
-            path, _is_header, "seconds and one channel or more", add, as_typed=True
+            path, is_header, "seconds and one channel or more", add, as_typed=True
         ):
             if isinstance(row, Skipped):
                 raise InputError(str(row))
@@ -59,10 +64,6 @@ def as_csv(samples: Samples) -> bytes:
     for time, row in zip(samples.times.tolist(), samples.values.tolist(), strict=True):
         writer.writerow((f"{time:.6f}", *("" if math.isnan(v) else f"{v:.7g}" for v in row)))
     return text.getvalue().encode()
-
-
-def _is_header(names: Sequence[str]) -> bool:
-    return len([name for name in names if name]) > 1 and not re.match(r"[-+]?[.,]?\d|$", names[0])
 
 
 def _number(name: str, cell: str) -> float:

@@ -5,7 +5,7 @@ import pytest
 from footage import shade, write_video
 
 from guardian_ros.core.question import Question
-from guardian_ros.core.timeline import Frame, Stream, Timeline, View
+from guardian_ros.core.timeline import Frame, Signal, Stream, Timeline, View
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.video import VideoFrames
 
@@ -51,3 +51,19 @@ def test_a_new_kind_of_evidence_cannot_be_left_out(holder):
     assert kinds <= {field.name for field in dataclasses.fields(holder)}
     with pytest.raises(TypeError, match="content"):
         type("Sound", (Stream,), {})()
+
+
+def test_signals_are_cut_reversed_frozen_and_digested_with_the_frames():
+    def felt(*values):
+        return Timeline(timeline(0, 40, 80).views, (Signal.of("force", [0, 0.5, 1], values),))
+
+    def values(found):
+        return found.signals[0].read().values.ravel().tolist()
+
+    whole = felt(1, 2, 5)
+    assert values(whole.cut(0.6, 1)) == [2, 5]
+    assert (values(whole.reversed()), values(whole.frozen())) == ([5, 2, 1], [1, 1, 1])
+    assert (values(whole.at_start()), values(whole.judged())) == ([1], [1, 2, 5])
+    assert values(whole.ending_as(felt(10, 10, 17))) == [1, 1, 8]
+    assert whole.digest() != felt(1, 3, 5).digest()
+    assert (whole.same_as(felt(1, 2, 5)), whole.same_as(felt(1, 3, 5))) == (True, False)

@@ -7,7 +7,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.settings import Camera, Settings
+from guardian_ros.core.settings import Camera, Settings, SignalSource
 from guardian_ros.episodes import Skipped
 from guardian_ros.episodes.readers.bag import read_bag
 from guardian_ros.episodes.readers.bag_storage import EVENT
@@ -30,9 +30,9 @@ def stamp(seconds):
     return STORE.types["builtin_interfaces/msg/Time"](*divmod(time, 10**9))
 
 
-def write(path, events, storage=StoragePlugin.MCAP, stamps=lambda s: s, frames=range(80)):
+def write(path, events, storage=StoragePlugin.MCAP, stamps=lambda s: s, frames=range(80), more=()):
     """Frame n is taken at n / 10 s, is recorded 0.12 s later, and has n as its red value."""
-    messages = []
+    messages = list(more)
     for n in frames:
         header = STORE.types["std_msgs/msg/Header"](stamp(stamps(n / 10)), "")
         for topic in (LEFT, WRIST, "/guardian/overlay", "/range/image_raw"):
@@ -124,3 +124,27 @@ def test_bags_that_cannot_be_used(tmp_path):
         file.write_bytes(file.read_bytes()[:9000])
         with pytest.raises(InputError, match="Cannot read the bag"):
             list(read_bag(file.parent, "", Settings()))
+
+
+@pytest.mark.parametrize("configured", [False, True])
+def test_signals_are_cut_to_the_attempt(tmp_path, configured):
+    kind = STORE.types["sensor_msgs/msg/JointState"]
+    header, none = STORE.types["std_msgs/msg/Header"], np.empty(0)
+    joints = [
+        (
+            n / 50 + 0.005,
+            "/joint_states",
+            kind(header(stamp(n / 50), ""), ["a"], np.array([n / 50]), none, none),
+        )
+        for n in range(300)
+    ]
+    settings = Settings(signals=(SignalSource("arm", "joint_states"),) if configured else ())
+    [episode] = read_bag(write(tmp_path / "bag", ONE, more=joints), "", settings)
+    (signal,) = episode.question().signals
+    assert (signal.name, len(episode.views)) == (("arm", 0) if configured else ("joint_states", 2))
+    assert signal.read().values[[0, -1], 0].tolist() == [1.04, 3.06]
+
+
+def test_every_frame_of_the_attempt_can_be_read(tmp_path):
+    [episode] = read_bag(write(tmp_path / "bag", ONE), "", Settings())
+    assert [frame.read()[0, 0, 0] for frame in episode.views[0].frames] == list(range(10, 32))

@@ -46,6 +46,8 @@ def write(root, version, dtype="video"):
         KEY: {"dtype": dtype},
         "observation.images.range": {"dtype": "video", "info": {"video.is_depth_map": True}},
         "next.success": {"dtype": "bool"},
+        "observation.state": {"dtype": "float32", "shape": [2], "names": {"motors": ["a", "b"]}},
+        "action": {"dtype": "float32", "shape": [2]},
     }
     info = {"codebase_version": version, "fps": 10, "chunks_size": 2, "features": features}
     info["data_path"], info["video_path"] = PATHS[version]
@@ -58,6 +60,7 @@ def write(root, version, dtype="video"):
             [
                 {"episode_index": n, "frame_index": i, "task_index": task}
                 | {"next.success": (n, i) == (1, 3), KEY: png(SHADES[n][i])}
+                | {"observation.state": [n, i]}
                 for i, task in enumerate(tasks)
             ]
         )
@@ -118,3 +121,12 @@ def test_bad_metadata(tmp_path, info, words):
     (write(tmp_path, "v3.0") / "meta/info.json").write_text(info)
     with pytest.raises(InputError, match=words):
         list(read_lerobot(tmp_path, "arm"))
+
+
+@pytest.mark.parametrize("version", PATHS)
+def test_what_was_measured_is_a_signal(tmp_path, version):
+    *_, last = read_lerobot(write(tmp_path, version), "arm")
+    (signal,) = last.question().signals
+    samples = signal.read()
+    assert (signal.name, samples.channels, samples.times[-1]) == ("state", ("a", "b"), 0.5)
+    assert samples.values[[0, -1]].tolist() == [[2, 4], [2, 9]]
