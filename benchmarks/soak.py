@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
@@ -29,7 +30,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, JointState
 
 from guardian_ros.msg import Verdict
 from guardian_ros.ros.client import Client
@@ -42,6 +43,11 @@ CAMERAS = ("front", "left", "right", "wrist")
 PLANNERS, RATE_HZ = 4, 30
 TIMEOUT_S, MAX_AGE_S = 2.0, 0.5
 SIZES = ((120, 160), (144, 192))
+SIGNAL_FAULTS = {
+    "signal drops": lambda tick: [],
+    "signal is not finite": lambda tick: [float("nan")],
+    "signal has two publishers": lambda tick: [0.0, tick] * 2,
+}
 VANISHING_CLIENT = """
 import os, sys, threading
 from guardian_ros.ros.client import Client
@@ -54,7 +60,7 @@ client.verify(attempt)
 
 
 class World:
-    """The cameras and `/clock`, at 30 Hz. Each picture shows its tick's number.
+    """The cameras, a signal and `/clock`, at 30 Hz. Each sample shows its tick's number.
 
     The scenes repeat, and the node rightly takes a start frame that looks like the last end frame
     for that very frame. So the number has to be a visible change.
@@ -69,6 +75,8 @@ class World:
         self._cameras = {
             name: node.create_publisher(Image, name, qos_profile_sensor_data) for name in CAMERAS
         }
+        self._joints = node.create_publisher(JointState, "joints", qos_profile_sensor_data)
+        self.signal_fault = None
         self._shown = {}
         node.create_timer(1 / RATE_HZ, self._tick)
 
@@ -76,6 +84,10 @@ class World:
         tick = self.ticks = self.ticks + 1
         now = round((100_000 + time.monotonic() + self.offset_s) * 1e9)
         self._clock.publish(Clock(clock=to_time(now)))
+        for position in SIGNAL_FAULTS.get(self.signal_fault, lambda tick: [tick])(float(tick)):
+            joints = JointState(name=["tick"], position=[position])
+            joints.header.stamp = to_time(now)
+            self._joints.publish(joints)
         for name, publisher in self._cameras.items():
             if name != self.frozen:
                 self._shown[name] = numbered(self._scenes[self.sizes[name]][tick % 19], tick)
@@ -134,7 +146,7 @@ class Soak:
         for start, end in ticks:
             age_s = max(first_tick - start, last_tick - end) / RATE_HZ
             self.oldest_s = max(self.oldest_s, age_s)
-            if end <= start or age_s > 2 * MAX_AGE_S or len(ticks) != len(CAMERAS):
+            if end <= start or age_s > 2 * MAX_AGE_S or len(ticks) != len(CAMERAS) + 1:
                 self.violations.append(f"{self.latest_trouble}: {ticks} is {age_s:.2f} s old.")
 
     def _published(self, message):
@@ -153,6 +165,7 @@ class Soak:
             "camera drops": lambda: self._for_a_while("dropped", camera),
             "camera freezes": lambda: self._for_a_while("frozen", camera),
             "camera changes size": lambda: world.sizes.update({camera: 1 - world.sizes[camera]}),
+            **{name: partial(self._for_a_while, "signal_fault", name) for name in SIGNAL_FAULTS},
             "clock jumps back": lambda: self._jump(-rng.uniform(1, 30)),
             "clock jumps on": lambda: self._jump(rng.uniform(1, 30)),
             "clock jumps with a camera down": lambda: self._for_a_while("dropped", camera, -1.0),
@@ -214,6 +227,8 @@ def soak(attempts, rounds, folder):
         "model": "soak",
         "cameras": CAMERAS,
         **{f"camera.{name}.topic": name for name in CAMERAS},
+        "signals": ["joints"],
+        "signal.joints.topic": "joints",
         "use_sim_time": True,
         "timeout_s": TIMEOUT_S,
         "max_frame_age_s": MAX_AGE_S,

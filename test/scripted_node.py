@@ -26,6 +26,7 @@ def soak(question, stop):
     """Does as the subtask says, heedless of `stop`, and names the pictures that it was shown."""
     time.sleep({"hang": 3.0, "dawdle": 0.5}.get(question.subtask, 0))
     ticks = [[number_of(view.start), number_of(view.end)] for view in question.views]
+    ticks += [s.read().values[[0, -1], 0].astype(int).tolist() for s in question.signals]
     return replace(FAIL if question.subtask == "fail" else PASS, details={"ticks": str(ticks)})
 
 

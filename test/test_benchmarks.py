@@ -12,6 +12,7 @@ import tokenizers
 import transformers
 from blocks import attempt, category_of, record
 from damage import film, scene
+from drawn_signals import record_presses
 
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.sim.collect import scene_samples
@@ -123,3 +124,21 @@ def test_gripper(run):
     [found] = map(json.loads, run("benchmarks/gripper.py", 8))
     assert found["missed grasp"]["failed"] == found["missed grasp"]["steps"] > 0
     assert found["good step"]["failed"] == 0
+
+
+def test_signals(run, tmp_path):
+    folder = record_presses(tmp_path, [True, True, True, False] * 4)
+    found = {
+        k: v
+        for line in run("benchmarks/signals.py", folder, "--sizes")
+        for k, v in json.loads(line).items()
+    }
+    assert float(found["taught"][:5]) > 0.85 > float(found["duration alone"][:5])
+
+
+def test_signal_load():
+    pytest.importorskip("ros_rig")
+    command = [sys.executable, ROOT / "benchmarks/signal_load.py", "1", "--verdicts=2"]
+    found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    assert found["categories"] == ["imprecise_grasp_or_push"]
+    assert found["share_of_a_core"] > 0

@@ -26,6 +26,7 @@ from guardian_ros.teach.demonstrations.pipeline import (
 from guardian_ros.teach.demonstrations.validation import tested
 from guardian_ros.teach.gate import SLOW_BASELINE_EPISODES
 from guardian_ros.teach.methods.head.method import Head
+from guardian_ros.teach.methods.signals.method import SIGNALS
 from guardian_ros.teach.methods.table import METHODS
 from guardian_ros.teach.pipeline import TeachOptions, teach
 from guardian_ros.teach.split import WAYS
@@ -59,9 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--method",
         type=str.lower,
-        choices=(GOAL, *METHODS),
-        help="Default: goal or head, whichever suits the episodes.",
+        choices=(GOAL, SIGNALS, *METHODS),
+        help="Default: goal, signals or head, whichever suits the episodes.",
     )
+    add("--no-signals", action="store_true", help="Learn from the cameras alone.")
     add(
         "--false-pass-rate",
         type=_rate,
@@ -109,7 +111,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(figures)
         return DONE
     print(f"Method: {figures['method']}. {figures['method_reason']}", end="\n\n")
-    if figures["method"] == GOAL:
+    if figures["method"] in (GOAL, SIGNALS):
         _print_tasks(figures)
     else:
         _print_test(figures)
@@ -122,8 +124,8 @@ def _teach(args: argparse.Namespace) -> Figures:
     selection = selection_from(args, demonstrations=args.demos)
     if not args.paths and not (args.add and aliases):
         raise InputError("Name the episodes to teach from. Only --add with --alias needs none.")
-    if args.add and args.method not in (None, GOAL):
-        raise InputError(f"--add works only with the method {GOAL}.")
+    if args.add and args.method not in (None, GOAL, SIGNALS):
+        raise InputError(f"--add works only with the methods {GOAL} and {SIGNALS}.")
     if args.add:
         choice = Choice(GOAL, "The judge that is added to has it.")
     elif args.method:
@@ -132,7 +134,7 @@ def _teach(args: argparse.Namespace) -> Figures:
         choice = Choice(Head.name, f"Options were given that the method {GOAL} does not have.")
     else:
         choice = choose_method(selection, settings, aliases)
-    if choice.method == GOAL:
+    if choice.method in (GOAL, SIGNALS):
         demonstrated = DemonstrationOptions(
             selection=selection,
             out=args.out,
@@ -140,6 +142,8 @@ def _teach(args: argparse.Namespace) -> Figures:
             aliases=aliases,
             encoder=args.encoder,
             only_if_valid=choice.head_may_do,
+            cameras=choice.method == GOAL,
+            signals=not args.no_signals,
         )
         try:
             figures = teach_from_demonstrations(demonstrated, settings)

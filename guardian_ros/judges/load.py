@@ -40,12 +40,12 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     if not settings.judge:
         return PlanRules(_general(settings, runtime) or UnchangedJudge())
     taught = Manifest.named(settings.judge)
-    taught.check_cameras(settings)
+    taught.check_inputs(settings)
     judge: Judge = Calibrated(load_taught(taught, settings), taught.calibration)
     if taught.objections:
         judge.caveat = f"This judge did not pass its test. {' '.join(taught.objections)}"
         judge.warnings += (judge.caveat,)
-    if taught.method in ("goal", "head"):  # The other methods are the general model themselves.
+    if taught.method in ("goal", "head", "signals"):  # The others are the general model itself.
         wanted = _model_is_chosen(settings) or not _is_at_chance(settings)
         judge = Cascade(judge, _general(settings, runtime) if wanted else None)
     return PlanRules(judge, taught.goals())
@@ -71,7 +71,12 @@ def load_taught(taught: Manifest, settings: Settings) -> Judge:
         loader = importlib.import_module(LOADERS[taught.method])
     except ImportError as error:
         raise missing_extra(error, "cpu") from error
-    return OnTaughtViews(loader.load(taught, settings), taught)
+    judge = OnTaughtViews(loader.load(taught, settings), taught)
+    if taught.signals and taught.cameras:
+        from guardian_ros.judges.signals.judge import SignalJudge  # SciPy is slow to import.
+
+        return SignalJudge(taught, settings, judge)
+    return judge
 
 
 def load_vlm(

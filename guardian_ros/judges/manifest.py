@@ -32,6 +32,7 @@ CELL: Final = "cell"
 
 LOADERS: Final = {
     "goal": "guardian_ros.judges.goal.judge",
+    "signals": "guardian_ros.judges.signals.judge",
     "head": "guardian_ros.judges.head.judge",
     "failsense": "guardian_ros.judges.vlm.failsense",
     "lora": "guardian_ros.judges.vlm.finetuned",
@@ -124,8 +125,19 @@ class Manifest:
             return None
         return Goals.from_dict(json.loads((self.folder / GOALS).read_bytes()))
 
-    def check_cameras(self, settings: Settings) -> None:
-        """Raise `InputError` if cameras are configured, and one that was taught is not."""
+    @property
+    def signals(self) -> Sequence[str]:
+        """The names of those that it judges by."""
+        return self.details.get("signals", ())
+
+    def check_inputs(self, settings: Settings) -> None:
+        """Raise `InputError` if inputs are configured, and one that was taught is not."""
+        felt = {signal.name for signal in settings.signals}
+        if (felt or settings.cameras) and not felt >= {*self.signals}:
+            raise InputError(
+                f"The judge {self.folder} was taught the signals {', '.join(self.signals)}. List "
+                "them in 'signals', or teach it again with --no-signals."
+            )
         names = [camera.name for camera in settings.cameras]
         if names and not {*self.cameras} <= {*names}:
             raise InputError(

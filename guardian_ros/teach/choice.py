@@ -11,6 +11,7 @@ from guardian_ros.teach.demonstrations.examples import MOST_EXAMPLES
 from guardian_ros.teach.demonstrations.lesson import LEAST_DEMONSTRATIONS
 from guardian_ros.teach.demonstrations.pipeline import GOAL, MOST_TASKS, group_by_task
 from guardian_ros.teach.methods.head.method import Head
+from guardian_ros.teach.methods.signals.method import SIGNALS
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 _HEAD_EPISODES = 200  # With fewer, the head is seldom worth deploying.
@@ -40,6 +41,8 @@ def choose_method(selection: Selection, settings: Settings, aliases: Mapping[str
     count, failures = round(share * len(subtasks)), sum(not e.success for e in subtasks)
     scarce = sum(share * sum(bool(e.success) for e in t) < LEAST_DEMONSTRATIONS for t in tasks)
     has_failures = share * failures >= _HEAD_FAILURES
+    if subtasks and not any(episode.views for episode in subtasks):
+        return Choice(SIGNALS, "The episodes have signals, and no camera.")
     if count < LEAST_EPISODES:
         return Choice(GOAL, f"{count} episodes are too few to train a network on.")
     if len(subtasks) < len(labelled):

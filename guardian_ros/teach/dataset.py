@@ -50,6 +50,8 @@ def read_dataset(
     for episode, question in corpus.questions():
         if episode.success is None:
             unlabelled += 1
+        elif not episode.views and not episode.plan:
+            raise InputError(f"{episode.where} has no camera. Use --method signals.")
         elif episode.plan:
             plans.append(Recorded(episode))
         else:

@@ -6,9 +6,13 @@ from ros_rig import SCRIPTED_NODE  # isort: skip
 
 import pytest
 from damage import scene
+from drawn_signals import gripper, stroke
 from PIL import Image
 
-from guardian_ros.episodes import read_folder
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import Signal, View
+from guardian_ros.episodes import EpisodeWriter, read_folder
+from guardian_ros.ros.tools.process import parameter_file
 from guardian_ros.ros.tools.replay import replay
 
 
@@ -87,3 +91,19 @@ def test_a_bad_model_or_folder_exits_with_the_cause(tmp_path):
     result = guardian(folder, "--model", tmp_path / "no-such-model")
     assert (result.returncode, "no-such-model" in result.stderr) == (2, True)
     assert "Traceback" not in result.stderr
+
+
+def test_signals_are_played_to_the_node_with_or_without_a_camera(tmp_path):
+    writer = EpisodeWriter(tmp_path / "episodes")
+    for name, views, shares in (
+        ("a", (), (1, 0)),
+        ("b", (View("top", scene(0), scene(0, 9)),), (1, 1)),
+    ):
+        times, values = stroke(*shares)
+        felt = (Signal.of("gripper", times / 4, {"finger.position": values}),)
+        writer.append(name, Question("", "grasp the cup", views, signals=felt))
+    settings = gripper(joint="finger", topic="/joint_states") | {"allow_guess": False}
+    (config := tmp_path / "cell.yaml").write_text(parameter_file(settings))
+    done = guardian(writer.folder, f"--config={config}", "--runtime=cpu", "--json")
+    verdicts = json.loads(done.stdout)["verdicts"]
+    assert [v["category"] for v in verdicts] == ["imprecise_grasp_or_push", "no_gripper_close"]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from signals import press, record_presses
+from drawn_signals import press, record_presses
 
 from guardian_ros import InputError
 from guardian_ros.episodes import read_folder

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from damage import scene
+from drawn_signals import TIMES, gripper, stroke
 from fake_server import FakeServer, completion
 from fakes import ScriptedJudge
-from signals import TIMES, gripper, stroke
 
 from guardian_ros import Guardian, InputError, Settings
 from guardian_ros.core.question import Question, View

@@ -88,7 +88,7 @@ def test_a_failed_start_exits_with_the_cause(robot, launch, parameters, words):
     assert "Traceback" not in log()
 
 
-@pytest.mark.parametrize("name", ["webcam.yaml", "three_cameras.yaml"])
+@pytest.mark.parametrize("name", sorted(path.name for path in CONFIG.glob("*.yaml")))
 def test_the_shipped_configs_start_even_as_windows_saves_them(robot, launch, name):
     text = "\ufeff" + (CONFIG / name).read_text().replace("\n", "\r\n")
     launch(robot.namespace, text)

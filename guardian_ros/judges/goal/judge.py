@@ -38,6 +38,8 @@ class GoalJudge(Judge):
         GuardianError: The encoder is not the one that was taught on, or does not run on `device`.
     """
 
+    reads_signals = False
+
     def __init__(
         self,
         manifest: Manifest,

@@ -83,6 +83,10 @@ def checked(samples: Samples, source: SignalSource) -> Samples:
 
 
 def position_of(samples: Samples, source: SignalSource) -> Numbers:
+    return samples.values[:, samples.channels.index(position_channel(samples, source))]
+
+
+def position_channel(samples: Samples, source: SignalSource) -> str:
     """The one channel that says how a gripper stands.
 
     Raises:
@@ -99,7 +103,7 @@ def position_of(samples: Samples, source: SignalSource) -> Numbers:
     ]
     if not named and len(unnamed) != 1:
         raise missing_joint(source.joint, channels)
-    return samples.values[:, channels.index((named or unnamed)[0])]
+    return (named or unnamed)[0]
 
 
 def _check_one_publisher(times: Numbers, positions: Numbers, least_jump: float) -> None:

@@ -92,8 +92,11 @@ def signal_of(buffer: SignalBuffer, rows: list[Stamped[Row]], origin: int) -> Si
     channels = tuple(buffer.channels)
 
     def read() -> Samples:
-        padding = array.array("d", [math.nan] * len(channels))
-        data = b"".join((row.value + padding)[: len(channels)] for row in rows)
+        width, gap = len(channels), array.array("d", [math.nan])
+        data = b"".join(
+            row.value if len(row.value) == width else row.value + gap * (width - len(row.value))
+            for row in rows
+        )
         times = np.array([row.taken - origin for row in rows]) / NS
         return Samples(channels, times, np.frombuffer(data).reshape(len(rows), -1))
 

@@ -23,9 +23,12 @@ from guardian_ros.teach.demonstrations.lesson import (
     LEAST_DEMONSTRATIONS,
     Lesson,
 )
+from guardian_ros.teach.synthesis.subtasks import group_of
 
 MOST_EXAMPLES: Final = 200
 """Of one task. Teaching takes time with the square of their number."""
+MOST_SIGNAL_EXAMPLES: Final = 5000
+"""Of one task that has no camera."""
 
 _LONGEST_SIDE = 1280
 
@@ -36,13 +39,15 @@ def keep(folder: Path, episode: Episode, *, confirmed: bool) -> None:
     views = tuple(
         View(v.name, _small(v.start), _small(v.frames[-1].read()), v.moving) for v in question.views
     )
+    signals = tuple(signal for signal in question.signals if signal.read().channels)
     EpisodeWriter(folder, "jpg").append(
         episode.id,
-        replace(question, views=views),
+        replace(question, views=views, signals=signals),
         success=episode.success,
         source=episode.source,
         category=episode.category,
         confirmed=confirmed,
+        group=group_of(episode),
     )
 
 
@@ -90,9 +95,10 @@ def check_count(instruction: str, demonstrations: list[Episode], examples: int) 
             f"{ENOUGH_DEMONSTRATIONS}, or better ten. If it is another wording of a task that has "
             "them, add --alias, or give every episode the same --instruction."
         )
-    if examples > MOST_EXAMPLES:
+    most = MOST_EXAMPLES if demonstrations[0].views else MOST_SIGNAL_EXAMPLES
+    if examples > most:
         raise InputError(
-            f"'{instruction}' has {examples} examples; the limit is {MOST_EXAMPLES}. Add --sample."
+            f"'{instruction}' has {examples} examples; the limit is {most}. Add --sample."
         )
 
 

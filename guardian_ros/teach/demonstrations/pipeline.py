@@ -20,6 +20,7 @@ from guardian_ros.evaluate.corpus import Corpus, Selection
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.judges.instructions import Instructions, wording
 from guardian_ros.judges.manifest import REPORT, SUMMARY, TASKS, Manifest
+from guardian_ros.judges.signals.model import ABOUT, SignalModel
 from guardian_ros.judges.wrappers.calibration import Calibration
 from guardian_ros.teach.dataset import as_shown, check_same_cameras
 from guardian_ros.teach.demonstrations import examples, validation
@@ -27,6 +28,7 @@ from guardian_ros.teach.demonstrations.lesson import TaughtTask
 from guardian_ros.teach.demonstrations.report import write_report
 from guardian_ros.teach.folder import check_replaceable, previous_of, replacing
 from guardian_ros.teach.methods.head.method import DINOV2
+from guardian_ros.teach.methods.signals.method import SIGNALS, teach_signals
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class DemonstrationOptions:
         add: Keep what the judge at `out` knows. `selection` may then have no paths.
         aliases: What each of the user's other wordings stands for.
         only_if_valid: Raise `NotValid`, and write nothing, in place of "do not deploy".
+        cameras, signals: Whether those that the episodes have may be learned from.
     """
 
     selection: Selection
@@ -61,6 +64,8 @@ class DemonstrationOptions:
     aliases: Mapping[str, str] = field(default_factory=dict)
     encoder: str = DINOV2
     only_if_valid: bool = False
+    cameras: bool = True
+    signals: bool = True
 
 
 def teach_from_demonstrations(options: DemonstrationOptions, settings: Settings) -> Figures:
@@ -76,9 +81,16 @@ def teach_from_demonstrations(options: DemonstrationOptions, settings: Settings)
         known: dict[str, str] = dict(old.details["tasks"]) if old else {}
         aliases = {**(old.details["aliases"] if old else {}), **options.aliases}
         episodes = _read(options.selection, settings, old)
+        if not options.signals:
+            episodes = [replace(e, signals=()) for e in episodes]
+        elif not options.cameras:
+            episodes = [replace(e, views=()) for e in episodes]
         tasks, by_task = group_by_task(episodes, known, aliases)
         _check_tasks(tasks, by_task, known, aliases)
-        method = _method(old.encoder if old else options.encoder, settings, old)
+        cameras = old.cameras if old else [view.name for view in episodes[0].views]
+        method = (
+            _method(old.encoder if old else options.encoder, settings, old) if cameras else None
+        )
         if old:
             shutil.copytree(out / TASKS, folder / TASKS)
         taught = {}
@@ -88,26 +100,36 @@ def teach_from_demonstrations(options: DemonstrationOptions, settings: Settings)
             for episode in new:
                 vouched = key in known and not options.selection.demonstrations
                 examples.keep(home, episode, confirmed=vouched)
-            taught[key] = method.teach(examples.lesson_in(home, tasks[key], _cut_short(new)))
+            lesson = examples.lesson_in(home, tasks[key], _cut_short(new))
+            taught[key] = teach_signals(lesson, method.teach(lesson) if method else None)
             _write_json(home / _FIGURES, validation.task_figures(tasks[key], taught[key]))
 
         each = [json.loads((folder / TASKS / key / _FIGURES).read_bytes()) for key in tasks]
         objections = [objection for task in each for objection in task["objections"]]
         if objections and options.only_if_valid:
             raise NotValid(objections[0])
+        homes = {key: folder / TASKS / key for key in tasks}
+        models = {
+            key: SignalModel.open(home) for key, home in homes.items() if (home / ABOUT).exists()
+        }
+        signals = sorted({layout.name for model in models.values() for layout in model.layouts})
+        details = {"tasks": tasks, "aliases": aliases, "signals": signals}
         manifest = Manifest(
             folder=folder,
-            method=method.name,
-            encoder=method.encoder,
-            cameras=old.cameras if old else [view.name for view in episodes[0].views],
-            details={**method.details, "tasks": tasks, "aliases": aliases},
+            method=method.name if method else SIGNALS,
+            encoder=method.encoder if method else "",
+            cameras=cameras,
+            details=(method.details if method else {}) | details,
             calibration=Calibration(statement=validation.statement(each)),
             objections=objections,
         )
         manifest.sealed().save()
-        figures = write_report(folder / REPORT, each, list(taught.values())) | {
+        figures = write_report(
+            folder / REPORT, each, [(taught[key], models.get(key)) for key in taught]
+        ) | {
             "out": str(options.out),
-            "method": method.name,
+            "method": manifest.method,
+            "signals": signals,
             "deploy": not objections,
             "objections": objections,
             "suspects": [suspect["id"] for task in each for suspect in task["suspects"]],
@@ -140,7 +162,7 @@ def group_by_task(
 
 def _judge_to_extend(out: Path) -> Manifest:
     old = Manifest.open(out)
-    if old.method != GOAL:
+    if old.method not in (GOAL, SIGNALS):
         raise InputError(
             f"{out} was taught by the method {old.method}, which keeps no examples to add to. "
             "Teach it again from the old episodes and the new ones, without --add."
@@ -214,9 +236,12 @@ def _cut_short(episodes: Sequence[Episode]) -> dict[tuple[str, str], Question]:
     """The first part of some demonstrations, where frames were recorded in between."""
     cuts = {}
     for episode in [episode for episode in episodes if episode.success][:_CUT_SHORT]:
-        frames = episode.views[0].frames
-        if last := int((len(frames) - 1) * _CUT_SHARE):
-            cut = episode.timeline.cut(frames[0].time_s, frames[last].time_s)
+        if episode.views:
+            times = [frame.time_s for frame in episode.views[0].frames[:]]
+        else:
+            times = episode.signals[0].read().times.tolist()
+        if last := int((len(times) - 1) * _CUT_SHARE):
+            cut = episode.timeline.cut(times[0], times[last])
             cuts[episode.source, episode.id] = episode.with_timeline(cut).question()
     return cuts
 

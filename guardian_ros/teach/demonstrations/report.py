@@ -11,8 +11,10 @@ from guardian_ros.evaluate.report import write_page
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.verdicts import VERSION, verdict_row, writing_verdicts
+from guardian_ros.judges.signals.model import SignalModel
 from guardian_ros.teach.demonstrations.lesson import HeldOut, Kind, TaughtTask
 from guardian_ros.teach.demonstrations.validation import tested
+from guardian_ros.teach.methods.signals.plot import HEIGHT, WIDTH, plot_of
 
 _TITLES: dict[Kind, str] = {
     "suspect": "Suspect",
@@ -24,17 +26,21 @@ _TITLES: dict[Kind, str] = {
 _RIGHT_SHOWN = 4  # Of each kind and task. Every wrong verdict and every suspect is shown.
 
 
-def write_report(out: Path, tasks: Sequence[Figures], taught: Sequence[TaughtTask]) -> Figures:
+def write_report(
+    out: Path, tasks: Sequence[Figures], taught: Sequence[tuple[TaughtTask, SignalModel | None]]
+) -> Figures:
     """Returns the figures of an evaluation of what was held out.
 
     Args:
         tasks: Every task's figures.
-        taught: The tasks that were learned just now.
+        taught: The tasks that were learned just now, each with its signal model if it has one.
     """
     out.mkdir()
     scores = Scores()
     with writing_verdicts(out) as write:
-        for held in (held for task in taught for held in task.held_out if held.kind != "suspect"):
+        for held in (
+            held for task, _ in taught for held in task.held_out if held.kind != "suspect"
+        ):
             episode, answer = held.episode, TimedJudgement(held.judgement, 0.0, explained=True)
             if held.kind in ("undone", "cut_short"):
                 episode = replace(episode, id=f"{episode.id}~{held.kind}", success=False)
@@ -45,7 +51,8 @@ def write_report(out: Path, tasks: Sequence[Figures], taught: Sequence[TaughtTas
         Path(__file__).with_name("report.jinja"),
         tasks=tasks,
         tested=tested,
-        shown=[held for task in taught for held in _to_show(task)],
+        shown=[(h, plot_of(model, h.question)) for task, model in taught for h in _to_show(task)],
+        plot_box=f"0 0 {WIDTH} {HEIGHT}",
         titles=_TITLES,
         pictures_of=pictures_of,
         is_right=_is_right,

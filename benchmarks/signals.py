@@ -1,0 +1,88 @@
+"""A judge taught from signals: `python benchmarks/signals.py FOLDER --seed N`.
+
+The episodes' groups are dealt into five folds, and each is judged by what `guardian teach` learned
+from the other four. UNKNOWN is wrong. Intervals come from resampling whole groups. The control
+sees only each episode's duration, and the simplest method is one threshold on one channel's peak,
+trough or last value.
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from guardian_ros import Guardian, Settings
+from guardian_ros.episodes import EpisodeWriter, read_folder
+from guardian_ros.evaluate.corpus import Selection
+from guardian_ros.teach.demonstrations.pipeline import (
+    DemonstrationOptions,
+    teach_from_demonstrations,
+)
+
+FOLDS = 5
+
+
+def taught(train, test):
+    with tempfile.TemporaryDirectory() as name:
+        writer, out = EpisodeWriter(Path(name, "episodes")), Path(name, "judge")
+        for e in train:
+            writer.append(e.id, e.question(), success=e.success, group=e.extra.get("group"))
+        options = DemonstrationOptions(selection=Selection(paths=[writer.folder]), out=out)
+        teach_from_demonstrations(options, Settings())
+        with Guardian(judge=out, runtime="cpu") as guardian:
+            outcomes = [guardian.ask(e.question()).outcome for e in test]
+    return [o == ("pass" if e.success else "fail") for o, e in zip(outcomes, test, strict=True)]
+
+
+def threshold(describe):
+    def method(train, test):
+        tree = DecisionTreeClassifier(max_depth=1, class_weight="balanced", random_state=0)
+        tree.fit([*map(describe, train)], [e.success for e in train])
+        return tree.predict([*map(describe, test)]) == [e.success for e in test]
+
+    return method
+
+
+def duration(episode):
+    return [np.ptp(episode.signals[0].read().times)]
+
+
+def extremes(episode):
+    changes = [(values := s.read().values) - values[0] for s in episode.signals]
+    return np.concatenate([part for v in changes for part in (v.max(0), v.min(0), v[-1])])
+
+
+def score(method, episodes, rng, *, most=None, only_successes=False):
+    success = np.array([e.success for e in episodes])
+    _, group = np.unique([e.extra.get("group", e.id) for e in episodes], return_inverse=True)
+    fold, right = (rng.permutation(group.max() + 1) % FOLDS)[group], np.zeros(len(episodes))
+    for n in range(FOLDS):
+        train = rng.permutation(np.flatnonzero((fold != n) & (success | (not only_successes))))
+        test = np.flatnonzero(fold == n)
+        right[test] = method([episodes[i] for i in train[:most]], [episodes[i] for i in test])
+    draws = rng.poisson(1, (2000, group.max() + 1))[:, group]
+    weights = np.vstack([np.ones(len(group)), draws]) + 1e-9
+    scores = sum(weights @ (right * side) / (weights @ side) for side in (success, ~success)) / 2
+    return "{:.3f} [{:.2f}, {:.2f}]".format(scores[0], *np.quantile(scores[1:], [0.025, 0.975]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sizes", type=int, nargs="*", default=[100, 40])
+    args = parser.parse_args()
+    episodes = [e.with_timeline(e.timeline.judged()) for e in read_folder(args.folder)]
+    arms = {
+        "taught": (taught, {}),
+        **{f"taught from {size}": (taught, {"most": size}) for size in args.sizes},
+        "taught from 10 successes": (taught, {"most": 10, "only_successes": True}),
+        "one threshold": (threshold(extremes), {}),
+        "duration alone": (threshold(duration), {}),
+    }
+    for name, (method, how) in arms.items():
+        found = score(method, episodes, np.random.default_rng(args.seed), **how)
+        print(json.dumps({name: found}), flush=True)

@@ -1,0 +1,107 @@
+"""A signal as curves on an even grid, and as a fixed list of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from guardian_ros.core.errors import Undecided
+from guardian_ros.core.timeline import Samples
+from guardian_ros.core.timeline.signal import Numbers
+from guardian_ros.core.verdict import Fault
+
+MOST_HZ: Final = 100.0
+
+_PARTS: Final = 7
+_LEAST_POINTS, _MOST_POINTS = 28, 2000
+_EDGE_S: Final = 0.05
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one signal was taught. A live one is brought to this rate, whatever its own."""
+
+    name: str
+    channels: Sequence[str]
+    rate_hz: float
+
+    @property
+    def vectors(self) -> dict[str, list[int]]:
+        """Each three channels that end in x, y and z, by the name of their magnitude."""
+        places = {channel.lower(): n for n, channel in enumerate(self.channels)}
+        stems = [
+            c[:-1] for c in places if c.endswith("x") and {f"{c[:-1]}y", f"{c[:-1]}z"} <= {*places}
+        ]
+        return {
+            f"|{stem.rstrip('_.') or 'xyz'}|": [places[stem + a] for a in "xyz"] for stem in stems
+        }
+
+    @property
+    def curve_names(self) -> list[str]:
+        return [*self.channels, *self.vectors]
+
+    def curves(self, samples: Samples) -> Numbers:
+        """Shape (points, curves). Each is less its first value, so a sensor's offset is gone.
+
+        Raises:
+            Undecided: A taught channel is missing or not finite.
+        """
+        values, times = self._taught_columns(samples), samples.times - samples.times[:1]
+        points = int(np.clip(round(times[-1] * self.rate_hz) + 1, _LEAST_POINTS, _MOST_POINTS))
+        grid = np.linspace(0, times[-1], points)
+        curves = np.column_stack([np.interp(grid, times, column) for column in values.T])
+        curves -= np.median(curves[grid <= min(_EDGE_S, grid[-1] / 20)], axis=0)
+        sizes = [np.linalg.norm(curves[:, axes], axis=1) for axes in self.vectors.values()]
+        return np.column_stack([curves, *sizes])
+
+    def _taught_columns(self, samples: Samples) -> Numbers:
+        have, wanted = [c.lower() for c in samples.channels], [c.lower() for c in self.channels]
+        # A data set says "elbow" or "elbow.pos" where a JointState says "elbow.position".
+        have = [
+            c
+            if c in wanted
+            else next((w for w in wanted if c == f"{w.removesuffix('.pos')}.position"), c)
+            for c in have
+        ]
+        if len(have) == len(wanted) and not {*have} & {*wanted}:  # Only the names differ.
+            have = wanted
+        if not samples.channels or len(samples.times) < 2:
+            raise Undecided(
+                Fault.STALE_SIGNAL, f"Signal '{self.name}' has no samples for this attempt."
+            )
+        if missing := [c for c in self.channels if c.lower() not in have]:
+            raise Undecided(
+                Fault.BAD_SIGNAL,
+                f"Signal '{self.name}' lacks {', '.join(missing[:4])}, which the judge was taught. "
+                f"It has: {', '.join(samples.channels)}.",
+            )
+        values = samples.values[:, [have.index(c) for c in wanted]]
+        if not np.isfinite(values).all():
+            raise Undecided(
+                Fault.BAD_SIGNAL, f"Signal '{self.name}' has values that are not finite."
+            )
+        return values
+
+
+def features_of(curves: Numbers) -> Numbers:
+    """Shape (curves, features): each part's mean and spread, the extremes, steps and the end."""
+    parts, count = np.array_split(curves, _PARTS), len(curves)
+    reach = max(2, count // 20)
+    steps, slopes = np.diff(curves, axis=0), curves[reach:] - curves[:-reach]
+    high, low, end = curves.max(axis=0), curves.min(axis=0), curves[-reach:].mean(axis=0)
+    return np.column_stack(
+        [
+            *(part.mean(axis=0) for part in parts),
+            *(part.std(axis=0) for part in parts),
+            *(high, low, end, high - end, end - low, np.abs(end) / (np.maximum(high, -low) + 1e-9)),
+            *(
+                extreme(change, axis=0)
+                for change in (steps, slopes)
+                for extreme in (np.max, np.min)
+            ),
+            *(np.abs(values).argmax(axis=0) / count for values in (curves, steps)),
+        ]
+    )

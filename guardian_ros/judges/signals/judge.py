@@ -1,0 +1,61 @@
+"""The judge that was taught signals, by themselves or beside cameras."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from guardian_ros.core.question import Question
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import Fault, Judgement, undecided
+from guardian_ros.judges.base import Judge
+from guardian_ros.judges.instructions import Instructions
+from guardian_ros.judges.manifest import TASKS, Manifest
+from guardian_ros.judges.signals.model import ABOUT, SignalModel
+
+
+class SignalJudge(Judge):
+    """The signals are asked first, and their FAIL stands. Then `cameras` is, if it is needed."""
+
+    def __init__(
+        self, manifest: Manifest, settings: Settings, cameras: Judge | None = None
+    ) -> None:
+        tasks, self._cameras, self._explain = manifest.details["tasks"], cameras, settings.explain
+        self._instructions = Instructions(tasks, manifest.details["aliases"])
+        self._models = {
+            key: SignalModel.open(manifest.folder / TASKS / key)
+            for key in tasks
+            if f"{TASKS}/{key}/{ABOUT}" in manifest.files
+        }
+        self._own_name = f"signals {manifest.digest[:8]}"
+        self.name = f"{self._own_name}, with {cameras.name}" if cameras else self._own_name
+        self.fingerprint = f"{self.name} {cameras.fingerprint if cameras else settings.explain}"
+
+    def prepare(self, question: Question, stop: Stop) -> None:
+        if self._cameras:
+            self._cameras.prepare(question, stop)
+
+    def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
+        model = self._models.get(self._instructions.find(question.subtask) or "")
+        if model:
+            found = replace(model.judge_signals(question.signals), judge=self._own_name)
+            if model.alone or not found.passed:
+                quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
+                yield replace(found, reasoning="") if quiet else found
+                return
+        if self._cameras:
+            yield from self._cameras.judge(replace(question, signals=()), stop)
+        else:
+            why = self._instructions.why_unknown(question.subtask)
+            yield undecided(Fault.UNFAMILIAR, why, self.name)
+
+    def aside(self) -> Judge:
+        """A diagnosis asks about parts of an attempt, which only the cameras can judge."""
+        return self._cameras.aside() if self._cameras else self
+
+    def close(self) -> None:
+        if self._cameras:
+            self._cameras.close()
+
+
+def load(manifest: Manifest, settings: Settings) -> Judge:
+    return SignalJudge(manifest, settings)

@@ -1,0 +1,1 @@
+"""Learning from signals, alone or beside a judge that has cameras."""
