@@ -142,3 +142,14 @@ def test_signal_load():
     found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     assert found["categories"] == ["imprecise_grasp_or_push"]
     assert found["share_of_a_core"] > 0
+
+
+def test_success_rate(run):
+    found = {
+        k: v for line in run("benchmarks/success_rate.py", 5) for k, v in json.loads(line).items()
+    }
+    assert (
+        found["lenient"]["corrected"]["coverage"]
+        > 0.85
+        > found["lenient"]["judge alone"]["coverage"]
+    )

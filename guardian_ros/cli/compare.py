@@ -5,6 +5,8 @@ from pathlib import Path
 
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.evaluate.comparison import compare, comparison_table
+from guardian_ros.evaluate.success_rate import compare_policies, policy_table
+from guardian_ros.evaluate.verdicts import read_verdicts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,12 +14,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "base", type=Path, help="The --out folder of the current judge's evaluation."
     )
     parser.add_argument("new", type=Path, help="The same, for the judge that would replace it.")
+    parser.add_argument(
+        "--policies",
+        action="store_true",
+        help="The folders are evaluations of two policies. Compare their success rates.",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    figures = compare(args.base, args.new)
+    if args.policies:
+        figures = compare_policies(read_verdicts(args.base), read_verdicts(args.new))
+    else:
+        figures = compare(args.base, args.new)
     if args.json:
         print_json(figures)
+    elif args.policies:
+        print(policy_table(figures), figures["conclusion"], sep="\n\n")
     else:
         judges = f"Base: {figures['base_judge']}\nNew:  {figures['new_judge']}"
         print(judges, comparison_table(figures), figures["conclusion"], sep="\n\n")

@@ -7,6 +7,7 @@ from guardian_ros.cli.episode_options import add_episode_options, session
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.evaluate.evaluation import evaluate
+from guardian_ros.evaluate.success_rate import success_table
 from guardian_ros.evaluate.tables import evaluation_tables
 from guardian_ros.evaluate.verdicts import CSV
 
@@ -32,6 +33,8 @@ def run(args: argparse.Namespace) -> int:
         print_json(figures | {"out": str(args.out)})
         return DONE
     print(f"Judge: {figures['judge']}", *evaluation_tables(figures), sep="\n\n", end="\n\n")
+    if figures["success_rates"]:
+        print(success_table(figures), end="\n\n")
     print(figures["conclusion"], *figures["cautions"], sep="\n")
     print(f"\nReport: {args.out / 'report.html'}\nVerdicts: {args.out / CSV}")
     return DONE

@@ -16,7 +16,7 @@ COMMANDS = {
     "verify-plan": "Check a plan by exact rules, and then by the model.",
     "replay": "Play an episode folder through a live node.",
     "evaluate": "Measure a judge on labelled episodes, against its control.",
-    "compare": "Compare two judges on the same episodes.",
+    "compare": "Compare two judges on the same episodes, or two policies.",
     "audit": "Test a judge with reversed frames, swapped instructions and misleading logs.",
     "diagnose": "Say what failed in a video, when, and how badly.",
     "evaluate-clips": "Score diagnoses against timed reference events, beside a single prompt.",

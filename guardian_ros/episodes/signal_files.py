@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.timeline import Samples, Signal
 from guardian_ros.core.timeline.signal import MAX_SAMPLES
@@ -19,13 +21,14 @@ _WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
 
 
 def read_samples(path: Path) -> Samples:
-    """An empty cell is NaN.
+    """An empty cell is NaN. A column that holds only words, such as remarks, is left out.
 
     Raises:
         InputError: The file cannot be read. The message names the line.
     """
     times: list[float] = []
     columns: dict[str, list[float]] = {}
+    words: dict[str, str] = {}
     header: list[str] = []
 
     def is_header(names: Sequence[str]) -> bool:
@@ -33,16 +36,20 @@ def read_samples(path: Path) -> Samples:
         return len(header) > 1 and not re.match(r"[-+]?[.,]?\d|$", names[0])
 
     def add(row: Row, line: int) -> None:
-        (_, time), *cells = ((name, _number(name, cell)) for name, cell in row.items() if name)
+        (first, typed), *cells = ((name, cell) for name, cell in row.items() if name)
         if len(cells) + 1 != len(header):
             raise InputError(f"The row has {len(cells) + 1} cells, not {len(header)}.")
+        if (time := _number(typed)) is None:
+            raise InputError(f"'{first}' must be seconds, not '{typed}'.")
         if not math.isfinite(time) or (times and time < times[-1]):
             raise InputError("The first column must be seconds, and must never go back.")
         if len(times) == MAX_SAMPLES:
             raise InputError(f"The file has over {MAX_SAMPLES} rows, which is the limit.")
         times.append(time)
-        for name, value in cells:
-            columns.setdefault(name, []).append(value)
+        for name, cell in cells:
+            if (value := _number(cell)) is None:
+                words.setdefault(name, f"{path}:{line}: '{name}' must be a number, not '{cell}'.")
+            columns.setdefault(name, []).append(math.nan if value is None else value)
 
     try:
         for row in read_sheet(
@@ -52,6 +59,9 @@ def read_samples(path: Path) -> Samples:
                 raise InputError(str(row))
     except OSError as error:
         raise InputError(f"Cannot read the signal {path}: {error.strerror}.") from error
+    for name, complaint in words.items():
+        if not np.isnan(columns.pop(name)).all():
+            raise InputError(complaint)
     if not columns:
         raise InputError(f"{path} has no rows of numbers.")
     return Signal.of(str(path), times, columns).read()
@@ -66,10 +76,10 @@ def as_csv(samples: Samples) -> bytes:
     return text.getvalue().encode()
 
 
-def _number(name: str, cell: str) -> float:
+def _number(cell: str) -> float | None:
     if (typed := cell.strip().lower()) in _WORDS:
         return _WORDS[typed]
     with contextlib.suppress(ValueError):
         # Sensors write no thousands, so a comma is a decimal one.
         return float(typed.replace(",", ".").replace("\u2212", "-"))
-    raise InputError(f"'{name}' must be a number, not '{cell}'.")
+    return None

@@ -15,6 +15,7 @@ from guardian_ros.evaluate.gallery import Gallery
 from guardian_ros.evaluate.report import write_report
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import Figures
+from guardian_ros.evaluate.success_rate import SuccessCounts
 from guardian_ros.evaluate.verdicts import VERSION, replacing, verdict_row, writing_verdicts
 
 _START_TWICE = "start_twice"
@@ -31,7 +32,7 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
         answer = asker.ask_as_node(question, corpus.settings, explain=True)
         return episode, question, answer, {name: asker.ask(c) for name, c in controls.items()}
 
-    scores, gallery = Scores(), Gallery(corpus.labels)
+    scores, successes, gallery = Scores(), SuccessCounts(), Gallery(corpus.labels)
     borrowed = {name: Scores() for name in TITLES}
     out.mkdir(parents=True, exist_ok=True)
     with writing_verdicts(out) as write:
@@ -39,6 +40,7 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
             still = controls.pop(_START_TWICE, None)
             row = verdict_row(episode, question.digest(), answer, still)
             write(row)
+            successes.add(row)
             scores.add(episode, answer, still)
             for name, control in controls.items():
                 borrowed[name].add(episode, answer, control)
@@ -47,6 +49,7 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
         "version": VERSION,
         "judge": asker.judge.name,
         **scores.figures(),
+        **successes.figures(),
         "controls": {name: part.against_control() for name, part in borrowed.items()},
         **corpus.skipped(),
         "faults": dict(asker.faults),

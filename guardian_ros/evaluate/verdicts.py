@@ -101,6 +101,8 @@ def _checked(row: Row, line: int) -> Row:
     texts = ("source", "id", "outcome", "digest", "judge")
     if not all(isinstance(row.get(key), str) for key in texts) or "success" not in row:
         raise InputError("This is not a row that `guardian evaluate` wrote.")
+    if row["outcome"] not in ("pass", "fail", "unknown"):
+        raise InputError(f"'outcome' must be pass, fail or unknown, not {row['outcome']!r}.")
     if row["success"] not in (True, False, None):
         raise InputError(f"'success' must be true, false or null, not {row['success']!r}.")
     return row

@@ -53,7 +53,8 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
 
 def _general(settings: Settings, runtime: Runtime | None) -> Judge | None:
     """The untaught model's judge; None if it could only guess, and may not."""
-    if not settings.allow_guess and _is_at_chance(settings):
+    blind = settings.signals and not settings.cameras and not _model_is_chosen(settings)
+    if (blind or not settings.allow_guess) and _is_at_chance(settings):
         return None
     judge = load_vlm(settings, runtime)
     # Only now is it known what a server runs, or what `auto` fell back to.

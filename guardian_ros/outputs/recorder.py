@@ -40,12 +40,16 @@ class Recorder(Background):
     def __init__(self, settings: Settings, events: Events) -> None:
         folder = Path(settings.record_dir).expanduser()
         self.recording = Recording(folder, settings.record_quota_mb * 10**6)
+        self._has_cameras = bool(settings.cameras)
         super().__init__("record", MAX_UNSAVED)
         events.listen(Concluded, self._concluded)
         events.listen(Diagnosed, self._diagnosed)
 
     def _concluded(self, event: Concluded) -> None:
-        judged = replace(event.report, timeline=event.report.timeline.judged(read=False))
+        timeline = event.report.timeline.judged(read=False)
+        # Episodes that lack the cameras could not be taught from together with the rest.
+        whole = timeline.views or not self._has_cameras
+        judged = replace(event.report, timeline=timeline) if whole else event.report.bare()
         self.offer(partial(self.recording.save, event.id, judged))
 
     def _diagnosed(self, event: Diagnosed) -> None:

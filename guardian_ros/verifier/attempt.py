@@ -18,13 +18,13 @@ from guardian_ros.sensing.pictures import usable
 from guardian_ros.sensing.selection import EndSelector, StartSelector
 from guardian_ros.sensing.signals.checks import usable_signals
 from guardian_ros.sensing.signals.collector import SignalCollector
-from guardian_ros.sensing.stamps import NS, Moment
+from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.early import EarlyJudging
 from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import State
 
-_PICTURES_WAIT_S = 0.1  # A verdict from the gripper waits no longer for pictures to record.
+_PICTURES_WAIT_S = 0.2  # A verdict from the gripper waits no longer for pictures to record.
 _SECOND_LOOK = "It passed at look {}, and the false-pass rate is promised for one look only. {}"
 
 
@@ -153,7 +153,8 @@ class Attempt:
                 raise
             seen = None  # What a gripper proves needs no camera.
         if ruling is not None:
-            if seen or now.ros - round_.end.moment.ros >= _PICTURES_WAIT_S * NS:
+            waited_s = now.steady - round_.ended.steady - shared.settings.settle_s
+            if seen or waited_s >= _PICTURES_WAIT_S:
                 question = seen[0] if seen else self.request.question(())
                 round_.job = Job(question, self._owner, latest=ruling, done=True)
         elif seen and feeling:

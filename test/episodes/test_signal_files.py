@@ -19,6 +19,7 @@ def test_what_is_written_is_read_back_with_no_camera(tmp_path):
     [
         "time_s,Fx,on\n0,1.5,0\n0.5,,1\n",
         "\ufeffRun 7\r\n\r\nTime (s);Fx;on\r\n0;1,5;FALSE\r\n\r\n0,5;NaN;TRUE\r\n",
+        "t,Fx,Remarks,on\n0,1.5,,0\n0.5,,slipped,1\n",
         "t\tFx\ton\t\n0\t 15e-1\t0\t\n.5\t\t1\t",
     ],
 )

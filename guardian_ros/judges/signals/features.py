@@ -31,7 +31,7 @@ class Layout:
     @property
     def vectors(self) -> dict[str, list[int]]:
         """Each three channels that end in x, y and z, by the name of their magnitude."""
-        places = {channel.lower(): n for n, channel in enumerate(self.channels)}
+        places = {_plain(channel): n for n, channel in enumerate(self.channels)}
         stems = [
             c[:-1] for c in places if c.endswith("x") and {f"{c[:-1]}y", f"{c[:-1]}z"} <= {*places}
         ]
@@ -58,7 +58,7 @@ class Layout:
         return np.column_stack([curves, *sizes])
 
     def _taught_columns(self, samples: Samples) -> Numbers:
-        have, wanted = [c.lower() for c in samples.channels], [c.lower() for c in self.channels]
+        have, wanted = [*map(_plain, samples.channels)], [*map(_plain, self.channels)]
         # A data set says "elbow" or "elbow.pos" where a JointState says "elbow.position".
         have = [
             c
@@ -72,7 +72,7 @@ class Layout:
             raise Undecided(
                 Fault.STALE_SIGNAL, f"Signal '{self.name}' has no samples for this attempt."
             )
-        if missing := [c for c in self.channels if c.lower() not in have]:
+        if missing := [c for c in self.channels if _plain(c) not in have]:
             raise Undecided(
                 Fault.BAD_SIGNAL,
                 f"Signal '{self.name}' lacks {', '.join(missing[:4])}, which the judge was taught. "
@@ -84,6 +84,10 @@ class Layout:
                 Fault.BAD_SIGNAL, f"Signal '{self.name}' has values that are not finite."
             )
         return values
+
+
+def _plain(channel: str) -> str:
+    return "_".join(channel.lower().split())
 
 
 def features_of(curves: Numbers) -> Numbers:
