@@ -18,7 +18,8 @@ def screen(
     """The question that `judge` is to get and, if it need not be asked, the answer."""
     try:
         if not question.plan:
-            question = replace(question, signals=usable_signals(question.signals, settings))
+            signals = usable_signals(question.signals, settings, needs_one=not question.views)
+            question = replace(question, signals=signals)
         if (ruling := judge_grippers(question, settings)) is not None:
             return question, ruling
         return shown_to(judge, usable(question, settings)), None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
@@ -12,14 +11,12 @@ from guardian_ros.core.recovery import Advised
 from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.timeline import Signal, Timeline
 from guardian_ros.core.verdict import Basis, Fault, Judgement, Kind, Outcome, undecided
-from guardian_ros.judges.signals.gripper import judge_grippers
 from guardian_ros.sensing.history import SampledHistory
-from guardian_ros.sensing.pictures import usable
-from guardian_ros.sensing.selection import EndSelector, StartSelector
-from guardian_ros.sensing.signals.checks import usable_signals
+from guardian_ros.sensing.selection import StartSelector
 from guardian_ros.sensing.signals.collector import SignalCollector
 from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.early import EarlyJudging
+from guardian_ros.verifier.ending import Ending
 from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import State
@@ -35,17 +32,16 @@ class JudgingRound:
     Attributes:
         ended: When the subtask ended, or when the planner asked again.
         deadline: In steady seconds, if a FINISHED event waits for the verdict on the topic.
-        feeling: The checked signals, and what the gripper rules make of them.
+        ending: None for a plan, which has no end.
+        signals: Once they are checked. They are recorded even if the judge reads none.
         last_feedback: The partial judgement that the waiting requests last got.
     """
 
     ended: Moment
     deadline: float | None = None
     waiting: list[PendingRequest] = field(default_factory=list)
-    end: EndSelector | None = None
-    signal_end: EndSelector | None = None
-    feeling: Future[tuple[tuple[Signal, ...], Judgement | None]] | None = None
-    decoding: Future[tuple[Question, Job | None]] | None = None
+    ending: Ending | None = None
+    signals: tuple[Signal, ...] = ()
     job: Job | None = None
     last_feedback: Judgement | None = None
     details: dict[str, str] = field(default_factory=dict)
@@ -137,37 +133,32 @@ class Attempt:
             if begun is None or begun.done():
                 self._ask(round_, begun.result() if begun else self.request.question(()))
             return
-        if fault := self._signals.start.fault:
-            raise Undecided(fault.fault, str(fault))
-        if round_.end is None or round_.signal_end is None:
+        if round_.ending is None:
             ended = round_.ended if round_.ended.ros >= start.moment.ros else start.moment
-            round_.end = EndSelector(shared.cameras, ended, shared.settings, start.chosen)
-            felt = self._signals.start.chosen
-            round_.signal_end = EndSelector(shared.signals, ended, shared.settings, felt)
-        feeling = self._feel(round_, round_.signal_end, now)
-        signals, ruling = feeling or ((), None)
+            round_.ending = Ending(shared, start, self._signals, ended)
+        bare = self.request.question(())
+        felt = round_.ending.signals(bare, now)
+        round_.signals, ruling = (felt.signals, felt.ruling) if felt else ((), None)
         try:
-            seen = self._see(round_, round_.end, now)
+            seen = round_.ending.frames(begun, self._early.job if self._early else None, now)
         except Undecided:
-            if feeling and ruling is None:
+            if felt and ruling is None:
                 raise
             seen = None  # What a gripper proves needs no camera.
         if ruling is not None:
             waited_s = now.steady - round_.ended.steady - shared.settings.settle_s
             if seen or waited_s >= _PICTURES_WAIT_S:
-                question = seen[0] if seen else self.request.question(())
+                question = seen.question if seen else bare
                 round_.job = Job(question, self._owner, latest=ruling, done=True)
-        elif seen and feeling:
-            question, early = seen
-            if signals and shared.reads_signals:
-                question, early = replace(question, signals=signals), None
-            self._ask(round_, question, early)
+        elif seen and felt and felt.signals and shared.reads_signals:
+            self._ask(round_, replace(seen.question, signals=felt.signals))
+        elif seen and felt:
+            self._ask(round_, seen.question, seen.early)
 
     def timeout_reason(self, now: Moment, waited_s: float) -> Judgement:
         """Why the round has no outcome after `waited_s` seconds."""
-        for end in (self.round.signal_end, self.round.end) if self.round else ():
-            if end and (silence := end.silence(now)):
-                return undecided(silence.fault, str(silence))
+        if self.round and self.round.ending and (silence := self.round.ending.silence(now)):
+            return undecided(silence.fault, str(silence))
         if self.round and self.round.job:
             running = self.round.job is self._shared.jobs.running
             cause = "The judge was still working." if running else "The judge was busy."
@@ -192,11 +183,11 @@ class Attempt:
             views=names,
         )
         starts = tuple(self.start.chosen[name].stamp for name in names)
-        ends = tuple(round_.end.chosen[name].stamp for name in names) if round_.end else ()
-        if ends:
-            timeline = self.history.filling(timeline, self._origin, max(ends))
-        if round_.feeling and round_.feeling.done() and not round_.feeling.exception():
-            timeline = replace(timeline, signals=round_.feeling.result()[0])
+        ends: tuple[int, ...] = ()
+        if names and (ending := round_.ending):
+            ends = tuple(ending.cameras.chosen[name].stamp for name in names)
+            timeline = self.history.filling(timeline, ending.origin, max(ends))
+        timeline = replace(timeline, signals=round_.signals)
         return Report(verdict, timeline, starts, ends, self.request.plan)
 
     def stop_work(self) -> None:
@@ -206,55 +197,6 @@ class Attempt:
             if job:
                 job.stop.set()
         self.round = None
-
-    @property
-    def _origin(self) -> int:
-        """The stamp that its timeline's seconds count from."""
-        firsts = self.start.chosen or self._signals.start.chosen
-        return min(sample.stamp for sample in firsts.values())
-
-    def _feel(
-        self, round_: JudgingRound, end: EndSelector, now: Moment
-    ) -> tuple[tuple[Signal, ...], Judgement | None] | None:
-        """The signals and the gripper's ruling, once they are known."""
-        settings, question = self._shared.settings, self.request.question(())
-        if not settings.signals:
-            return (), None
-        end.update(now)
-        if end.fault:
-            raise Undecided(end.fault.fault, str(end.fault))
-        if round_.feeling is None and end.settled:
-            signals = self._signals.signals(end, self._origin) if end.chosen else ()
-
-            def check() -> tuple[tuple[Signal, ...], Judgement | None]:
-                kept = usable_signals(signals, settings)
-                return kept, judge_grippers(replace(question, signals=kept), settings)
-
-            round_.feeling = self._shared.offload(check)
-        return round_.feeling.result() if round_.feeling and round_.feeling.done() else None
-
-    def _see(
-        self, round_: JudgingRound, end: EndSelector, now: Moment
-    ) -> tuple[Question, Job | None] | None:
-        """The question with its end frames, and the early job if it holds, once they are known."""
-        end.update(now)
-        if fault := self.start.fault or end.fault:
-            raise Undecided(fault.fault, str(fault))
-        if round_.decoding is None and end.settled and self._begun and self._begun.done():
-            early = self._early.job if self._early else None
-            work = partial(self._read_ends, self._begun.result(), end, early)
-            round_.decoding = self._shared.offload(work)
-        return round_.decoding.result() if round_.decoding and round_.decoding.done() else None
-
-    def _read_ends(
-        self, begun: Question, end: EndSelector, early: Job | None
-    ) -> tuple[Question, Job | None]:
-        """The true question, and the early job if it holds for that. This is slow."""
-        decoder = self._shared.decoder
-        ended = decoder.with_ends(begun, end.chosen)
-        question = usable(ended, self._shared.settings, decoder.measure_start)
-        holds = early and early.question.timeline.same_as(question.timeline)
-        return question, early if holds else None
 
     def _ask(self, round_: JudgingRound, question: Question, early: Job | None = None) -> None:
         shared = self._shared
@@ -268,7 +210,7 @@ class Attempt:
         round_.job.awaited = True
         if self._prepare and self._prepare is not shared.jobs.running:
             self._prepare.stop.set()
-        if round_.end:
+        if round_.ending:
             shared.decoder.last_end = round_.job.question.timeline.reversed().at_start()
             seen = {view.name for view in question.views}
             if absent := [c.name for c in shared.settings.cameras if c.name not in seen]:

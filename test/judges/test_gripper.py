@@ -188,3 +188,8 @@ def test_no_signal_reaches_a_language_model():
         guardian.judge.decide(felt, 60)  # Even past the screening.
     assert without
     assert seen == 3 * without
+
+
+def test_with_no_camera_one_signal_is_needed_though_all_are_optional():
+    guardian = Guardian(judge=ScriptedJudge(), **gripper(required=False))
+    assert guardian.verify("push", signals={"gripper": spoilt(np.nan, 50)}).fault == "bad_signal"

@@ -66,7 +66,9 @@ class Layout:
             else next((w for w in wanted if c == f"{w.removesuffix('.pos')}.position"), c)
             for c in have
         ]
-        if len(have) == len(wanted) and not {*have} & {*wanted}:  # Only the names differ.
+        # A wrench's order is the same under any names. That of joints is not.
+        in_order = len(have) == 1 or not any(c.endswith(".position") for c in have + wanted)
+        if in_order and len(have) == len(wanted) and not {*have} & {*wanted}:
             have = wanted
         if not samples.channels or len(samples.times) < 2:
             raise Undecided(

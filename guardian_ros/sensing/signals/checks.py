@@ -17,13 +17,15 @@ _FLICKER_S: Final = 0.15  # No joint goes to zero and back in this time.
 _FLICKER_RAD: Final = 0.05
 
 
-def usable_signals(signals: tuple[Signal, ...], settings: Settings) -> tuple[Signal, ...]:
+def usable_signals(
+    signals: tuple[Signal, ...], settings: Settings, *, needs_one: bool
+) -> tuple[Signal, ...]:
     """`signals` without their absent channels, and without optional ones that are faulty.
 
     One that the settings do not list is left as it is.
 
     Raises:
-        Undecided: A required signal is missing or faulty.
+        Undecided: A required signal is missing or faulty or, with `needs_one`, the last one is.
     """
     found = {signal.name: signal for signal in signals}
     for source in settings.signals:
@@ -34,9 +36,9 @@ def usable_signals(signals: tuple[Signal, ...], settings: Settings) -> tuple[Sig
                 checked(found[source.name].read(), source)
             )
         except Undecided as error:
-            if source.required:
-                raise Undecided(error.fault, f"Signal '{source.name}': {error}") from error
             found.pop(source.name, None)
+            if source.required or (needs_one and not found):
+                raise Undecided(error.fault, f"Signal '{source.name}': {error}") from error
     return tuple(found.values())
 
 
