@@ -61,6 +61,7 @@ class Missing(Cue):
         landmarks: Shape (demonstrations, landmarks, channels).
         places: Where each was in its demonstration.
         present, absent: Each one's usual distance to a frame that has it, and to one that does not.
+        variants: How many of the last demonstrations each show another right way to end.
     """
 
     least_spread = 0.03
@@ -71,6 +72,7 @@ class Missing(Cue):
     places: Floats
     present: Floats
     absent: Floats
+    variants: int
 
     def read(self, start: Appearance, end: Appearance) -> Reading:
         patches = end.patches(self.aspect)
@@ -79,7 +81,12 @@ class Missing(Cue):
         lacking[~end.shows(self.places)] = 0
         worst = np.argsort(lacking, axis=1)[:, -WORST_PATCHES:]
         each = np.take_along_axis(lacking, worst, axis=1).mean(axis=1)
-        closest = np.argsort(each)[: max(1, len(each) // 2)]  # Not all: ends may be of two kinds.
+        regular = len(each) - self.variants
+        groups = [
+            np.argsort(each[:regular])[: max(1, regular // 2)]
+        ]  # The half that is most alike.
+        groups += [np.array([variant]) for variant in range(regular, len(each))]
+        closest = min(groups, key=lambda group: each[group].mean())
         shown = np.take_along_axis(self.places, worst[..., None], axis=1)
         if self.places.mean(axis=1).std(axis=0).max() < _SAME_PLACE:
             places = shown[closest]
@@ -133,7 +140,8 @@ class Unchanged(Cue):
             return Reading(0.0, np.empty((0, 2), np.float32))
         # Where the start was not as usual either, something is in the way.
         counted = (self.undone(start) > _LEAST_UNDONE) & end.shows(places_of(self.pixels, _PIXELS))
-        each = np.bincount(self.spots, self.undone(end) * counted) / np.bincount(self.spots)
+        sizes = np.maximum(np.bincount(self.spots, counted), np.bincount(self.spots) / 3)
+        each = np.bincount(self.spots, self.undone(end) * counted) / sizes
         worst = self.pixels[self.spots == each.argmax()]
         return Reading(float(each.max()), places_of(worst, _PIXELS))
 

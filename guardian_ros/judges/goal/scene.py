@@ -14,7 +14,7 @@ _NEW_PATCH = 0.85  # Noise and compression do not move a patch this far.
 _MOST_NEW = 0.2  # Of the patches. A stray object takes far fewer.
 _MOST_NOVELTY = 0.58
 _NOVELTY_MARGIN = 0.2
-_LEAST_FIT = 0.4  # Of the usual fit.
+_LEAST_FIT = 0.2  # Of the usual fit.
 _MOST_MOVE = 0.15
 _MOST_GAIN = 2.5
 

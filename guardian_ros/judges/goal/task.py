@@ -11,6 +11,8 @@ from guardian_ros.judges.goal.cues import Cue, Reading
 from guardian_ros.judges.goal.scene import Novelty, Scene
 from guardian_ros.runtimes.export.checkpoint import Floats
 
+_PLAINLY_THERE = 0.6
+
 
 @dataclass(frozen=True, eq=False)
 class Check:
@@ -33,8 +35,11 @@ class Check:
 
     def deviation(self, score: float, excess: float) -> float:
         """0 for a usual success, and 1 at the limit. A poor image, by `excess`, is allowed for."""
-        allowance = min(self.slope * excess, self.cue.ceiling - self.limit)
-        return (score - self.usual - allowance) / (self.limit - self.usual)
+        return (score - self.usual - self.slope * excess) / (self.limit - self.usual)
+
+    def can_tell(self, excess: float) -> bool:
+        """Whether it would still fail an attempt that did nothing."""
+        return self.limit + self.slope * excess <= self.cue.ceiling
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +86,19 @@ class TaskView:
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """One check's result. `view` is an index, and a `deviation` above 1 fails."""
+    """One check's result.
+
+    Attributes:
+        view: Its index.
+        deviation: 1 or more fails.
+        telling: False if the image is so poor that doing nothing might have passed this check.
+    """
 
     view: int
     check: Check
     reading: Reading
     deviation: float
+    telling: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +122,7 @@ class Task:
             excess = view.scene.excess(seen.start.novelty)
             for check in view.checks:
                 reading = check.cue.read(seen.start.appearance, seen.end)
-                found.append(
-                    Finding(number, check, reading, check.deviation(reading.score, excess))
-                )
+                deviation = check.deviation(reading.score, excess)
+                telling = check.can_tell(excess) or reading.score < _PLAINLY_THERE
+                found.append(Finding(number, check, reading, deviation, telling))
         return sorted(found, key=lambda finding: -finding.deviation)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from guardian_ros.core.verdict import OTHER, Fault, Judgement, Outcome, Reference, Region
+from guardian_ros.core.verdict import OTHER, Fault, Judgement, Outcome, Reference, Region, undecided
 from guardian_ros.judges.goal.alignment import UNMOVED
 from guardian_ros.judges.goal.appearance import distances
 from guardian_ros.judges.goal.camera import Camera
@@ -39,6 +39,10 @@ def judgement_of(
     for view, seen in zip(task.views, attempt, strict=True):
         if (changed := _scene_change(view, seen, passed=passed)) is not None:
             return changed
+    telling = [f for f in findings if f.telling and not isinstance(f.check.cue, Unexpected)]
+    if passed and not any(len(finding.reading.places) for finding in telling):
+        why = "In these pictures, no check can tell this task done from not done."
+        return undecided(Fault.UNSURE, why)
     found = Judgement(
         outcome=Outcome.PASS if passed else Outcome.FAIL,
         p_success=float(expit(_STEEPNESS * (1 - worst.deviation))),
@@ -86,7 +90,7 @@ def _scene_change(view: TaskView, seen: Seen, *, passed: bool) -> Judgement | No
         outcome=Outcome.UNKNOWN,
         fault=Fault.UNFAMILIAR,
         reasoning=f"The scene has changed: in the {camera.name} view, {change}. Restore it, or "
-        "add demonstrations of the new scene.",
+        "teach the task again in the new scene.",
         evidence=tuple(_region(camera, new, start.framing.transform, "new") for new in marked),
     )
 

@@ -60,10 +60,12 @@ class TaughtTask:
 
     Attributes:
         learned_from: The number of demonstrations, without the suspects.
+        uncaught: The ids of the recorded failures that pass, even after learning from them.
         notes: What else the user should know about the examples, and what to do about it.
     """
 
     learned_from: int
     suspects: Sequence[Suspect]
     held_out: Sequence[HeldOut]
+    uncaught: Sequence[str] = ()
     notes: Sequence[str]

@@ -9,11 +9,11 @@ from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.teach.demonstrations.lesson import ENOUGH_DEMONSTRATIONS, Kind, TaughtTask
 
 _LEAST_RIGHT: dict[Kind, tuple[float, str]] = {
-    "success": (0.75, "Record more, ending as alike as the task allows"),
+    "success": (0.7, "Record more, ending as alike as the task allows"),
     "undone": (0.9, "Place a camera where it sees the result"),
     "cut_short": (0.5, "Place a camera where it sees the result"),
-    "failure": (0.5, "Place a camera where it sees what goes wrong"),
 }
+"""Not for failures: a user who adds only those that were passed would always be objected to."""
 TESTS: dict[Kind, str] = {
     "success": "demonstrations pass",
     "undone": "fail when nothing is done",
@@ -26,7 +26,7 @@ _MOST_SUSPECTS = 1 / 3
 def task_figures(instruction: str, taught: TaughtTask) -> Figures:
     """For each kind of test, how many verdicts were right, of how many. UNKNOWN is wrong."""
     counts: Figures = {}
-    for kind in _LEAST_RIGHT:
+    for kind in TESTS:
         right = Outcome.PASS if kind == "success" else Outcome.FAIL
         outcomes = [held.judgement.outcome for held in taught.held_out if held.kind == kind]
         counts[kind] = {"right": outcomes.count(right), "of": len(outcomes)}
@@ -38,8 +38,14 @@ def task_figures(instruction: str, taught: TaughtTask) -> Figures:
             {"id": s.episode.id, "source": s.episode.source, "reason": s.reason}
             for s in taught.suspects
         ],
+        "uncaught": list(taught.uncaught),
         "notes": list(taught.notes),
     }
+    if taught.uncaught:
+        figures["notes"].append(
+            f"These failures cannot be told from the successes: {', '.join(taught.uncaught)}. "
+            "Check their labels, or add a camera that sees what went wrong."
+        )
     return figures | {"objections": _objections(figures), "promise": _promise(counts)}
 
 
@@ -72,6 +78,8 @@ def _objections(task: Figures) -> list[str]:
         found.append(
             f"The demonstrations of {name} disagree. Look at {ids}, and record them again."
         )
+    if 2 * (passing := len(task["uncaught"])) > (failures := task["held_out"]["failure"]["of"]):
+        found.append(f"For {name}, {passing} of {failures} recorded failures still pass.")
     for kind, (least, what) in _LEAST_RIGHT.items():
         right, total = task["held_out"][kind]["right"], task["held_out"][kind]["of"]
         if right < least * total:

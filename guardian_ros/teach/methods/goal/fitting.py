@@ -11,8 +11,9 @@ from guardian_ros.core.question import Question
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.goal.appearance import ASPECTS
 from guardian_ros.judges.goal.camera import Encode
+from guardian_ros.judges.goal.cues import Missing
 from guardian_ros.judges.goal.storage import save_task
-from guardian_ros.judges.goal.task import Seen, Task
+from guardian_ros.judges.goal.task import Check, Seen, Task
 from guardian_ros.judges.goal.verdicts import judgement_of
 from guardian_ros.teach.demonstrations.lesson import (
     LEAST_DEMONSTRATIONS,
@@ -22,10 +23,11 @@ from guardian_ros.teach.demonstrations.lesson import (
     Suspect,
     TaughtTask,
 )
-from guardian_ros.teach.methods.goal import cues, suspects
+from guardian_ros.teach.methods.goal import suspects
 from guardian_ros.teach.methods.goal.views import Demonstrated, Trial, without
 
 _CLEARLY_FAILED = 1.3  # A recorded failure with a lower deviation gets a check of its own.
+_TIGHTER_LIMIT = 0.75
 _ROUNDS = 2  # Of leaving outliers out. A large one can hide a smaller one.
 
 
@@ -50,58 +52,72 @@ def fit_task(lesson: Lesson, encode: Encode) -> TaughtTask:
     found = [Suspect(episode, why) for episode in still]
     fit = _Fit(lesson, usable, encode)
     found += fit.leave_out_outliers()
-    notes = [*fit.disagreement(), *fit.learn_failures()]
+    uncaught = fit.learn_failures()
     save_task(fit.task(), lesson.folder)
     return TaughtTask(
-        learned_from=len(fit.taught),
+        learned_from=len(fit.taught) + len(fit.variants),
         suspects=found,
         held_out=[*fit.held_out(), *fit.unlearned([suspect.episode for suspect in found])],
-        notes=notes,
+        uncaught=uncaught,
+        notes=list(fit.disagreement()),
     )
 
 
 class _Fit:
-    """`taught` holds the indices of the demonstrations that are learned from."""
+    """`taught` and `variants` hold the indices of the demonstrations that are learned from."""
 
     def __init__(self, lesson: Lesson, demonstrations: Sequence[Episode], encode: Encode) -> None:
         self._lesson, self._demonstrations, self._encode = lesson, demonstrations, encode
         by_camera = zip(*(e.timeline.judged().views for e in demonstrations), strict=True)
         self._views = [Demonstrated(views, encode) for views in by_camera]
+        self.variants: list[int] = []
         self._learn(list(range(len(demonstrations))))
 
     def task(self, held: int | None = None, *, but_failure: str | None = None) -> Task:
         """Without the demonstration `held`, whose score then has no part in the limits either."""
         kept = np.array(self.taught) != held
         taught = self.taught if held is None else without(self.taught, held)
-        views = []
-        for view, scene, trials in zip(self._views, self._scenes, self._trials, strict=True):
-            checks = [
-                trial.check(trial.cue if held is None else trial.learn(taught), trial.scores[kept])
+        checks = [
+            [
+                trial.check(
+                    trial.cue if held is None else trial.learn(taught, self.variants),
+                    trial.scores[kept],
+                    len(self._views),
+                )
                 for trial in trials
                 if trial.failure != but_failure
             ]
-            views.append(view.task_view(taught, scene, checks))
-        episodes = [self._demonstrations[n] for n in taught]
+            for trials in self._trials
+        ]
+        views = [
+            view.task_view([*taught, *self.variants], scene, own)
+            for view, scene, own in zip(self._views, self._scenes, _useful(checks), strict=True)
+        ]
+        episodes = [self._demonstrations[n] for n in (*taught, *self.variants)]
         pictures = [[self._relative(view.files[-1]) for view in e.views] for e in episodes]
         return Task(self._lesson.instruction, views, [e.id for e in episodes], pictures)
 
     def leave_out_outliers(self) -> list[Suspect]:
+        """Those that a person vouched for become variants, and the others suspects."""
         found = []
         for _ in range(_ROUNDS):
-            odd = {
-                self.taught[place]: view
-                for place, view in suspects.outliers(self._views, self._trials).items()
-                if self._demonstrations[self.taught[place]].id not in self._lesson.confirmed
-            }
-            if not odd or len(self.taught) - len(odd) < LEAST_DEMONSTRATIONS:
+            odd = suspects.outliers(self._views, self._trials)
+            odd = {self.taught[place]: view for place, view in odd.items()}
+            vouched = [
+                n for n in self.taught if self._demonstrations[n].id in self._lesson.confirmed
+            ]
+            variants = [n for n in vouched if n in odd or self._fails_held_out(n)]
+            rest = [n for n in self.taught if n not in odd and n not in variants]
+            if not LEAST_DEMONSTRATIONS <= len(rest) < len(self.taught):
                 break
-            for number, view in odd.items():
+            for number in sorted(odd.keys() - variants):
                 why = (
-                    f"It ends unlike the other demonstrations in the {view} view. If it did "
-                    "succeed, record a few more that end this way."
+                    f"It ends unlike the other demonstrations in the {odd[number]} view. Record "
+                    "it again or, if it did succeed, label it a success and add it with --add."
                 )
                 found.append(Suspect(self._demonstrations[number], why))
-            self._learn([n for n in self.taught if n not in odd])
+            self.variants += variants
+            self._learn(rest)
         return found
 
     def disagreement(self) -> Iterator[str]:
@@ -114,8 +130,12 @@ class _Fit:
             )
 
     def learn_failures(self) -> list[str]:
-        """Gives each failure that is not yet caught, or that has a category, a check of its own."""
-        notes = []
+        """Gives each failure that is not yet caught, or that has a category, a check of its own.
+
+        Returns:
+            The ids of those that would still pass.
+        """
+        uncaught = []
         for failure in self._lesson.failures:
             task = self.task()
             attempt = self._see(task, failure.question())
@@ -127,11 +147,8 @@ class _Fit:
             if deviation >= 1:
                 self._trials[number].append(trial)
             elif findings[0].deviation < 1:
-                notes.append(
-                    f"The failure {failure.id} cannot be told from the successes. Check its "
-                    "label, or add a camera that sees what went wrong."
-                )
-        return notes
+                uncaught.append(failure.id)
+        return uncaught
 
     def held_out(self) -> Iterator[HeldOut]:
         """Each example's verdict, from a judge that did not learn from it."""
@@ -155,10 +172,16 @@ class _Fit:
             question = episode.question()
             yield self._judged("suspect", episode, question, task, self._see(task, question))
 
+    def _fails_held_out(self, number: int) -> bool:
+        attempt = [view.seen(number, without(self.taught, number)) for view in self._views]
+        return self.task(number).findings(attempt)[0].deviation >= 1
+
     def _learn(self, taught: list[int]) -> None:
         self.taught = taught
         self._scenes = [view.scene(taught) for view in self._views]
-        self._trials = [[v.trial(learn, taught) for learn in v.learners] for v in self._views]
+        self._trials = [
+            [v.trial(learn, taught, self.variants) for learn in v.learners] for v in self._views
+        ]
 
     def _tell_apart(
         self, failure: Episode, attempt: Sequence[Seen]
@@ -166,15 +189,15 @@ class _Fit:
         """For each view and aspect, the landmarks that this failure lacks, and its deviation."""
         for number, (view, seen) in enumerate(zip(self._views, attempt, strict=True)):
             for aspect in ASPECTS:
-                learn = cues.missing(aspect, [seen.end] * len(view.ends), view.ends)
-                trial = view.trial(learn, self.taught)
+                learn = view.missing_from([seen.end] * len(view.ends), aspect)
+                trial = view.trial(learn, self.taught, self.variants)
                 score = trial.cue.read(seen.start.appearance, seen.end).score
                 half_way = float(score + trial.scores.mean()) / 2
                 trial = replace(
                     trial, failure=failure.id, category=failure.category, least_limit=half_way
                 )
-                check = trial.check(trial.cue, trial.scores)
-                if check.limit > check.cue.ceiling:
+                check = trial.check(trial.cue, trial.scores, len(self._views))
+                if not check.can_tell(0.0):
                     yield number, trial, 0.0
                 else:
                     excess = self._scenes[number].excess(seen.start.novelty)
@@ -202,3 +225,17 @@ class _Fit:
 
     def _relative(self, picture: Path) -> str:
         return picture.relative_to(self._lesson.folder).as_posix()
+
+
+def _useful(checks: Sequence[Sequence[Check]]) -> list[list[Check]]:
+    """Of each view's checks, those that can tell a done task from an undone one.
+
+    Where the demonstrations vary so much that no landmarks can, the best ones get a tighter limit.
+    More successes then fail, and cross-validation shows how many.
+    """
+    useful = [[check for check in own if check.can_tell(0.0)] for own in checks]
+    landmarks = [(n, c) for n, own in enumerate(checks) for c in own if isinstance(c.cue, Missing)]
+    view, best = min(landmarks, key=lambda pair: (bool(pair[1].failure), pair[1].limit))
+    if not best.can_tell(0.0) and best.usual < _TIGHTER_LIMIT:
+        useful[view].append(replace(best, limit=_TIGHTER_LIMIT, slope=0.0))
+    return useful

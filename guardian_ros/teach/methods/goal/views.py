@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Final
 
 import numpy as np
 
 from guardian_ros.core.timeline import View
 from guardian_ros.judges.goal.alignment import likeness
-from guardian_ros.judges.goal.appearance import ASPECTS, Appearance
+from guardian_ros.judges.goal.appearance import ASPECTS, Appearance, Aspect
 from guardian_ros.judges.goal.camera import Encode, Shot
 from guardian_ros.judges.goal.cues import Cue
 from guardian_ros.judges.goal.scene import Novelty, Scene
@@ -18,9 +17,7 @@ from guardian_ros.teach.methods.goal import cues
 from guardian_ros.teach.methods.goal.cameras import learn_camera, learn_projection
 from guardian_ros.teach.methods.goal.degrading import degraded
 
-SPREADS: Final = 3.5
-"""A limit lies this many of the successes' standard deviations above their mean."""
-
+_SPREADS = 3.5  # With one camera, a limit is so many deviations above the successes' mean.
 _DEGRADED = 8  # How many demonstrations get worse copies.
 _REMEMBERED = 12  # How many demonstrations the scene's memory holds.
 _MOST_EXCESS = 1.5  # Times the novelty of the worse kind of copy.
@@ -48,9 +45,11 @@ class Trial:
     def spread(self, scores: Floats) -> float:
         return float(np.hypot(scores.std(ddof=1), self.cue.least_spread))
 
-    def check(self, cue: Cue, scores: Floats) -> Check:
+    def check(self, cue: Cue, scores: Floats, cameras: int) -> Check:
+        """Each camera is one more chance for a success to fail, so more of them widen the limit."""
+        spreads = _SPREADS + float(np.log(cameras)) / 2
         usual = float(scores.mean())
-        limit = max(usual + SPREADS * self.spread(scores), self.least_limit)
+        limit = max(usual + spreads * self.spread(scores), self.least_limit)
         return Check(cue, usual, limit, self.slope, self.failure, self.category)
 
 
@@ -74,21 +73,25 @@ class Demonstrated:
         # For each demonstration, a start and an end for each kind of worse copy.
         self._copies = [[*zip(*map(self._degraded, p), strict=True)] for p in shots[:_DEGRADED]]
         self._novelties: dict[tuple[Appearance, tuple[int, ...]], Novelty] = {}
-        self.learners = [cues.missing(aspect, self.starts, self.ends) for aspect in ASPECTS]
+        self.learners = [self.missing_from(self.starts, aspect) for aspect in ASPECTS]
         self.learners.append(cues.unexpected(self.ends))
         if self.camera.fixed:
             self.learners.append(cues.unchanged(self.starts, self.ends))
 
-    def trial(self, learn: cues.Learner, taught: Sequence[int]) -> Trial:
+    def missing_from(self, undone: Sequence[Appearance], aspect: Aspect) -> cues.Learner:
+        poor_ends = [[end for _, end in copies] for copies in self._copies]
+        return cues.missing(aspect, undone, self.ends, poor_ends)
+
+    def trial(self, learn: cues.Learner, taught: Sequence[int], variants: Sequence[int]) -> Trial:
         scores, rises = [], [(0.0, 0.0)]
         for held in taught:
-            cue = learn(without(taught, held))
+            cue = learn(without(taught, held), variants)
             scores.append(cue.read(self.starts[held], self.ends[held]).score)
             for (start, end), excess in self._excesses(held, taught):
                 rises.append((excess, cue.read(start, end).score - scores[-1]))
         excesses, extra = np.array(rises).T
         slope = max(0.0, float(excesses @ extra / (excesses @ excesses + 1e-6)))
-        return Trial(learn, learn(taught), np.array(scores), slope)
+        return Trial(learn, learn(taught, variants), np.array(scores), slope)
 
     def scene(self, taught: Sequence[int]) -> Scene:
         usual = [self._novelty(self.starts[held], without(taught, held)) for held in taught]
@@ -102,11 +105,9 @@ class Demonstrated:
         )
 
     def task_view(self, taught: Sequence[int], scene: Scene, checks: Sequence[Check]) -> TaskView:
-        """With those of `checks` that can tell a done task from an undone one."""
         transforms = np.stack([self._framings[n].transform for n in taught])
-        useful = [check for check in checks if check.limit <= check.cue.ceiling]
         scene = replace(scene, memory=self._memory(taught))
-        return TaskView(self.camera, self.projection, scene, useful, transforms)
+        return TaskView(self.camera, self.projection, scene, checks, transforms)
 
     def seen(self, number: int, taught: Sequence[int]) -> Seen:
         """A demonstration, as a judge that learned from `taught` sees it."""

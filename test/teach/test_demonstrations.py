@@ -1,0 +1,245 @@
+"""`guardian teach --demos` from end to end, on the real encoder."""
+
+import contextlib
+import io
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from table import ENDS, LAMP, PUT, SIZE, attempt, frames, record
+
+from guardian_ros import InputError, Settings
+from guardian_ros.cli.main import main
+from guardian_ros.core.question import Question
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import View
+from guardian_ros.episodes import EpisodeWriter
+from guardian_ros.judges.goal.storage import STRUCTURE, load_task
+from guardian_ros.judges.load import load_judge
+from guardian_ros.judges.manifest import TASKS, Manifest
+from guardian_ros.runtimes.patch_encoder import PatchEncoder
+
+SHELVE = "put the block on the shelf"
+
+
+def command(*words):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        main([*map(str, words), "--threads=1", "--json"])
+    return json.loads(printed.getvalue())
+
+
+def teach(*words):
+    return command("teach", *words)
+
+
+def judge_at(folder, **more):
+    return load_judge(Settings(judge=str(folder), runtime="cpu", threads=1, **more))
+
+
+@pytest.fixture(scope="module")
+def figures(tmp_path_factory):
+    """From six good demonstrations, one that misses the tray and one in which nothing moves."""
+    home = tmp_path_factory.mktemp("demonstrations")
+    record(home / "demos", range(6))
+    record(home / "demos", [6], end="beside")
+    record(home / "demos", [7], end=None, lit=False)
+    return teach(home / "demos", "--demos", "--out", home / "judge")
+
+
+@pytest.fixture(scope="module")
+def judge(figures):
+    return judge_at(figures["out"], explain="always")
+
+
+@pytest.fixture
+def copy(figures, tmp_path):
+    return shutil.copytree(figures["out"], tmp_path / "judge")
+
+
+def contains(region, x, y):
+    return region.left < x / SIZE[0] < region.right and region.top < y / SIZE[1] < region.bottom
+
+
+def test_it_validates_and_leaves_out_what_looks_wrong(figures):
+    assert (figures["method"], figures["deploy"]) == ("goal", True)
+    [task] = figures["tasks"]
+    reasons = {suspect["id"]: suspect["reason"] for suspect in task["suspects"]}
+    assert sorted(figures["suspects"]) == ["e6", "e7"]
+    assert "unlike the other" in reasons["e6"]
+    assert "looks like its start" in reasons["e7"]
+    assert task["held_out"]["success"] == task["held_out"]["undone"] == {"right": 6, "of": 6}
+    assert "at most 39% of the successes" in task["promise"]  # 1 - 0.05 ** (1 / 6)
+    assert "cannot show how often it passes a failure" in task["promise"]
+    assert "end of demonstration" in Path(figures["out"], "report/report.html").read_text()
+
+
+def test_a_failure_points_at_the_place_beside_a_demonstration(judge):
+    assert judge.decide(attempt(20), 60).passed
+    found = judge.decide(attempt(21, end="beside"), 60)
+    assert (found.outcome, found.category) == ("fail", "other")
+    assert any(contains(found.evidence[0], *np.add(ENDS[end], 12)) for end in ("tray", "beside"))
+    assert found.reference.demonstration in {f"e{n}" for n in range(6)}
+    assert Image.open(found.reference.picture).size == SIZE
+    assert judge.decide(attempt(22, block="blue"), 60).outcome == "fail"
+    assert judge.decide(attempt(23, end=None, lit=False), 60).category == "no_progress"
+
+
+def test_a_lamp_of_seven_pixels_decides(judge):
+    found = judge.decide(attempt(24, lit=False), 60)
+    assert found.outcome == "fail"
+    assert contains(found.evidence[0], LAMP[0] + 3, LAMP[1] + 3)
+
+
+def noisy(frame):
+    noise = np.random.default_rng(frame.sum()).normal(0, 5, frame.shape)
+    return np.clip(frame + noise, 0, 255).astype(np.uint8)
+
+
+def compressed(frame):
+    file = io.BytesIO()
+    Image.fromarray(frame).save(file, "JPEG", quality=50)
+    return np.asarray(Image.open(file))
+
+
+def dim_and_warm(frame):
+    return (frame * (0.77, 0.7, 0.6)).astype(np.uint8)
+
+
+def nudged(frame):
+    return np.asarray(Image.fromarray(frame).resize(SIZE, box=(18, 14, 317, 238)))
+
+
+def with_stray_object(frame):
+    image = Image.fromarray(frame)
+    ImageDraw.Draw(image).ellipse((130, 20, 165, 55), "purple")
+    return np.asarray(image)
+
+
+@pytest.mark.parametrize("drift", [noisy, compressed, dim_and_warm, nudged, with_stray_object])
+def test_a_working_weeks_drift_changes_no_verdict(judge, drift):
+    assert judge.decide(attempt(30, change=drift), 60).outcome == "pass"
+    assert judge.decide(attempt(31, change=drift, end="beside"), 60).outcome == "fail"
+
+
+def test_another_scene_is_unknown_and_not_a_failure(judge):
+    stripes = np.broadcast_to(np.arange(SIZE[0])[:, None] % 24 * (2, 6, 10), (*SIZE[::-1], 3))
+    found = judge.decide(attempt(32, change=lambda _: stripes.astype(np.uint8)), 60)
+    assert (found.outcome, found.fault) == ("unknown", "unfamiliar")
+    assert "in the top view, most of the picture" in found.reasoning
+
+
+def test_an_instruction_that_was_never_taught_names_the_nearest(judge):
+    assert judge.decide(attempt(20, "Put a block into the TRAY."), 60).passed
+    found = judge.decide(attempt(20, "put the ball in the tray"), 60)
+    assert found.fault == "unfamiliar"
+    assert f"The nearest is '{PUT}'" in found.reasoning
+
+
+def test_after_prepare_only_the_end_is_encoded(figures, monkeypatch):
+    calls, encode = [], PatchEncoder.encode
+    monkeypatch.setattr(PatchEncoder, "encode", lambda *a: calls.append(1) or encode(*a))
+    judge, question = judge_at(figures["out"]), attempt(20)
+    judge.prepare(question.with_timeline(question.timeline.at_start()), Stop())
+    assert len(calls) == 1
+    assert judge.decide(question, 60).passed
+    assert len(calls) == 2
+
+
+def test_a_new_task_and_aliases_leave_the_old_task_as_it_was(copy, tmp_path):
+    before = Manifest.open(copy).files
+    shelved = record(tmp_path / "shelf", range(40, 43), end="shelf")
+    found = teach(shelved, "--demos", "--add", "--instruction", SHELVE, "--out", copy)
+    assert [task["instruction"] for task in found["tasks"]] == [PUT, SHELVE]
+    assert "Record at least 5" in found["objections"][0]
+    teach("--add", "--alias=cube=block", f"--alias=tidy up={PUT}", "--out", copy)
+    assert before.items() <= Manifest.open(copy).files.items()
+    judge = judge_at(copy)
+    asked = ("put the cube on the shelf", "Tidy up!")
+    assert [judge.decide(attempt(44, text, end="shelf"), 60).passed for text in asked] == [1, 0]
+    assert "in no taught instruction" in teach("--add", "--alias=a=mug", "--out", copy)["error"]
+
+
+def test_corrections_change_the_verdicts_that_were_wrong(copy, judge, tmp_path):
+    assert judge.decide(attempt(50, block="darkorange"), 60).outcome == "fail"
+    record(tmp_path / "more", [50], {"success": True}, block="darkorange")
+    record(tmp_path / "more", [51], {"success": False, "category": "wrong_object"}, block="blue")
+    found = teach(tmp_path / "more", "--add", "--out", copy)
+    assert "e50" not in found["suspects"]
+    assert "It passes at most" in found["tasks"][0]["promise"]
+    corrected = judge_at(copy)
+    assert corrected.decide(attempt(50, block="darkorange"), 60).passed
+    assert corrected.decide(attempt(52, block="blue"), 60).category == "wrong_object"
+    assert corrected.decide(attempt(53), 60).passed
+
+
+def test_a_later_label_replaces_an_earlier_one(copy, tmp_path):
+    record(tmp_path / "again", [6], {"success": False}, end="beside")
+    found = teach(tmp_path / "again", "--add", "--out", copy)
+    assert found["suspects"] == ["e7"]
+    assert found["tasks"][0]["held_out"]["failure"] == {"right": 1, "of": 1}
+
+
+def test_demonstrations_of_two_kinds_are_named(tmp_path):
+    record(tmp_path / "demos", range(4))
+    record(tmp_path / "demos", range(40, 43), end="shelf")
+    [task] = teach(tmp_path / "demos", "--demos", "--out", tmp_path / "judge")["tasks"]
+    named = [suspect["id"] for suspect in task["suspects"]]
+    assert named == ["e40", "e41", "e42"] or "e40, e41, e42 end in one way" in task["notes"][0]
+
+
+def test_bad_input_names_the_episode_and_writes_nothing(tmp_path, copy):
+    def error(folder, *words):
+        return teach(folder, *words, "--out", tmp_path / "out")["error"]
+
+    assert "add --demos" in error(record(tmp_path / "unlabelled", range(5)))
+    assert "(e0, e1). Record at least 5" in error(record(tmp_path / "two", range(2)), "--demos")
+    copies = record(tmp_path / "copies", [0] * 5)
+    assert "too few different demonstrations" in error(copies, "--demos")
+    idle = record(tmp_path / "idle", range(5), end=None, lit=False)
+    assert "such as e0, the end looks like the start" in error(idle, "--demos")
+    mixed = record(record(tmp_path / "mixed", range(5)), [9], view="side")
+    assert "1 have side (such as e9" in error(mixed, "--demos")
+    assert "There is no" in error(mixed, "--demos", "--add")
+    assert not (tmp_path / "out").exists()
+    both = Question("", PUT, (View("a", *frames(0)), View("b", *frames(1))))
+    EpisodeWriter(tmp_path / "both").append("pair", both, success=True)
+    assert "has the cameras a, b" in teach(tmp_path / "both", "--add", "--out", copy)["error"]
+
+
+def test_a_later_format_is_refused(copy):
+    [folder] = (copy / TASKS).iterdir()
+    (folder / STRUCTURE).write_text('{"version": 2}')
+    with pytest.raises(InputError, match="Upgrade"):
+        load_task(folder)
+
+
+def test_a_folder_of_videos_is_taught_and_judged_without_pytorch(tmp_path):
+    (videos := tmp_path / "tidy_up").mkdir()
+    for seed in range(3):
+        start, end = frames(seed)
+        with av.open(videos / f"{seed}.mp4", "w") as file:
+            stream = file.add_stream("libx264", 10, width=SIZE[0], height=SIZE[1])
+            for frame in (start, start, start, end, end):
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+            file.mux(stream.encode())
+    script = """
+import sys
+from guardian_ros.cli.main import main
+assert main(["teach", "tidy_up", "--demos", "--out=judge", "--threads=1"]) == 0
+assert main(["evaluate", "tidy_up", "--judge=judge", "--out=results", "--threads=1"]) == 0
+assert "torch" not in sys.modules
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "'tidy up', from 3 demonstrations" in done.stdout
+    assert "3 of 3 fail when cut to their first third" in done.stdout
+    rows = (tmp_path / "results/verdicts.jsonl").read_text().splitlines()
+    assert [json.loads(row)["outcome"] for row in rows] == ["pass"] * 3
