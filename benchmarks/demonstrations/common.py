@@ -47,9 +47,9 @@ def teach(episodes, out, *flags):
 
 
 def taught(episodes, *flags):
-    """A judge that caches its frames' features on disk, and the figures of its teaching."""
+    """A judge of the cameras alone that caches features on disk, and its teaching's figures."""
     with tempfile.TemporaryDirectory() as folder:
-        figures = teach(episodes, Path(folder, "judge"), "--threads=1", *flags)
+        figures = teach(episodes, Path(folder, "judge"), "--threads=1", "--no-signals", *flags)
         manifest = Manifest.open(Path(folder, "judge"))
         if manifest.method == "head":
             return Calibrated(Head().load(manifest, SETTINGS), manifest.calibration), figures

@@ -18,6 +18,7 @@ from guardian_ros.teach.methods.goal.cameras import learn_camera, learn_projecti
 from guardian_ros.teach.methods.goal.degrading import degraded
 
 _SPREADS = 3.5  # With one camera, a limit is so many deviations above the successes' mean.
+_UNSEEN_NOVELTY = 0.015  # A loss of quality that is too slight for a start frame to reveal.
 _DEGRADED = 8  # How many demonstrations get worse copies.
 _REMEMBERED = 12  # How many demonstrations the scene's memory holds.
 _MOST_EXCESS = 1.5  # Times the novelty of the worse kind of copy.
@@ -43,7 +44,8 @@ class Trial:
     least_limit: float = 0.0
 
     def spread(self, scores: Floats) -> float:
-        return float(np.hypot(scores.std(ddof=1), self.cue.least_spread))
+        parts = (scores.std(ddof=1), self.cue.least_spread, self.slope * _UNSEEN_NOVELTY)
+        return float(np.linalg.norm(parts))
 
     def check(self, cue: Cue, scores: Floats, cameras: int) -> Check:
         """Each camera is one more chance for a success to fail, so more of them widen the limit."""
