@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import table
 import tokenizers
 import transformers
 from blocks import attempt, category_of, record
@@ -26,7 +27,7 @@ def run(monkeypatch, capsys):
     """Runs a script in this process, which has imported PyTorch already, and gives its lines."""
 
     def lines(script, *words):
-        monkeypatch.syspath_prepend(ROOT / "benchmarks")
+        monkeypatch.syspath_prepend((ROOT / script).parent)
         monkeypatch.setattr(sys, "argv", [script, *map(str, words)])
         capsys.readouterr()
         runpy.run_path(str(ROOT / script), run_name="__main__")
@@ -153,3 +154,42 @@ def test_success_rate(run):
         > 0.85
         > found["lenient"]["judge alone"]["coverage"]
     )
+
+
+@pytest.fixture(scope="module")
+def cell(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cell")
+    table.record(folder / "demos", range(20))
+    for seed in (30, 32):
+        table.record(folder / "rollouts", [seed], {"success": True})
+        table.record(folder / "rollouts", [seed + 1], {"success": False}, end="beside")
+    small = {"embedding_size": 4, "hidden_sizes": [4], "depths": [1], "layer_type": "basic"}
+    transformers.ResNetModel(transformers.ResNetConfig(**small)).save_pretrained(folder / "resnet")
+    return folder
+
+
+def accuracies(lines):
+    rows = (json.loads(line) for line in lines if line.startswith('{"row"'))
+    return {row["row"]: row["exact"] for row in rows}
+
+
+def test_demonstrations_on_rollouts(run, cell):
+    words = ("--demos=3", "--curve=4", "--failures=1", "--drifted=2", "--head=--steps=2")
+    script = "benchmarks/demonstrations/rollouts.py"
+    found = accuracies(run(script, cell, *words, "--resnet", cell / "resnet"))
+    assert found["goal, 4"] == found["goal, 3 and 1 failures"] == found["drift: light"] == 1
+    assert (found["control: start twice"], found["control: other end"]) == (0.5, 0)
+    assert {"head, 20", "resnet, 3"} <= found.keys()
+
+
+def test_demonstrations_that_were_recorded(run, tmp_path):
+    table.record(table.record(tmp_path, range(5)), [5], end="beside")
+    words = ("--demos=3", "--blocks=1", "--bad=e5", "--lamp")
+    lines = run("benchmarks/demonstrations/recorded.py", tmp_path, *words)
+    assert json.loads(lines[0])["bad"] == {"e5": "fail"}
+    assert accuracies(lines) == {"goal, e0 to e2": 1, "lamp": 1}
+
+
+def test_demonstrations_speed(run, cell):
+    [found] = map(json.loads, run("benchmarks/demonstrations/speed.py", cell, "--demos=3"))
+    assert found.keys() == {"teach_s", "add_s", "goal_s", "head_s", "ratio_quartiles"}

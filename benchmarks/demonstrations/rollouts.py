@@ -46,10 +46,10 @@ def score_cell(cell, rows, args):
             from resnet import ResNetClassifier
 
             score(f"resnet, {args.demos}{more}", ResNetClassifier(args.resnet, main + added))
-        if args.head is not None:
-            least = demos[: max(args.demos, LEAST_EPISODES - len(added))]
-            flags = ("--method=head", "--baseline-episodes=0", *args.head.split())
-            score(f"head, {len(least)}{more}", taught(least + added, *flags)[0])
+    if args.head is not None:
+        least = demos[: max(args.demos, LEAST_EPISODES)]
+        flags = ("--method=head", "--baseline-episodes=0", *args.head.split())
+        score(f"head, {len(least)}", taught(least, *flags)[0])
 
 
 if __name__ == "__main__":

@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     settings = Settings.from_parameters(parameters)  # A bad one is refused before anything starts.
     selection = Selection(paths=[args.folder], instruction=args.instruction or "")
     found = find_data_sets(selection.paths)
-    rows = [row for data_set in found for row in data_set.read(settings, cache_root(settings))]
+    cache, whole = cache_root(settings), selection.whole_bags
+    rows = [row for data_set in found for row in data_set.read(settings, cache, whole=whole)]
     episodes = [selection.completed(row) for row in rows if isinstance(row, Episode)]
     skipped = [row for row in rows if isinstance(row, Skipped)]
     for row in skipped:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from guardian_ros.core.errors import InputError
@@ -17,6 +18,11 @@ _ON_THE_ARM = re.compile(r"wrist|gripper|(?<![a-z])hand(?![a-z])", re.IGNORECASE
 def sounds_moving(name: str) -> bool:
     """Whether a camera's name says that it rides on the arm, for data that does not say."""
     return bool(_ON_THE_ARM.search(name))
+
+
+def instruction_of(folder: Path) -> str:
+    """The folder's name as words, for data that has no instruction."""
+    return re.sub(r"[_-]+", " ", folder.resolve().name)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,8 +36,14 @@ class DataSet:
     path: Path
     source: str
 
-    def read(self, settings: Settings, cache: Path) -> Iterator[Episode | Skipped]:
-        """Its episodes. If it cannot be read on, the last item says why."""
+    def read(
+        self, settings: Settings, cache: Path, *, whole: bool = False
+    ) -> Iterator[Episode | Skipped]:
+        """Its episodes. If it cannot be read on, the last item says why.
+
+        Args:
+            whole: Take a bag that has no events as one episode.
+        """
         try:
             if self.format == "folder":
                 yield from read_folder(self.path, self.source)
@@ -54,7 +60,7 @@ class DataSet:
             else:
                 from guardian_ros.episodes.readers.bag import read_bag
 
-                yield from read_bag(self.path, self.source, settings)
+                yield from read_bag(self.path, self.source, settings, whole=whole)
         except (InputError, OSError) as error:
             yield Skipped(str(self.path), str(error).removeprefix(f"{self.path}: "))
 

@@ -45,6 +45,11 @@ class Selection:
     demonstrations: bool = False
     instruction: str = ""
 
+    @property
+    def whole_bags(self) -> bool:
+        """Whether the user has said what a bag with no events holds."""
+        return self.demonstrations or bool(self.instruction)
+
     def completed(self, episode: Episode) -> Episode:
         """`episode` with the label and the instruction that the user gave to all."""
         if self.demonstrations and episode.success is None:
@@ -116,7 +121,7 @@ class Corpus:
 
     def _items(self) -> Iterator[Episode | Skipped]:
         for recording in self._recordings:
-            for item in recording.read(self.settings, self._cache):
+            for item in recording.read(self.settings, self._cache, whole=self.selection.whole_bags):
                 if isinstance(item, Skipped):
                     yield item
                 else:

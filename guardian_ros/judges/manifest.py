@@ -30,6 +30,8 @@ TASKS: Final = "tasks"
 GOALS: Final = "goals.json"
 CELL: Final = "cell"
 
+_UNNAMED: Final = "main"  # The view of a lone video, which any lone camera may stand for.
+
 LOADERS: Final = {
     "goal": "guardian_ros.judges.goal.judge",
     "signals": "guardian_ros.judges.signals.judge",
@@ -139,6 +141,8 @@ class Manifest:
                 "them in 'signals', or teach it again with --no-signals."
             )
         names = [camera.name for camera in settings.cameras]
+        if len(names) == 1 and list(self.cameras) == [_UNNAMED]:
+            return
         if names and not {*self.cameras} <= {*names}:
             raise InputError(
                 f"The judge {self.folder} was taught on the cameras {', '.join(self.cameras)}, and "

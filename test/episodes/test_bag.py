@@ -148,3 +148,13 @@ def test_signals_are_cut_to_the_attempt(tmp_path, configured):
 def test_every_frame_of_the_attempt_can_be_read(tmp_path):
     [episode] = read_bag(write(tmp_path / "bag", ONE), "", Settings())
     assert [frame.read()[0, 0, 0] for frame in episode.views[0].frames] == list(range(10, 32))
+
+
+def test_a_bag_with_no_events_may_be_one_whole_attempt(tmp_path):
+    (tmp_path / "tidy_up").mkdir()
+    bag = write(tmp_path / "tidy_up/first", [])
+    [episode] = read_bag(bag, "first", Settings(), whole=True)
+    assert (episode.id, episode.instruction) == ("first", "tidy up")
+    for _, _, start, end in frames_of(episode):
+        assert start <= 1
+        assert end >= 77

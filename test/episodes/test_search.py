@@ -49,3 +49,29 @@ def test_public_recordings(public_data):
         episodes = list(recording.read(Settings(), public_data))
         assert {episode.success for episode in episodes} == {True, False}
         assert all(episode.question().views for episode in episodes)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["10.mp4", "2.MOV", "._2.mp4"], [("2", "tidy up", "main"), ("10", "tidy up", "main")]),
+        (["front/1.mp4", "wrist/1.mp4"], [("1", "tidy up", "front", "wrist")]),
+        (["a/cam_1.mp4", "a/cam_2.mp4"], [("a", "tidy up", "cam_1", "cam_2")]),
+        (["run_1_front.mp4", "run_1_wrist.mp4"], [("run_1", "tidy up", "front", "wrist")]),
+        (["open/1.mp4", "shut/1.mp4"], [("open/1", "open", "main"), ("shut/1", "shut", "main")]),
+    ],
+)
+def test_plain_videos_are_grouped_by_their_names(tmp_path, files, expected):
+    for name in files:
+        (tmp_path / "tidy_up" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "tidy_up" / name).touch()
+    [found] = find_data_sets([tmp_path / "tidy_up"])
+    episodes = found.read(Settings(), tmp_path)
+    assert [(e.id, e.instruction, *(v.name for v in e.views)) for e in episodes] == expected
+
+
+def test_the_examples_inside_a_judge_are_not_found(tmp_path):
+    write_episodes(tmp_path / "judge/tasks/one", [(0, 1, True)])
+    (tmp_path / "judge/guardian_judge.json").touch()
+    with pytest.raises(InputError, match="holds no episodes"):
+        find_data_sets([tmp_path])

@@ -3,9 +3,10 @@ import dataclasses
 import numpy as np
 import pytest
 from fakes import FAIL, PASS
+from PIL import Image
 
 from guardian_ros.core.timeline import View
-from guardian_ros.core.verdict import Advice, Fault, Kind, Region, Verdict, undecided
+from guardian_ros.core.verdict import Advice, Fault, Kind, Reference, Region, Verdict, undecided
 from guardian_ros.outputs.overlay import COLOURS, advice_text, render
 
 
@@ -51,3 +52,18 @@ def test_long_or_odd_text_stays_inside_the_margins(text):
 def test_a_retry_is_counted_unless_counting_is_off():
     verdict = Verdict.of(FAIL, advice=Advice.RETRY, retries_used=2)
     assert (advice_text(verdict, 3), advice_text(verdict, -1)) == ("RETRY 2 of 3", "RETRY")
+
+
+def test_the_end_is_shown_beside_the_demonstration_and_both_fill_their_space(tmp_path):
+    Image.fromarray(flat(77)).save(tmp_path / "end.png")
+    shown = Reference("7", str(tmp_path / "end.png"), Region("b", 0.1, 0.1, 0.3, 0.3))
+    verdict = Verdict.of(dataclasses.replace(FAIL, reference=shown), advice=Advice.RETRY)
+    views = (View("a", flat(50), flat(55)), View("b", flat(60), flat(65)))
+
+    def share(grey):
+        return (render(verdict, views, 3) == grey).all(axis=2).mean()
+
+    assert min(share(65), share(77)) > 0.2
+    assert share(55) < 0.01
+    (tmp_path / "end.png").unlink()
+    assert share(55) > 0.05

@@ -20,6 +20,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter
+from guardian_ros.episodes.readers.lerobot import read_lerobot
 from guardian_ros.judges.goal.storage import STRUCTURE, load_task
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import TASKS, Manifest
@@ -189,8 +190,7 @@ def test_demonstrations_of_two_kinds_are_named(tmp_path):
     record(tmp_path / "demos", range(4))
     record(tmp_path / "demos", range(40, 43), end="shelf")
     [task] = teach(tmp_path / "demos", "--demos", "--out", tmp_path / "judge")["tasks"]
-    named = [suspect["id"] for suspect in task["suspects"]]
-    assert named == ["e40", "e41", "e42"] or "e40, e41, e42 end in one way" in task["notes"][0]
+    assert "e40, e41, e42 end in one way" in task["notes"][0]
 
 
 def test_bad_input_names_the_episode_and_writes_nothing(tmp_path, copy):
@@ -210,6 +210,14 @@ def test_bad_input_names_the_episode_and_writes_nothing(tmp_path, copy):
     both = Question("", PUT, (View("a", *frames(0)), View("b", *frames(1))))
     EpisodeWriter(tmp_path / "both").append("pair", both, success=True)
     assert "has the cameras a, b" in teach(tmp_path / "both", "--add", "--out", copy)["error"]
+
+
+def test_a_demonstration_from_another_camera_is_named(tmp_path):
+    record(tmp_path / "demos", range(4))
+    record(tmp_path / "demos", [8], change=lambda frame: frame[::-1, ::-1])
+    [task] = teach(tmp_path / "demos", "--demos", "--out", tmp_path / "judge")["tasks"]
+    reasons = {suspect["id"]: suspect["reason"] for suspect in task["suspects"]}
+    assert "with the same cameras in the same places" in reasons["e8"]
 
 
 def test_a_later_format_is_refused(copy):
@@ -243,3 +251,19 @@ assert "torch" not in sys.modules
     assert "3 of 3 fail when cut to their first third" in done.stdout
     rows = (tmp_path / "results/verdicts.jsonl").read_text().splitlines()
     assert [json.loads(row)["outcome"] for row in rows] == ["pass"] * 3
+
+
+def test_real_demonstrations_fail_the_one_whose_can_fell(public_data, tmp_path):
+    if not (folder := public_data / "cells/g1_can").is_dir():
+        pytest.skip("no g1_can")
+    episodes = {episode.id: episode for episode in read_lerobot(folder, "g1")}
+    writer = EpisodeWriter(tmp_path / "demos")
+    for name in ("59", "60", "62", "63", "64", "65", "67"):
+        writer.append(name, episodes[name].question())
+    found = teach(tmp_path / "demos", "--demos", "--no-signals", "--out", tmp_path / "judge")
+    assert found["suspects"] == ["64"]
+    judge = judge_at(tmp_path / "judge")
+    assert [judge.decide(episodes[n].question(), 60).outcome for n in ("64", "68")] == [
+        "fail",
+        "pass",
+    ]

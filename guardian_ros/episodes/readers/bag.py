@@ -10,7 +10,7 @@ from guardian_ros.core.errors import InputError, Undecided, suggest
 from guardian_ros.core.settings import Camera, Settings, SignalSource
 from guardian_ros.core.timeline import Signal, Timeline, View
 from guardian_ros.core.timeline.signal import MAX_SIGNALS
-from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
+from guardian_ros.episodes.episode import Episode, Skipped, instruction_of, sounds_moving
 from guardian_ros.episodes.readers.bag_frames import BagFrames, moment_of, stamp_of
 from guardian_ros.episodes.readers.bag_signals import bag_samples
 from guardian_ros.episodes.readers.bag_storage import EVENT, Storage
@@ -22,19 +22,33 @@ from guardian_ros.sensing.stamps import NS, Moment
 S = TypeVar("S", Camera, SignalSource)
 
 _STARTED, _FINISHED = 0, 1
+_LATENCY_S = 0.3  # How long before its receipt a frame may have been taken.
 _PLAIN_PARTS: Final = ("", "camera", "color", "rgb", "image", "image_raw", "compressed")
 
 
-def read_bag(path: Path, source: str, settings: Settings) -> Iterator[Episode | Skipped]:
+def read_bag(
+    path: Path, source: str, settings: Settings, *, whole: bool = False
+) -> Iterator[Episode | Skipped]:
     """The bag's attempts, with the frames that a node with these settings would choose.
+
+    Args:
+        whole: Take a bag that has no events as one attempt. Its folder names the instruction.
 
     Raises:
         InputError: The bag is damaged, or lacks events or a camera.
     """
     storage = Storage(path)
-    if not (topics := storage.topics(EVENT)):
-        raise InputError("The bag has no SubtaskEvent. Record /guardian/events with the cameras.")
+    if not (topics := storage.topics(EVENT)) and not whole:
+        raise InputError(
+            "The bag has no SubtaskEvent. Record /guardian/events with the cameras or, if the "
+            "bag is one attempt, add --instruction."
+        )
     sensors = _Sensors(storage, settings)
+    if not topics:
+        instruction = instruction_of(path.resolve().parent)
+        streams = vars(sensors.timeline(*sensors.span()))
+        yield Episode(id=source, instruction=instruction, source=source, where=str(path), **streams)
+        return
     begun: dict[tuple[str, str], tuple[Any, Moment, str]] = {}
     ended: dict[str, str] = {}  # Each topic's latest, since a planner may repeat an event.
     for topic, event, received in storage.messages(topics):
@@ -94,6 +108,17 @@ class _Sensors:
             ),
             tuple(Signal(s.name, partial(bag_samples, *bag, s, start, end)) for s in self._signals),
         )
+
+    def span(self) -> tuple[Moment, Moment]:
+        """From when every sensor has sent, to the last moment that they all have a sample after."""
+        topics = [camera.topic for camera in self._cameras] or [s.topic for s in self._signals]
+        times = [[received for *_, received in self._storage.messages([t])] for t in topics]
+        period = max((each[-1] - each[0]) // len(each) for each in times)
+        margin = max(2 * period, round(_LATENCY_S * NS)) + round(self._settings.settle_s * NS)
+        start, end = max(each[0] for each in times), min(each[-1] for each in times) - margin
+        if end <= start:
+            raise InputError("The bag is too short to hold an attempt.")
+        return moment_of(start), moment_of(end)
 
     def _colour_cameras(self) -> list[Camera]:
         copies = {f"{topic}/compressed" for topic in self._topics}

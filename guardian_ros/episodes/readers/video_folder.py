@@ -11,7 +11,7 @@ from pathlib import Path
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.timeline import View
-from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
+from guardian_ros.episodes.episode import Episode, Skipped, instruction_of, sounds_moving
 from guardian_ros.episodes.video import VideoFrames
 
 _SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v")
@@ -41,7 +41,7 @@ def read_video_folder(path: Path, source: str) -> Iterator[Episode | Skipped]:
             View(view, moving=sounds_moving(view), frames=VideoFrames(file, 0.0, math.inf))
             for view, file in videos.items()
         )
-        instruction = re.sub(r"[_-]+", " ", (root / task).resolve().name)
+        instruction = instruction_of(root / task)
         try:
             yield Episode(
                 id=task + name, instruction=instruction, views=views, source=source, where=where

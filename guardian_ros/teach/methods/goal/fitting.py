@@ -51,6 +51,7 @@ def fit_task(lesson: Lesson, encode: Encode) -> TaughtTask:
     )
     found = [Suspect(episode, why) for episode in still]
     fit = _Fit(lesson, usable, encode)
+    notes = list(fit.disagreement())
     found += fit.leave_out_outliers()
     uncaught = fit.learn_failures()
     save_task(fit.task(), lesson.folder)
@@ -59,7 +60,7 @@ def fit_task(lesson: Lesson, encode: Encode) -> TaughtTask:
         suspects=found,
         held_out=[*fit.held_out(), *fit.unlearned([suspect.episode for suspect in found])],
         uncaught=uncaught,
-        notes=list(fit.disagreement()),
+        notes=notes,
     )
 
 
@@ -111,10 +112,7 @@ class _Fit:
             if not LEAST_DEMONSTRATIONS <= len(rest) < len(self.taught):
                 break
             for number in sorted(odd.keys() - variants):
-                why = (
-                    f"It ends unlike the other demonstrations in the {odd[number]} view. Record "
-                    "it again or, if it did succeed, label it a success and add it with --add."
-                )
+                why = self._why_odd(number, odd[number])
                 found.append(Suspect(self._demonstrations[number], why))
             self.variants += variants
             self._learn(rest)
@@ -171,6 +169,19 @@ class _Fit:
         for episode in episodes:
             question = episode.question()
             yield self._judged("suspect", episode, question, task, self._see(task, question))
+
+    def _why_odd(self, number: int, name: str) -> str:
+        for view, scene in zip(self._views, self._scenes, strict=True):
+            start = view.seen(number, without(self.taught, number)).start
+            if change := scene.change(start.novelty, start.framing, start.fit):
+                return (
+                    f"In its {view.camera.name} view, {change}. Record it again, with the same "
+                    "cameras in the same places as the others."
+                )
+        return (
+            f"It ends unlike the other demonstrations in the {name} view. Record it again or, if "
+            "it did succeed, label it a success and add it with --add."
+        )
 
     def _fails_held_out(self, number: int) -> bool:
         attempt = [view.seen(number, without(self.taught, number)) for view in self._views]

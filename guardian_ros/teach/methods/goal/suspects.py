@@ -11,11 +11,12 @@ from guardian_ros.episodes import Episode
 from guardian_ros.judges.goal.alignment import UNMOVED, resampled
 from guardian_ros.judges.goal.appearance import ASPECTS, distances
 from guardian_ros.judges.goal.camera import SIDE, Camera
+from guardian_ros.judges.goal.cues import Unexpected
 from guardian_ros.teach.methods.goal.cameras import changed_pixels
 from guardian_ros.teach.methods.goal.views import Demonstrated, Trial
 
 _LEAST_CHANGE = 0.05  # Of what changes in a usual demonstration.
-_ODD, _VERY_ODD = 4.5, 8.0  # In deviations of the other demonstrations.
+_ODD, _VERY_NEW, _VERY_ODD = 4.5, 6.0, 8.0  # In deviations of the other demonstrations.
 _NEW_PATCHES = 12
 _ALIKE, _APART = 0.5, 0.85
 
@@ -37,18 +38,11 @@ def still(demonstrations: Sequence[Episode]) -> list[bool]:
 
 
 def outliers(views: Sequence[Demonstrated], trials: Sequence[Sequence[Trial]]) -> dict[int, str]:
-    """Those that end unlike the rest, by their place in a trial's scores, with a view to see it.
-
-    One cue of a moving camera is not enough, since what such a camera sees varies by chance.
-    """
-    found = [
-        (view.camera, _deviations(trial))
-        for view, own in zip(views, trials, strict=True)
-        for trial in own
-    ]
-    deviations = np.array([deviation for _, deviation in found])
-    fixed = np.array([camera.fixed for camera, _ in found])
-    odd = ((deviations > _ODD).sum(axis=0) >= 2) | (deviations[fixed] > _VERY_ODD).any(axis=0)
+    """Those that end unlike the rest, by their place in a trial's scores, with a view to see it."""
+    found = [(view.camera, t) for view, own in zip(views, trials, strict=True) for t in own]
+    deviations = np.array([_deviations(trial) for _, trial in found])
+    alone = np.array([[_enough_alone(camera, trial)] for camera, trial in found])
+    odd = ((deviations > _ODD).sum(axis=0) >= 2) | (deviations > alone).any(axis=0)
     return {int(n): found[deviations[:, n].argmax()][0].name for n in np.flatnonzero(odd)}
 
 
@@ -72,6 +66,13 @@ def smaller_group(views: Sequence[Demonstrated], taught: Sequence[int]) -> list[
             if len(rarer) > 1 and apart[same].mean() < _ALIKE and apart[~same].mean() > _APART:
                 return [taught[n] for n in rarer.tolist()]
     return []
+
+
+def _enough_alone(camera: Camera, trial: Trial) -> float:
+    """What a moving camera sees varies by chance, and landmarks vary more than what is new."""
+    if not camera.fixed:
+        return np.inf
+    return _VERY_NEW if isinstance(trial.cue, Unexpected) else _VERY_ODD
 
 
 def _deviations(trial: Trial) -> Sequence[float]:
