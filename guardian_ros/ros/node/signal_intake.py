@@ -30,20 +30,23 @@ class SignalIntake:
     def __init__(self, node: Node, settings: Settings) -> None:
         self.live: LiveVerifier | None = None
         self._node = node
-        self._topics = {source: topic_of(node, source) for source in settings.signals}
-        self._subscriptions: dict[SignalSource, Any] = {}
+        # The gripper and the arm are often on one topic, which is then read only once.
+        self._topics = {s: (topic_of(node, s), s.reliability) for s in settings.signals}
+        self._subscriptions: dict[tuple[str, str], Any] = {}
         self._thread = PollingThread(node.context) if settings.signals else None
 
     def check_publishers(self) -> None:
         """Subscribe to each signal that has a publisher now, or say why that cannot be."""
-        for source, topic in self._topics.items():
-            publishers = self._node.get_publishers_info_by_topic(topic)
+        for source, shared in self._topics.items():
+            publishers = self._node.get_publishers_info_by_topic(shared[0])
             fault = mismatch(source, publishers)
-            if publishers and not fault and source not in self._subscriptions and self._thread:
-                self._subscriptions[source] = subscribe(
-                    self._node, source, publishers, lambda _: None, ThreadedGroup()
+            if publishers and not fault and shared not in self._subscriptions and self._thread:
+                made = subscribe(self._node, source, publishers, lambda _: None, ThreadedGroup())
+                self._subscriptions[shared] = made
+                self._thread.add(
+                    made,
+                    partial(self._take, [s for s, own in self._topics.items() if own == shared]),
                 )
-                self._thread.add(self._subscriptions[source], partial(self._take, source))
             if self.live:
                 self.live.set_mismatch(source, fault)
 
@@ -54,12 +57,17 @@ class SignalIntake:
         for subscription in self._subscriptions.values():
             self._node.destroy_subscription(subscription)
 
-    def _take(self, source: SignalSource, messages: list[Any]) -> None:
-        if live := self.live:
-            try:
-                live.add_readings(source.name, [read_signal(message) for message in messages])
-            except Undecided as error:
+    def _take(self, sources: list[SignalSource], messages: list[Any]) -> None:
+        if (live := self.live) is None:
+            return
+        try:
+            readings = [read_signal(message) for message in messages]
+        except Undecided as error:
+            for source in sources:
                 live.reject(source, error.with_traceback(None))
+            return
+        for source in sources:
+            live.add_readings(source.name, readings)
 
 
 def topic_of(node: Node, source: SignalSource) -> str:
