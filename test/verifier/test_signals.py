@@ -143,3 +143,18 @@ def test_a_long_attempt_keeps_a_bounded_sample_from_its_start_to_its_end():
     assert len(robot.verifier.signals["hand"].samples) <= 1.25 * MAX_BUFFERED
     assert (times[0], times[-1]) == pytest.approx((0, 40.1), abs=0.01)
     assert np.diff(times).max() < 0.02
+
+
+@pytest.mark.parametrize(("zeros", "fault"), [(1, ""), (2, "bad_signal")])
+def test_a_second_publishers_zero_is_never_the_end_however_short_the_attempt(zeros, fault):
+    robot = Robot()
+    robot.finger = 0.02
+    robot.run(0.2)
+    robot.start()
+    replies = robot.ask()
+    for position in (0.0, 0.02) * zeros:
+        robot.verifier.signals["hand"].add((("finger.position",), [position], 0), robot.now)
+    robot.run(0.3)
+    if not fault:
+        assert robot.say(PASS).question.signals[0].read().values[-1, 0] == 0.02
+    assert replies.final.fault == fault

@@ -1,5 +1,6 @@
 """Listen to the configured signals, and say what would keep the node from using them."""
 
+import math
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -11,9 +12,10 @@ from rclpy.context import Context
 from guardian_ros.bench.checkup import Finding
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.verdict import Fault
 from guardian_ros.ros.node.signal_intake import mismatch, subscribe, topic_of
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
-from guardian_ros.sensing.signals.buffer import SignalBuffer
+from guardian_ros.sensing.signals.buffer import DOUBLED, SignalBuffer
 from guardian_ros.sensing.signals.checks import checked, position_of
 from guardian_ros.sensing.signals.collector import signal_of
 from guardian_ros.sensing.signals.messages import read_signal
@@ -65,6 +67,8 @@ def _findings(buffer: SignalBuffer, max_age_s: float) -> Iterator[Finding]:
     try:
         if len(buffer.samples) < 2 or _now().steady - buffer.heard > max_age_s:
             raise buffer.fault(_now(), "now", max_age_s)
+        if buffer.doubled > -math.inf:
+            raise Undecided(Fault.BAD_SIGNAL, DOUBLED)
         rows = [row for row in buffer.samples if len(row.value) == len(buffer.channels)]
         samples = checked(signal_of(buffer, rows, rows[0].taken).read(), source)
     except Undecided as error:

@@ -10,11 +10,9 @@ from guardian_ros.core.settings import Settings, SignalSource
 from guardian_ros.core.timeline import Samples, Signal
 from guardian_ros.core.timeline.signal import Numbers
 from guardian_ros.core.verdict import Fault
-from guardian_ros.sensing.signals.buffer import missing_joint
+from guardian_ros.sensing.signals.buffer import DOUBLED, FLICKER_S, least_jump, missing_joint
 
 _LEAST_TO_BE_FROZEN: Final = 10  # Samples.
-_FLICKER_S: Final = 0.15  # No joint goes to zero and back in this time.
-_FLICKER_RAD: Final = 0.05
 
 
 def usable_signals(
@@ -66,10 +64,10 @@ def checked(samples: Samples, source: SignalSource) -> Samples:
         listed = ", ".join(names[broken][:4])
         raise Undecided(Fault.BAD_SIGNAL, f"Some values are missing or not finite, in {listed}.")
     if source.role == "gripper":
-        _check_one_publisher(samples.times, columns, 0.1 * abs(source.open - source.closed))
+        _check_one_publisher(samples.times, columns, least_jump(source))
     elif not source.role:
         _check_one_publisher(
-            samples.times, columns[:, np.char.endswith(names, ".position")], _FLICKER_RAD
+            samples.times, columns[:, np.char.endswith(names, ".position")], least_jump(source)
         )
         if (
             source.detect_frozen
@@ -108,13 +106,9 @@ def position_channel(samples: Samples, source: SignalSource) -> str:
     return (named or unnamed)[0]
 
 
-def _check_one_publisher(times: Numbers, positions: Numbers, least_jump: float) -> None:
+def _check_one_publisher(times: Numbers, positions: Numbers, least: float) -> None:
     zero = np.count_nonzero(positions, axis=1) == 0
-    jumps = np.abs(np.diff(positions, axis=0)).max(axis=1, initial=0) > least_jump
+    jumps = np.abs(np.diff(positions, axis=0)).max(axis=1, initial=0) > least
     switches = times[1:][jumps & (zero[1:] != zero[:-1])]
-    if np.sum(np.diff(switches) < _FLICKER_S) >= 2:
-        raise Undecided(
-            Fault.BAD_SIGNAL,
-            "It keeps jumping to zero and back, so a second node, such as joint_state_publisher, "
-            "probably publishes the same joints. Stop that node.",
-        )
+    if np.sum(np.diff(switches) < FLICKER_S) >= 2:
+        raise Undecided(Fault.BAD_SIGNAL, DOUBLED)

@@ -9,8 +9,9 @@ import numpy as np
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.timeline import Samples, Signal
+from guardian_ros.core.verdict import Fault
 from guardian_ros.sensing.selection import EndSelector, StartSelector
-from guardian_ros.sensing.signals.buffer import Row, SignalBuffer
+from guardian_ros.sensing.signals.buffer import DOUBLED, Row, SignalBuffer
 from guardian_ros.sensing.stamps import NS, Moment, Stamped
 
 MAX_KEPT: Final = 8192
@@ -38,6 +39,15 @@ class _Kept:
         self._count = buffer.count
         if len(self.samples) > MAX_KEPT:
             self.samples, self._stride = self.samples[::2], 2 * self._stride
+
+    def fault(self, end: Stamped[Row]) -> Undecided | None:
+        name = self.buffer.source.name
+        if self.buffer.doubled >= self.samples[0].arrived.steady - _LAST_S:
+            return Undecided(Fault.BAD_SIGNAL, f"Signal '{name}': {DOUBLED}")
+        if self.gap and self.gap[1] <= end.taken:
+            silent = f"was silent for {(self.gap[1] - self.gap[0]) / NS:.1f} s during the attempt"
+            return Undecided(Fault.STALE_SIGNAL, f"Signal '{name}' {silent}.")
+        return None
 
     def until(self, end: Stamped[Row]) -> list[Stamped[Row]]:
         since = max(self.samples[0].taken, end.taken - _LAST_S * NS)
@@ -72,18 +82,17 @@ class SignalCollector:
         """Each from its start to its end, in seconds from the stamp `origin`.
 
         Raises:
-            Undecided: A required signal fell silent on the way.
+            Undecided: A required signal fell silent on the way, or has two publishers.
         """
         found = []
         for name, kept in self._kept.items():
             if (last := end.chosen.get(name)) is None:
                 continue
-            gap = (kept.gap[1] - kept.gap[0]) / NS if kept.gap and kept.gap[1] <= last.taken else 0
-            if gap and kept.buffer.source.required:
-                why = f"Signal '{name}' was silent for {gap:.1f} s during the attempt."
-                raise Undecided(kept.buffer.stale, why)
-            if not gap:
+            fault = kept.fault(last)
+            if fault is None:
                 found.append(signal_of(kept.buffer, kept.until(last), origin))
+            elif kept.buffer.source.required:
+                raise fault
         return tuple(found)
 
 
