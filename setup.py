@@ -57,6 +57,7 @@ setup(
             "pyarrow",
             "opencv-python-headless; platform_machine != 'aarch64'",
         ],
+        "console": ["fastapi>=0.110", "uvicorn>=0.29"],
         "sim": ["mujoco>=3.2"],
     },
     entry_points={"console_scripts": ["guardian = guardian_ros.cli.main:main"]},

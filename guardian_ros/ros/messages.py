@@ -10,11 +10,13 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image
 
 from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Report
 from guardian_ros.core.verdict import Advice, Kind, Outcome, Region, Verdict
 from guardian_ros.diagnose.diagnosis import Diagnosis
 from guardian_ros.msg import Diagnosis as DiagnosisMessage
 from guardian_ros.msg import DiagnosisEvent, DiagnosisGap
+from guardian_ros.msg import Progress as ProgressMessage
 from guardian_ros.msg import Region as RegionMessage
 from guardian_ros.msg import Verdict as VerdictMessage
 from guardian_ros.sensing.stamps import NS
@@ -36,6 +38,7 @@ _PLAIN: Final = {
     "latency_s": float,
 }
 _IN_DETAILS: Final = ("basis", "seen_instead")  # The released message has no fields for these.
+_PROGRESS_TEXTS: Final = ("attempt_id", "episode_id", "subtask", "warning", "fault", "reasoning")
 _EDGES: Final = ("left", "top", "right", "bottom")
 
 
@@ -123,6 +126,26 @@ def to_diagnosis_message(diagnosis: Diagnosis, report: Report, now: int) -> Diag
     )
     message.header.stamp = to_time(now)
     return message
+
+
+def to_progress_message(progress: Progress, stamp: int) -> ProgressMessage:
+    message = ProgressMessage(
+        **{name: wire_text(getattr(progress, name)) for name in _PROGRESS_TEXTS},
+        elapsed_s=float(progress.elapsed_s),
+        progress=math.nan if progress.share is None else float(progress.share),
+        done=bool(progress.done),
+        rate_hz=float(progress.rate_hz),
+    )
+    message.header.stamp = to_time(stamp)
+    return message
+
+
+def from_progress_message(message: ProgressMessage) -> Progress:
+    same = (*_PROGRESS_TEXTS, "elapsed_s", "done", "rate_hz")
+    return Progress(
+        **{name: getattr(message, name) for name in same},
+        share=None if math.isnan(message.progress) else message.progress,
+    )
 
 
 def from_message(message: VerdictMessage) -> Verdict:

@@ -150,7 +150,7 @@ class Attempt:
             if seen or waited_s >= _PICTURES_WAIT_S:
                 question = seen.question if seen else bare
                 round_.job = Job(question, self._owner, latest=ruling, done=True)
-        elif seen and felt and felt.signals and shared.reads_signals:
+        elif seen and felt and felt.signals and shared.judge.reads_signals:
             self._ask(round_, replace(seen.question, signals=felt.signals))
         elif seen and felt:
             self._ask(round_, seen.question, seen.early)
@@ -201,7 +201,8 @@ class Attempt:
     def _ask(self, round_: JudgingRound, question: Question, early: Job | None = None) -> None:
         shared = self._shared
         current = self._early.job if self._early else None
-        if early and early is current and (early.done or early is shared.jobs.running):
+        usable = early and early is current and early.judge is shared.judge
+        if early and usable and (early.done or early is shared.jobs.running):
             round_.job, self._early = early, None
             round_.details["judged_ahead"] = "finished" if early.done else "under way"
         else:

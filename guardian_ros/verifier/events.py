@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Report, Request
 from guardian_ros.verifier.states import State
 
@@ -34,6 +35,14 @@ class Concluded:
 
     report: Report
     id: str = field(default_factory=new_id)
+
+
+@dataclass(frozen=True)
+class Progressed:
+    """An open attempt was looked at. `stamp` is when its frames were taken, in nanoseconds."""
+
+    progress: Progress
+    stamp: int
 
 
 class Events:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Judgement
+from guardian_ros.judges.base import Judge
 
 
 @dataclass(eq=False)
@@ -12,9 +13,10 @@ class Job:
     """One question for the judge. Whoever runs it sets `latest`.
 
     Attributes:
-        owner: What it is for. JudgeQueue with one owner share their start frames.
+        owner: What it is for. Jobs with one owner share their start frames.
         prepare: Only read the start frames.
         awaited: False for work done in advance.
+        judge: The one in use when it was queued, for whom its question was put together.
     """
 
     question: Question
@@ -24,12 +26,14 @@ class Job:
     stop: Stop = field(default_factory=Stop)
     latest: Judgement | None = None
     done: bool = False
+    judge: Judge = field(init=False)
 
 
 class JudgeQueue:
     """The queue of a judge that runs one job at a time. Setting a job's stop withdraws it."""
 
-    def __init__(self) -> None:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
         self.running: Job | None = None
         self._queue: list[Job] = []
 
@@ -37,8 +41,12 @@ class JudgeQueue:
         return sum(not job.stop.is_set() for job in self._queue)
 
     def add(self, job: Job) -> Job:
+        job.judge = self.judge
         self._queue.append(job)
         return job
+
+    def needs(self, judge: Judge) -> bool:
+        return any(job and job.judge is judge for job in (self.running, *self._queue))
 
     def take(self) -> Job | None:
         """Start the next job, if there is one."""

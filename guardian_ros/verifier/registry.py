@@ -23,18 +23,13 @@ LOOK_AGAIN_S: Final = 60.0
 
 
 class Registry:
-    """Args:
-        judge: The judge's name, for verdicts that it had no part in.
+    """`open` holds them by kind and id, oldest first."""
 
-    Attributes:
-        open: By kind and id, oldest first.
-    """
-
-    def __init__(self, shared: Resources, judge: str, events: Events) -> None:
+    def __init__(self, shared: Resources, events: Events) -> None:
         self.open: dict[Key, Attempt] = {}
         self.store = VerdictStore()
         self._shared, self._settings = shared, shared.settings
-        self._judge, self._events = judge, events
+        self._events = events
         self._recovery = Recovery(shared.settings)
         self._newest: Key | None = None
 
@@ -127,7 +122,7 @@ class Registry:
 
     def refusal(self, request: Request, fault: str, message: str) -> Report:
         """An UNKNOWN report for a request that has no attempt."""
-        judgement = undecided(fault, message, self._judge)
+        judgement = undecided(fault, message, self._shared.judge.name)
         return Report(request.verdict(judgement, self._recovery.peek(judgement, *request.subject)))
 
     def _follow(self, attempt: Attempt, round_: JudgingRound, now: Moment) -> None:
@@ -168,7 +163,7 @@ class Registry:
     def _uncounted(
         self, attempt: Attempt, judgement: Judgement, now: Moment, *, complete: bool
     ) -> Report:
-        judgement = replace(judgement, judge=judgement.judge or self._judge)
+        judgement = replace(judgement, judge=judgement.judge or self._shared.judge.name)
         advised = self._recovery.peek(judgement, *attempt.request.subject)
         return attempt.report(judgement, advised, now, complete=complete)
 

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from typing import Protocol, TypeVar
 
 from guardian_ros.core.settings import Settings
+from guardian_ros.judges.base import Judge
 from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.pictures import FrameDecoder
 from guardian_ros.sensing.signals.buffer import SignalBuffer
@@ -20,11 +21,15 @@ class Offload(Protocol):
 
 
 class Resources:
-    def __init__(self, settings: Settings, offload: Offload, *, reads_signals: bool) -> None:
-        self.reads_signals = reads_signals
+    def __init__(self, settings: Settings, offload: Offload, judge: Judge) -> None:
         self.settings = settings
         self.offload = offload
         self.cameras = [CameraBuffer(c, len(settings.cameras)) for c in settings.cameras]
         self.signals = [SignalBuffer(s, settings.max_frame_age_s) for s in settings.signals]
         self.decoder = FrameDecoder(settings)
-        self.jobs = JudgeQueue()
+        self.jobs = JudgeQueue(judge)
+
+    @property
+    def judge(self) -> Judge:
+        """The one that new jobs go to."""
+        return self.jobs.judge

@@ -59,7 +59,6 @@ class LiveVerifier:
         self.events = events or Events()
         self._verifier = Verifier(settings, self._offload, judge, self.events)
         self.settings = settings
-        self.judge = judge
         self._clock = clock
         self._lock = threading.Condition()
         self._wake = threading.Event()
@@ -73,6 +72,10 @@ class LiveVerifier:
         ]
         for thread in self._threads:
             thread.start()
+
+    @property
+    def judge(self) -> Judge:
+        return self._verifier.jobs.judge
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[tuple[Verifier, Moment]]:
@@ -148,6 +151,27 @@ class LiveVerifier:
     def interrupt(self, fault: str, message: str) -> None:
         with self._locked() as (verifier, now):
             verifier.interrupt(fault, message, now)
+
+    def change_judge(self, judge: Judge) -> Judge | None:
+        """Give `judge` every question from now on. Open attempts and retry counts stay.
+
+        Unlike the other methods, it blocks until the old judge has answered what it was asked.
+
+        Returns:
+            The old judge, for the caller to close; None if it is still busy after `timeout_s`.
+        """
+        with self._locked() as (verifier, now):
+            jobs, until = verifier.jobs, now.steady + self.settings.timeout_s
+            old, jobs.judge = jobs.judge, judge
+            self._idle_job.set()
+        while time.monotonic() < until:
+            if self._model.acquire(timeout=_TICK_S):
+                self._model.release()
+                with self._lock:
+                    if not jobs.needs(old):
+                        return old
+                time.sleep(_TICK_S)
+        return None
 
     def when_idle(self, work: Callable[[Stop], T]) -> T:
         """Run `work`, which uses the judge, on this thread while no attempt needs the judge.
@@ -241,7 +265,7 @@ class LiveVerifier:
         return None
 
     def _answer(self, job: Job) -> None:
-        for judgement in self.judge.stream(job.question, job.stop):
+        for judgement in job.judge.stream(job.question, job.stop):
             if job.stop.is_set():
                 break
             with self._locked():
@@ -249,7 +273,7 @@ class LiveVerifier:
 
     def _prepare(self, job: Job) -> None:
         try:
-            self.judge.prepare(job.question, job.stop)
+            job.judge.prepare(job.question, job.stop)
         except Undecided:
             pass  # The verdict will meet the same fault, if it lasts, and report it.
         except Exception:

@@ -40,17 +40,14 @@ class Verifier:
     """
 
     def __init__(self, settings: Settings, offload: Offload, judge: Judge, events: Events) -> None:
-        self._shared = Resources(settings, offload, reads_signals=judge.reads_signals)
+        self._shared = Resources(settings, offload, judge)
         self.cameras = {buffer.source.name: buffer for buffer in self._shared.cameras}
         self.signals = {buffer.source.name: buffer for buffer in self._shared.signals}
         buffers: list[Buffer[Any]] = [*self._shared.cameras, *self._shared.signals]
         self.buffers = {buffer.source: buffer for buffer in buffers}
         self.jobs = self._shared.jobs
         self._settings, self._events = settings, events
-        wanted = {"always": True, "never": False, "auto": not judge.remote}[settings.judge_ahead]
-        # Signals go on changing while the scene rests, so no early verdict could be used.
-        self._judge_ahead = wanted and not (settings.signals and judge.reads_signals)
-        self._registry = Registry(self._shared, judge.name, events)
+        self._registry = Registry(self._shared, events)
         self._open, self._store = self._registry.open, self._registry.store
         self._receipts: list[tuple[Attempt, Callable[[Receipt], object]]] = []
         self._early: list[PendingRequest] = []
@@ -162,8 +159,14 @@ class Verifier:
                 self._early.remove(asker)
             elif now.steady >= min(asker.deadline, asker.since + OVERTAKE_S):
                 self._dismiss(asker, Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
-        self._registry.advance(now, judge_early=self._judge_ahead)
+        self._registry.advance(now, judge_early=self._judges_ahead())
         self._send_receipts()
+
+    def _judges_ahead(self) -> bool:
+        settings, judge = self._settings, self._shared.judge
+        wanted = {"always": True, "never": False, "auto": not judge.remote}[settings.judge_ahead]
+        # Signals go on changing while the scene rests, so no early verdict could be used.
+        return wanted and not (settings.signals and judge.reads_signals)
 
     def _same(self, request: Request, *states: State) -> Attempt | None:
         """The attempt that this very request opened, if it is in one of `states`."""

@@ -159,6 +159,16 @@ class Settings:
         "Things too thin for a gripper to feel. A step that names one is left to the cameras.",
     )
 
+    watch_hz: float = setting(
+        5.0, "How often an open attempt is looked at, at most; 0 never does.", bounds=(0, 30)
+    )
+    false_alarm_rate: float = setting(
+        0.05, "The share of good attempts that may get a warning.", bounds=(0.001, 0.5)
+    )
+    done_hold_s: float = setting(
+        0.2, "How long an attempt must look done before it is called done.", bounds=(0, 60)
+    )
+
     autostart: bool = setting(True, "Configure and activate at start.", node_only=True)
     settle_s: float = setting(
         0.0, "Wait this long after the end for the end frame.", bounds=(0, 60), node_only=True

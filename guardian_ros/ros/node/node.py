@@ -17,11 +17,11 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.judges.base import Judge
-from guardian_ros.msg import Diagnosis, Verdict
+from guardian_ros.msg import Diagnosis, Progress, Verdict
 from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
 from guardian_ros.outputs.painter import Painted, Painter
 from guardian_ros.outputs.recorder import Recorder
-from guardian_ros.ros.messages import to_diagnosis_message, to_message
+from guardian_ros.ros.messages import to_diagnosis_message, to_message, to_progress_message
 from guardian_ros.ros.node.diagnostics import Diagnostics
 from guardian_ros.ros.node.display import Display
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
@@ -30,7 +30,7 @@ from guardian_ros.ros.node.parameters import Parameters
 from guardian_ros.ros.node.requests import Requests
 from guardian_ros.ros.node.signal_intake import SignalIntake
 from guardian_ros.runtimes.memory import give_back
-from guardian_ros.verifier.events import Concluded, Events
+from guardian_ros.verifier.events import Concluded, Events, Progressed
 from guardian_ros.verifier.threads import LiveVerifier
 
 P = TypeVar("P", bound=Any)
@@ -67,6 +67,7 @@ class VerifierNode(LifecycleNode):
         self._diagnostics = Diagnostics(self)
         self._verdicts = self.create_publisher(Verdict, "~/verdicts", _VERDICT_DEPTH)
         self._diagnoses = self.create_publisher(Diagnosis, "~/diagnoses", 10)
+        self._progress = self.create_publisher(Progress, "~/progress", 10)
         self.executor_queue = ExecutorQueue(self)
         self._events = self._new_events()
         self.create_timer(_HEALTH_S, self._health, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -216,7 +217,11 @@ class VerifierNode(LifecycleNode):
         events = Events()
         events.listen(Concluded, partial(self.executor_queue.post, self._publish))
         events.listen(Diagnosed, partial(self.executor_queue.post, self._publish_diagnosis))
+        events.listen(Progressed, partial(self.executor_queue.post, self._publish_progress))
         return events
+
+    def _publish_progress(self, event: Progressed) -> None:
+        self._progress.publish(to_progress_message(event.progress, event.stamp))
 
     def _publish_diagnosis(self, event: Diagnosed) -> None:
         self._diagnoses.publish(to_diagnosis_message(event.diagnosis, event.report, self._now()))
