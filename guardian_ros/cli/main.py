@@ -15,6 +15,7 @@ COMMANDS = {
     "verify": "Judge one subtask from videos or from start and end images.",
     "verify-plan": "Check a plan by exact rules, and then by the model.",
     "replay": "Play an episode folder through a live node.",
+    "watch": "Follow recorded attempts: their progress, when each was done, and any warning.",
     "evaluate": "Measure a judge on labelled episodes, against its control.",
     "compare": "Compare two judges on the same episodes, or two policies.",
     "audit": "Test a judge with reversed frames, swapped instructions and misleading logs.",
@@ -26,6 +27,8 @@ COMMANDS = {
     "collect": "Write labelled episodes from the simulated cell.",
     "collect-clips": "Write videos from the simulated cell, with timed failures.",
     "export": "Export a model to ONNX, for this machine or for a robot.",
+    "init": "Find the live cameras, grippers and force sensors, and write a config.",
+    "console": "Show, review, teach and deploy from a browser.",
     "doctor": "Check this machine, the model and the cameras.",
     "bench": "Measure the stall against transformers.",
 }
