@@ -30,6 +30,7 @@ setup(
     packages=find_packages(include=["guardian_ros*"]),
     package_data={
         "": ["py.typed", "*.jinja", "*.yaml", "*/*.jinja", "*/*.css", "*/*.js", "*/*.xml"],
+        "guardian_ros.console": ["static/*"],
         "guardian_ros.judges": ["cell/*"],
     },
     install_requires=[

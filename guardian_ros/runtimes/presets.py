@@ -12,3 +12,6 @@ PRESETS: Final = {
     "internvl3": "OpenGVLab/InternVL3-8B-hf",
     "qwen3-vl": QWEN_8B,
 }
+
+REVISIONS: Final = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+"""Hub models that are held at one commit: every taught judge depends on these exact weights."""

@@ -4,9 +4,10 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from guardian_ros.core.errors import InputError, SetupError, suggest
-from guardian_ros.runtimes.presets import PRESETS
+from guardian_ros.runtimes.presets import PRESETS, REVISIONS
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
@@ -55,7 +56,8 @@ class Source:
 
         try:
             wanted = [*_SMALL_FILES, _WEIGHTS] if weights else _SMALL_FILES
-            return Path(snapshot_download(self.name, allow_patterns=wanted, ignore_patterns="*/*"))
+            files: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": "*/*"}
+            return Path(snapshot_download(self.name, revision=REVISIONS.get(self.name), **files))
         except Exception as error:  # The hub client raises its HTTP library's errors too.
             raise SetupError(
                 f"'{self.name}' is no folder, and downloading it failed: "
