@@ -1,6 +1,7 @@
 """Read our own format: a folder with `episodes.jsonl` and the frames that it lists."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -10,6 +11,7 @@ from guardian_ros.core.timeline import Frame, Signal, View
 from guardian_ros.core.verdict import Kind
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import read_image
+from guardian_ros.episodes.label_log import Label, read_labels
 from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
 from guardian_ros.episodes.signal_files import read_samples
 
@@ -25,7 +27,8 @@ _KNOWN = {
 def read_folder(folder: Path, source: str = "") -> Iterator[Episode | Skipped]:
     """The episodes of one folder, or of its index file, in order. No frame is read yet.
 
-    Rows that name no source get `source`, or else the folder's name.
+    Rows that name no source get `source`, or else the folder's name. A label in the folder's
+    `labels.jsonl` replaces the row's own.
 
     Raises:
         InputError: There is no index.
@@ -34,10 +37,23 @@ def read_folder(folder: Path, source: str = "") -> Iterator[Episode | Skipped]:
     if not index.is_file():
         raise InputError(f"{folder} is not an episode folder: it has no {INDEX}.")
     source = source or index.resolve().parent.name
-    return read_rows(index, lambda row, line: _episode(row, index, line, source))
+    labels = read_labels(index.parent)
+
+    def parse(row: Row, line: int) -> Episode:
+        episode = episode_of(row, index, line, source)
+        return _labelled(episode, labels.get(episode.id))
+
+    return read_rows(index, parse)
 
 
-def _episode(row: Row, index: Path, line: int, source: str) -> Episode:
+def _labelled(episode: Episode, given: Label | None) -> Episode:
+    if given is None or given.success is None:
+        return episode
+    return replace(episode, success=given.success, category=given.category)
+
+
+def episode_of(row: Row, index: Path, line: int, source: str) -> Episode:
+    """One row of `index`. Raises `InputError` if it is broken."""
     if (version := row.get("version", 1)) != VERSION:
         raise InputError(
             f"The row has format version {version!r}, and this release reads version {VERSION}. "

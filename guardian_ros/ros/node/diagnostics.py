@@ -7,34 +7,53 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 
+from guardian_ros.core.cache import cache_root
+from guardian_ros.core.request import Request
 from guardian_ros.core.verdict import Fault, Verdict
+from guardian_ros.judges.base import Judge
 from guardian_ros.outputs.diagnoser import Diagnoser
 from guardian_ros.outputs.recorder import Recorder, Recording
 from guardian_ros.ros.messages import key_values, wire_text
+from guardian_ros.ros.node.trial import JUDGE_FAULTS
 from guardian_ros.sensing.buffer import Health
+from guardian_ros.verifier.events import StateChanged
+from guardian_ros.verifier.states import UNENDED
 from guardian_ros.verifier.threads import LiveVerifier
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
-_JUDGE_FAULTS = (Fault.MODEL_ERROR, Fault.SERVER_ERROR, Fault.INVALID_ANSWER, Fault.TIMEOUT)
 _PLANNERS_CHOICE = (Fault.ABORTED, Fault.CANCELLED)
 _MANY_UNKNOWNS = 5
 
 
 class Diagnostics:
-    """Publishes when it is told to.
+    """Publishes when it is told to. The console learns all that it knows of the node from this.
 
     Attributes:
-        judge: The judge's name, once it is loaded; its `caveat` likewise.
+        judge: The judge's name, once it is loaded; its `caveat` and its `folder` likewise.
     """
 
     def __init__(self, node: Node) -> None:
-        self.judge = self.caveat = ""
+        self.judge = self.caveat = self.folder = ""
+        self._started = time.time()
+        self._attempt: tuple[Request, float] | None = None
         self._unknowns = 0
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._outcomes: Counter[str] = Counter()
         self._last: Verdict | None = None
         self._counted: dict[str, tuple[int, float]] = {}
+
+    def note_judge(self, judge: Judge, folder: str) -> None:
+        self.judge, self.caveat, self.folder = judge.name, judge.caveat, folder
+        self._unknowns, self._last = 0, None  # They were the old judge's faults.
+
+    def note_state(self, event: StateChanged) -> None:
+        """Follow the newest attempt until it ends. Any thread may call this."""
+        followed = self._attempt is not None and self._attempt[0] == event.request
+        if event.state in UNENDED and not followed:
+            self._attempt = (event.request, time.monotonic())
+        elif event.state not in UNENDED and followed:
+            self._attempt = None
 
     def note(self, verdict: Verdict) -> None:
         self._outcomes[verdict.outcome.value] += 1
@@ -52,6 +71,12 @@ class Diagnostics:
         """`state` is the node's, in words."""
         work, inputs = live.health() if live else ({}, [])
         values: dict[str, object] = {"state": state, "judge": self.judge, **self._outcomes, **work}
+        values["started"] = f"{self._started:.3f}"
+        if live:
+            values |= {"judge_folder": self.folder, "cache_dir": cache_root(live.settings)}
+        if attempt := self._attempt:
+            values |= {"attempt_id": attempt[0].attempt_id, "subtask": attempt[0].subtask}
+            values["elapsed_s"] = f"{time.monotonic() - attempt[1]:.1f}"
         if self._last is not None:
             values["last_latency_s"] = f"{self._last.latency_s:.3f}"
         if diagnoser and diagnoser.dropped:
@@ -69,7 +94,7 @@ class Diagnostics:
         last = self._last
         if state != "active":
             return WARN, state
-        if last is not None and last.fault in _JUDGE_FAULTS:
+        if last is not None and last.fault in JUDGE_FAULTS:
             return ERROR, f"{last.fault}: {last.reasoning}"
         if last is not None and self._unknowns >= _MANY_UNKNOWNS:
             return (
@@ -89,6 +114,8 @@ class Diagnostics:
             "received": health.received,
             "rejected": health.rejected,
             "stamps": f"receipt time ({distrust})" if distrust else "header",
+            "topic": self._node.resolve_topic_name(source.topic),
+            **{key: text for key in ("encoding", "joint") if (text := getattr(source, key, ""))},
         }
         level, message = OK, "ok"
         if fault := health.fault:
@@ -115,4 +142,4 @@ def _recording(recording: Recording, dropped: int) -> tuple[Any, ...]:
         level, message = ERROR, f"Not recording: {recording.problem}"
     elif lost:
         level, message = WARN, f"{lost} attempts were not saved."
-    return "recording", str(recording.folder), level, message, values
+    return "recording", str(recording.folder.absolute()), level, message, values

@@ -2,11 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import Executor
+from typing import Any, TypeVar
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
+
+T = TypeVar("T")
 
 
 class ExecutorQueue:
@@ -33,6 +36,13 @@ class ExecutorQueue:
     def future(self) -> Future:
         """A future to await. Complete it by `post(future.set_result, value)`."""
         return Future(executor=self._node.executor)
+
+    async def run(self, worker: Executor, work: Callable[..., T], *args: Any) -> T:
+        """The result of slow `work`, which `worker` does while the executor goes on."""
+        finished, job = self.future(), worker.submit(work, *args)
+        job.add_done_callback(lambda _: self.post(finished.set_result, True))
+        await finished
+        return job.result()
 
     def _deliver(self) -> None:
         try:

@@ -4,33 +4,45 @@ import contextlib
 import logging
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Final, TypeVar
 
 from lifecycle_msgs.msg import Transition
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from guardian_ros.core.errors import GuardianError
+from guardian_ros.core.errors import GuardianError, InputError
 from guardian_ros.core.request import Report
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.judges.base import Judge
+from guardian_ros.judges.manifest import CELL
 from guardian_ros.msg import Diagnosis, Progress, Verdict
 from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
 from guardian_ros.outputs.painter import Painted, Painter
 from guardian_ros.outputs.recorder import Recorder
-from guardian_ros.ros.messages import to_diagnosis_message, to_message, to_progress_message
+from guardian_ros.ros.messages import (
+    to_diagnosis_message,
+    to_message,
+    to_progress_message,
+    wire_text,
+)
 from guardian_ros.ros.node.diagnostics import Diagnostics
 from guardian_ros.ros.node.display import Display
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
 from guardian_ros.ros.node.intake import Intake
+from guardian_ros.ros.node.labelling import Labelling
 from guardian_ros.ros.node.parameters import Parameters
 from guardian_ros.ros.node.requests import Requests
 from guardian_ros.ros.node.signal_intake import SignalIntake
+from guardian_ros.ros.node.trial import load_and_try
 from guardian_ros.runtimes.memory import give_back
-from guardian_ros.verifier.events import Concluded, Events, Progressed
+from guardian_ros.srv import LoadJudge
+from guardian_ros.verifier.events import Concluded, Events, Progressed, StateChanged
 from guardian_ros.verifier.threads import LiveVerifier
 
 P = TypeVar("P", bound=Any)
@@ -69,6 +81,11 @@ class VerifierNode(LifecycleNode):
         self._diagnoses = self.create_publisher(Diagnosis, "~/diagnoses", 10)
         self._progress = self.create_publisher(Progress, "~/progress", 10)
         self.executor_queue = ExecutorQueue(self)
+        self._labelling = Labelling(self, self.executor_queue)
+        self._changer, self._changing = ThreadPoolExecutor(1, "guardian-change"), False
+        self.create_service(
+            LoadJudge, "~/load_judge", self._change_judge, callback_group=self.executor_queue.group
+        )
         self._events = self._new_events()
         self.create_timer(_HEALTH_S, self._health, clock=Clock(clock_type=ClockType.STEADY_TIME))
         # rclpy raises out of spin() at a transition that is not allowed, and has no hook for this.
@@ -108,13 +125,15 @@ class VerifierNode(LifecycleNode):
             self._judge.close()
         self._parts.close()
         self._judge = self._live = self._intake = self._recorder = self._diagnoser = None
-        self._signals = None
+        self._signals = self._labelling.recorder = None
         self._events = self._new_events()
 
     def destroy_node(self) -> None:
         self.release()
         if self._requests:
             self._requests.close()
+        self._labelling.close()
+        self._changer.shutdown(wait=False)
         super().destroy_node()
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
@@ -171,6 +190,7 @@ class VerifierNode(LifecycleNode):
             taxonomy = Taxonomy.load(settings.taxonomy)
             if settings.record_dir:
                 self._recorder = self._own(Recorder(settings, self._events))
+                self._labelling.recorder = self._recorder
         except GuardianError as error:
             _log.error("%s", error)
             self.release()
@@ -182,9 +202,7 @@ class VerifierNode(LifecycleNode):
         if judge is None or self._intake is not intake:  # It failed, or the node was released.
             self.release()
             return False
-        for warning in judge.warnings:
-            _log.warning("%s", warning)
-        self._diagnostics.judge, self._diagnostics.caveat = judge.name, judge.caveat
+        self._announce(judge, settings.judge)
         self._live = intake.live = signals.live = LiveVerifier(
             settings, judge, self._events, self._now
         )
@@ -203,6 +221,49 @@ class VerifierNode(LifecycleNode):
             _log.exception("The model could not be loaded")
         self.executor_queue.post(loaded.set_result, judge)
 
+    async def _change_judge(self, request: Any, response: Any) -> Any:
+        response.previous = self._diagnostics.folder
+        try:
+            judge = await self._replace_judge(request.judge.strip())
+            response.accepted, response.message = True, wire_text(" ".join(judge.warnings))
+        except Exception as error:  # Whatever a folder holds, the old judge goes on.
+            expected = isinstance(error, (GuardianError, OSError))
+            _log.warning("The judge was not changed: %s", error, exc_info=not expected)
+            response.message = wire_text(str(error) or type(error).__name__)
+        response.name = wire_text(self._diagnostics.judge)
+        return response
+
+    async def _replace_judge(self, folder: str) -> Judge:
+        live, run = self._live, partial(self.executor_queue.run, self._changer)
+        if live is None:
+            raise InputError(f"The node is {self.state}. Set the parameter 'judge' instead.")
+        if self._changing:
+            raise InputError("Another judge is being loaded. Try again when that has finished.")
+        self._changing = True
+        try:
+            judge: Judge = await run(
+                load_and_try, self._load_judge, replace(live.settings, judge=folder)
+            )
+            if self._live is not live:
+                judge.close()
+                raise InputError("The node was cleaned up while the judge was loading.")
+            self._judge = judge
+            self._settings.update("judge", folder)
+            self._announce(judge, folder)
+            await run(_swap, live, judge, self._diagnoser)
+        finally:
+            self._changing = False
+        _log.info("Now judging with %s.", judge.name)
+        self._health()
+        return judge
+
+    def _announce(self, judge: Judge, folder: str) -> None:
+        for warning in judge.warnings:
+            _log.warning("%s", warning)
+        if folder.strip().lower() not in ("", CELL):  # Its clients run in other folders.
+            folder = str(Path(folder).expanduser().absolute())
+        self._diagnostics.note_judge(judge, folder)
+
     def _own(self, part: P) -> P:
         """`release` closes the parts, the newest first."""
         return self._parts.enter_context(contextlib.closing(part))
@@ -218,6 +279,7 @@ class VerifierNode(LifecycleNode):
         events.listen(Concluded, partial(self.executor_queue.post, self._publish))
         events.listen(Diagnosed, partial(self.executor_queue.post, self._publish_diagnosis))
         events.listen(Progressed, partial(self.executor_queue.post, self._publish_progress))
+        events.listen(StateChanged, self._diagnostics.note_state)
         return events
 
     def _publish_progress(self, event: Progressed) -> None:
@@ -230,6 +292,7 @@ class VerifierNode(LifecycleNode):
         verdict = event.report.verdict
         self._verdicts.publish(to_message(event.report, self._now()))
         self._diagnostics.note(verdict)
+        self._labelling.note(event)
         cause = f" ({verdict.fault}: {verdict.reasoning})" if verdict.fault else ""
         about = verdict.subtask or verdict.task or verdict.attempt_id
         _log.getChild("verdicts").info(
@@ -241,3 +304,13 @@ class VerifierNode(LifecycleNode):
             if intake:
                 intake.check_publishers()
         self._diagnostics.publish(self.state, self._live, self._recorder, self._diagnoser)
+
+
+def _swap(live: LiveVerifier, judge: Judge, diagnoser: Diagnoser | None) -> None:
+    if (old := live.change_judge(judge)) is None:
+        return
+    if diagnoser:  # A diagnosis that is under way still has the old judge.
+        diagnoser.offer(old.close)
+    else:
+        old.close()
+        give_back()

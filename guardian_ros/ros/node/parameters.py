@@ -32,6 +32,7 @@ class Parameters:
     def __init__(self, node: Node, in_use: Callable[[], bool]) -> None:
         self._node = node
         self._in_use = in_use
+        self._updating = False
         self._block_keys: dict[str, tuple[str, str]] = {}
         # rclpy's own way to declare all overrides raises at an empty list, and has no getter.
         for name, parameter in node._parameter_overrides.items():
@@ -68,6 +69,14 @@ class Parameters:
                 self._block_keys |= dict.fromkeys(block, (listing, source.name))
         return settings
 
+    def update(self, name: str, value: Any) -> None:
+        """Show a change that the node has already made, and keep it for the next configure."""
+        self._updating = True
+        try:
+            self._node.set_parameters([Parameter(name, value=value)])
+        finally:
+            self._updating = False
+
     def _declare(self, wanted: Mapping[str, Spec]) -> None:
         node = self._node
         for name, spec in wanted.items():
@@ -92,9 +101,10 @@ class Parameters:
                 name = parameter.name
                 if name.startswith(ROS_OWN):
                     continue
-                if self._in_use():
+                if self._in_use() and not self._updating:
+                    hint = " Or call ~/load_judge." if name == "judge" else ""
                     raise InputError(
-                        f"'{name}' is read at configure. Deactivate and clean up first."
+                        f"'{name}' is read at configure. Deactivate and clean up first.{hint}"
                     )
                 if not name.startswith(("camera.", "signal.")):  # Checked together, at configure.
                     Settings.from_parameters({name: _value(parameter)})
