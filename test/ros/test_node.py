@@ -180,6 +180,7 @@ def test_no_log_text_id_or_earlier_verdict_reaches_the_judge(robot):
             "subtask": "grasp",
             "views": (),
             "plan": (),
+            "signals": (),
         }
         assert [view.name for view in question.views] == ["front"]
 
