@@ -6,11 +6,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import MAX_VIEWS, Question, check_text
 from guardian_ros.core.timeline import HasTimeline, Signal, Timeline, View
+
+PART_OF_FAILURE: Final = "part_of_failure"
+"""The key in `extra` of an unlabelled step of a run that failed. It is no demonstration."""
 
 _ON_THE_ARM = re.compile(r"wrist|gripper|(?<![a-z])hand(?![a-z])", re.IGNORECASE)
 

@@ -1,6 +1,7 @@
 """The episodes that one run covers, streamed, with a count of those that could not be read."""
 
 import dataclasses
+import itertools
 import logging
 import random
 from collections.abc import Iterator, Sequence
@@ -8,16 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
-from tqdm import tqdm
-
-from guardian_ros.core.errors import InputError
+from guardian_ros.core.errors import InputError, suggest
+from guardian_ros.core.notices import progress, warn_once
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, Skipped
+from guardian_ros.episodes.episode import PART_OF_FAILURE
 from guardian_ros.episodes.labels import Labels
 from guardian_ros.episodes.search import find_data_sets
+from guardian_ros.episodes.skips import Skips
 
 _LISTED: Final = 100
+_QUIET_S: Final = 1.0
 
 _log = logging.getLogger(__name__)
 
@@ -27,23 +30,29 @@ class Selection:
     """Which episodes to take.
 
     Attributes:
-        plans: Take plan episodes in place of subtasks.
+        plans: Take plan episodes in place of subtasks; None takes both.
         only_successes: Take only episodes that are labelled as successes.
         views: The views to show, in order. Empty leaves that to the settings' cameras.
         sample: Take only this many, at random.
         demonstrations: Take an episode that has no label as a success.
         instruction: Give every subtask this instruction, in place of its own.
+        ids: Take only the episodes with these ids.
+        whole_episodes: Do not cut a LeRobot episode into its subtasks.
+        success_reward: The reward at which a LeRobot episode is a success.
     """
 
     paths: Sequence[Path]
     labels: Path | None = None
-    plans: bool = False
+    plans: bool | None = False
     only_successes: bool = False
     views: Sequence[str] = ()
     sample: int | None = None
     seed: int = 0
     demonstrations: bool = False
     instruction: str = ""
+    ids: Sequence[str] = ()
+    whole_episodes: bool = False
+    success_reward: float | None = None
 
     @property
     def whole_bags(self) -> bool:
@@ -52,18 +61,23 @@ class Selection:
 
     def completed(self, episode: Episode) -> Episode:
         """`episode` with the label and the instruction that the user gave to all."""
-        if self.demonstrations and episode.success is None:
+        unknown = episode.success is None and not episode.extra.get(PART_OF_FAILURE)
+        if self.demonstrations and unknown:
             episode = dataclasses.replace(episode, success=True)
         if self.instruction and not episode.plan:
             episode = dataclasses.replace(episode, instruction=self.instruction)
         return episode
 
     def takes(self, episode: Episode) -> bool:
-        return bool(episode.plan) == self.plans and bool(episode.success or not self.only_successes)
+        kind = self.plans in (None, bool(episode.plan))
+        return kind and bool(episode.success or not self.only_successes)
 
 
 class Corpus:
     """Reads the recordings afresh on every pass, so that memory does not grow with their size.
+
+    Attributes:
+        skips: What could not be read. Add to it any episode whose frames turn out unreadable.
 
     Raises:
         InputError: Not one of the chosen episodes can be read.
@@ -74,16 +88,22 @@ class Corpus:
         self.settings, self._cache = settings, cache
         self._recordings = find_data_sets(selection.paths)
         self.labels = Labels(selection.labels) if selection.labels else None
-        self._skipped = self._total = others = 0
-        self._listed: list[Skipped] = []
-        for item in self._items():
+        self.skips = Skips()
+        self._total = others = 0
+        absent = set(selection.ids)
+        for item in progress(self._items(), "Listing episodes", after_s=_QUIET_S):
             if isinstance(item, Skipped):
-                self._skip(item)
+                self.skips.add(item)
             else:
+                absent.discard(item.id)
                 self._total += selection.takes(item)
                 others += bool(item.plan) and not selection.takes(item)
-        if self.labels and (unmatched := self.labels.unmatched()):
-            _log.warning("%d labels match no episode, such as '%s'.", len(unmatched), unmatched[0])
+        self.skips.sum_up()
+        if absent:
+            some = itertools.islice((e.id for e in self._all() if isinstance(e, Episode)), 20)
+            raise InputError(f"No episode has the id '{min(absent)}'. {suggest(min(absent), some)}")
+        if self.labels and not selection.ids and (unmatched := self.labels.unmatched()):
+            warn_once(f"{len(unmatched)} labels match no episode, such as '{unmatched[0]}'.")
         if others and not selection.plans:
             _log.info("Left out %d plan episodes; `guardian evaluate --plans` takes them.", others)
         if not self._total:
@@ -93,39 +113,56 @@ class Corpus:
         """The chosen episodes, before any sampling, with no frame read."""
         return (e for e in self._items() if isinstance(e, Episode) and self.selection.takes(e))
 
-    def questions(self) -> Iterator[tuple[Episode, Question]]:
-        """The chosen episodes, or their sample, with their frames. It shows its progress."""
+    def chosen(self, what: str = "Episode") -> Iterator[Episode]:
+        """Their sample, with the chosen views and no frame read. With `what`, it shows progress."""
         size = min(self.selection.sample or self._total, self._total)
         every = range(self._total)
         rng = random.Random(self.selection.seed)
         chosen = set(rng.sample(every, size)) if size < self._total else every
-        episodes = (episode for n, episode in enumerate(self.episodes()) if n in chosen)
-        progress = tqdm(episodes, total=size, unit="episode", disable=None)
-        read = False
-        for number, episode in enumerate(progress):
-            if progress.disable and number % max(size // 20, 10) == 0:  # A log has no bar.
-                _log.info("Episode %d of %d", number + 1, size)
+        episodes: Iterator[Episode] = (e for n, e in enumerate(self.episodes()) if n in chosen)
+        before = len(self.skips.rows)
+        for episode in progress(episodes, what, size) if what else episodes:
             try:
-                question = self._with_views(episode).question()
-            except (InputError, OSError) as error:
-                self._skip(Skipped(episode.where, str(error)))
-            else:
-                read = True
-                yield episode, question
-        if not read:
+                yield self._with_views(episode)
+            except InputError as error:
+                self.skips.add(Skipped(episode.where, str(error)))
+        self.skips.sum_up()
+        if len(self.skips.rows) - before >= size:
             raise self._nothing_read()
 
+    def questions(self) -> Iterator[tuple[Episode, Question]]:
+        """The same, with their frames."""
+        for episode in self.chosen():
+            try:
+                question = episode.question()
+            except (InputError, OSError) as error:
+                self.skips.add(Skipped(episode.where, str(error)))
+            else:
+                yield episode, question
+
     def skipped(self) -> dict[str, Any]:
-        """The count, and the first hundred with their causes. All were logged."""
-        return {"skipped": self._skipped, "skipped_rows": [*map(dataclasses.asdict, self._listed)]}
+        """The count, and the first hundred with their causes."""
+        rows = self.skips.rows
+        return {"skipped": len(rows), "skipped_rows": [*map(dataclasses.asdict, rows[:_LISTED])]}
+
+    def _all(self) -> Iterator[Episode | Skipped]:
+        selection = self.selection
+        for recording in self._recordings:
+            yield from recording.read(
+                self.settings,
+                self._cache,
+                whole=selection.whole_bags,
+                # One instruction for all is the whole task's, and fits none of its steps.
+                subtasks=not (selection.whole_episodes or selection.instruction),
+                success_reward=selection.success_reward,
+            )
 
     def _items(self) -> Iterator[Episode | Skipped]:
-        for recording in self._recordings:
-            for item in recording.read(self.settings, self._cache, whole=self.selection.whole_bags):
-                if isinstance(item, Skipped):
-                    yield item
-                else:
-                    yield self.selection.completed(self.labels.apply(item) if self.labels else item)
+        for item in self._all():
+            if isinstance(item, Skipped):
+                yield item
+            elif not self.selection.ids or item.id in self.selection.ids:
+                yield self.selection.completed(self.labels.apply(item) if self.labels else item)
 
     def _with_views(self, episode: Episode) -> Episode:
         """The views as the node would show them: its cameras, in its order."""
@@ -134,6 +171,9 @@ class Corpus:
         names = [name for name in self.selection.views or cameras if name in recorded]
         if missing := [name for name in self.selection.views if name not in recorded]:
             raise InputError(f"It has no view '{missing[0]}', only: {', '.join(recorded)}.")
+        unseen = [name for name in cameras if name not in recorded]
+        if names and unseen and not self.selection.views and not episode.plan:
+            warn_once(f"Some episodes of {episode.source} lack the camera '{unseen[0]}'.")
         views = tuple(
             dataclasses.replace(recorded[name], moving=True)
             if name in cameras and cameras[name].moving
@@ -142,14 +182,9 @@ class Corpus:
         )
         return dataclasses.replace(episode, views=views)
 
-    def _skip(self, skipped: Skipped) -> None:
-        _log.warning("Skipped %s", skipped)
-        self._skipped += 1
-        if len(self._listed) < _LISTED:
-            self._listed.append(skipped)
-
     def _nothing_read(self) -> InputError:
         what = "plan" if self.selection.plans else "subtask"
         labelled = " labelled as a success" if self.selection.only_successes else ""
-        cause = f" {self._skipped} skipped; the first: {self._listed[0]}" if self._listed else ""
+        rows = self.skips.rows
+        cause = f" {len(rows)} skipped; the first: {rows[0]}" if rows else ""
         return InputError(f"Found no readable {what} episode{labelled}.{cause}")

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from guardian_ros.core.errors import InputError
@@ -11,6 +11,7 @@ from guardian_ros.core.settings import Camera, Settings, SignalSource
 from guardian_ros.episodes import Skipped
 from guardian_ros.episodes.readers.bag import read_bag
 from guardian_ros.episodes.readers.bag_storage import EVENT
+from guardian_ros.episodes.search import find_data_sets
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 DEFINITION = (Path(__file__).parents[2] / "msg/SubtaskEvent.msg").read_text()
@@ -30,7 +31,21 @@ def stamp(seconds):
     return STORE.types["builtin_interfaces/msg/Time"](*divmod(time, 10**9))
 
 
-def write(path, events, storage=StoragePlugin.MCAP, stamps=lambda s: s, frames=range(80), more=()):
+def served(at_s, kind, name):
+    """What the node publishes for a service call."""
+    event = STORE.types[EVENT](stamp(at_s), kind, name, "run", "", f"step {name}")
+    return at_s + 0.01, "/guardian/service_events", event
+
+
+def write(
+    path,
+    events,
+    storage=StoragePlugin.MCAP,
+    stamps=lambda s: s,
+    frames=range(80),
+    more=(),
+    compression=None,
+):
     """Frame n is taken at n / 10 s, is recorded 0.12 s later, and has n as its red value."""
     messages = list(more)
     for n in frames:
@@ -44,7 +59,10 @@ def write(path, events, storage=StoragePlugin.MCAP, stamps=lambda s: s, frames=r
         texts = ("tidy", f"step {name}") if kind == STARTED else ("", "")
         event = STORE.types[EVENT](stamp(stamps(at_s)), kind, name, "run", *texts)
         messages.append((at_s + 0.01, "/guardian/events", event))
-    with Writer(path, version=9, storage_plugin=storage) as writer:
+    writer = Writer(path, version=9, storage_plugin=storage)
+    if compression:
+        writer.set_compression(compression, CompressionFormat.ZSTD)
+    with writer:
         connections = {}
         for at_s, topic, message in sorted(messages, key=lambda item: item[0]):
             kind = message.__msgtype__
@@ -100,6 +118,59 @@ def test_an_attempt_across_split_files_whose_metadata_has_other_qos(tmp_path):
     assert frames_of(episode)[0][2:] == (10, 31)
 
 
+def split(folder, parts, **how):
+    """One bag with a file for each (events, frames)."""
+    folder.mkdir()
+    names = []
+    for n, (events, frames) in enumerate(parts):
+        part = write(folder.parent / f"part{n}", events, frames=frames, **how)
+        file = next(part.glob("part*"))
+        names.append(file.rename(folder / f"run_{n}{''.join(file.suffixes)}").name)
+        metadata = yaml.safe_load((part / "metadata.yaml").read_text())
+    metadata["rosbag2_bagfile_information"]["relative_file_paths"] = names
+    (folder / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    return [folder / name for name in names]
+
+
+def found(*paths, whole=False):
+    return [e for one in find_data_sets(paths) for e in one.read(Settings(), Path(), whole=whole)]
+
+
+THREE = [(ONE[:1], range(20)), (ONE[1:], range(20, 50)), ([(6, STARTED, "b")], range(50, 70))]
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+@pytest.mark.parametrize("metadata", ["whole", "empty", "absent", "file", "message"])
+def test_a_split_bag_is_one_bag_and_a_cut_file_costs_only_itself(tmp_path, storage, metadata):
+    compression = {"file": CompressionMode.FILE, "message": CompressionMode.MESSAGE}.get(metadata)
+    if metadata == "message" and storage is StoragePlugin.MCAP:
+        compression = CompressionMode.STORAGE
+    *_, last = split(tmp_path / "run", THREE, storage=storage, compression=compression)
+    last.write_bytes(last.read_bytes()[: last.stat().st_size // 3])
+    if metadata == "empty":
+        (tmp_path / "run/metadata.yaml").write_text("")
+    elif metadata == "absent":
+        (tmp_path / "run/metadata.yaml").unlink()
+    cut, episode = found(tmp_path / "run")
+    assert (cut.where, "Cannot read this file" in cut.reason) == (str(last), True)
+    assert (episode.source, frames_of(episode)[0][2:]) == ("run", (10, 31))
+
+
+def test_numbered_files_that_do_not_follow_on_are_separate_bags(tmp_path):
+    files = split(tmp_path / "run", [([], range(20)), ([], range(20, 40)), ([], range(90, 120))])
+    episodes = found(*files, whole=True)
+    assert [(e.id, frames_of(e)[0][2] // 10) for e in episodes] == [("run_0", 0), ("run_2", 9)]
+
+
+def test_attempts_of_the_services_and_of_both_styles_mixed(tmp_path):
+    calls = [served(1.05, STARTED, "a"), served(3.05, FINISHED, "a"), served(4.05, STARTED, "b")]
+    calls += [served(5.5, FINISHED, "b"), served(5.6, FINISHED, "a"), served(6, STARTED, "c")]
+    bag = write(tmp_path / "bag", [(5.05, FINISHED, "b"), (7, ABORTED, "c")], more=calls)
+    a, b = read_bag(bag, "", Settings())
+    # Frames 10 and 40 were taken before the answer, but arrived after it.
+    assert [frames_of(episode)[0][2:] for episode in (a, b)] == [(9, 31), (39, 51)]
+
+
 def test_a_camera_that_stopped_gives_no_episode(tmp_path):
     bag = write(tmp_path / "bag", ONE, frames=[*range(30), *range(45, 60)])
     with pytest.raises(InputError, match=r"'left' .* no fresh frame for the end: .* none after it"):
@@ -143,6 +214,14 @@ def test_signals_are_cut_to_the_attempt(tmp_path, configured):
     (signal,) = episode.question().signals
     assert (signal.name, len(episode.views)) == (("arm", 0) if configured else ("joint_states", 2))
     assert signal.read().values[[0, -1], 0].tolist() == [1.04, 3.06]
+
+
+def test_a_depth_cameras_colour_topic_is_a_view(tmp_path):
+    header = STORE.types["std_msgs/msg/Header"](stamp(0), "")
+    image = STORE.types[IMAGE](header, 1, 1, "mono8", 0, 1, np.zeros(1, np.uint8))
+    more = [(0, f"/depth_cam/{kind}/image_raw", image) for kind in ("rgb", "depth")]
+    [episode] = read_bag(write(tmp_path / "bag", ONE, more=more), "", Settings())
+    assert [view.name for view in episode.views] == ["left", "wrist", "depth_cam"]
 
 
 def test_every_frame_of_the_attempt_can_be_read(tmp_path):

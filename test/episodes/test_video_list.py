@@ -76,3 +76,31 @@ def test_a_broken_row_names_its_line(tmp_path, row, words):
 def test_a_bad_header(tmp_path, content, words):
     with pytest.raises(InputError, match=words):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("Start (s),End (s)", "0.5,1.5"),
+        ("start,end", "0:00.5,00:00:01.5"),
+        ("Start time [sec],Stop time [sec]", "0.5 s,1.5s"),
+        ("from,to", "0.5,1.5"),
+    ],
+)
+def test_a_part_of_a_video_as_people_head_it(tmp_path, caplog, header, times):
+    write_video(tmp_path / "a.mp4", range(0, 250, 10))
+    [part] = read(tmp_path, f"video,instruction,{header}\na.mp4,push,{times}")
+    [view] = part.question().views
+    assert (shade(view.start), shade(view.end), caplog.text) == (50, 150, "")
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("start_frame", 5), ("end_ms", 900), ("start", "2026-03-02"), ("label", 1), ("video_2", "b")],
+)
+def test_a_column_that_seems_meant_but_is_not_used_is_named_once(tmp_path, caplog, column, value):
+    episodes = read(
+        tmp_path, f"video,instruction,operator,{column}" + f"\na.mp4,push,x,{value}" * 3
+    )
+    assert [episode.extra[column] for episode in episodes] == [str(value)] * 3
+    assert caplog.text.count(f": '{column}' is not used") == 1

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Final, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar
 
 from guardian_ros.core.errors import InputError, Undecided, suggest
+from guardian_ros.core.notices import warn_once
 from guardian_ros.core.settings import Camera, Settings, SignalSource
 from guardian_ros.core.timeline import Signal, Timeline, View
 from guardian_ros.core.timeline.signal import MAX_SIGNALS
@@ -22,51 +23,76 @@ from guardian_ros.sensing.stamps import NS, Moment
 S = TypeVar("S", Camera, SignalSource)
 
 _STARTED, _FINISHED = 0, 1
+_SERVICE_EVENTS: Final = "/service_events"
+_RECORD: Final = "Record /guardian/events and /guardian/service_events with the cameras"
+_VIDEO_STREAMS: Final = (
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket",
+    "foxglove_msgs/msg/CompressedVideo",
+    "theora_image_transport/msg/Packet",
+)
 _LATENCY_S = 0.3  # How long before its receipt a frame may have been taken.
 _PLAIN_PARTS: Final = ("", "camera", "color", "rgb", "image", "image_raw", "compressed")
 
 
 def read_bag(
-    path: Path, source: str, settings: Settings, *, whole: bool = False
+    path: Path, source: str, settings: Settings, *, whole: bool = False, files: Sequence[Path] = ()
 ) -> Iterator[Episode | Skipped]:
     """The bag's attempts, with the frames that a node with these settings would choose.
 
     Args:
         whole: Take a bag that has no events as one attempt. Its folder names the instruction.
+        files: All of its files, if `path` is only the first.
 
     Raises:
         InputError: The bag is damaged, or lacks events or a camera.
     """
-    storage = Storage(path)
+    storage = Storage(*files or [path])
+    yield from storage.damaged
     if not (topics := storage.topics(EVENT)) and not whole:
         raise InputError(
-            "The bag has no SubtaskEvent. Record /guardian/events with the cameras or, if the "
-            "bag is one attempt, add --instruction."
+            f"The bag has no SubtaskEvent. {_RECORD} or, if the bag is one attempt, add "
+            "--instruction."
         )
     sensors = _Sensors(storage, settings)
+    if not topics and storage.damaged:
+        raise InputError("With a file missing, the bag is not one whole attempt.")
     if not topics:
         instruction = instruction_of(path.resolve().parent)
         streams = vars(sensors.timeline(*sensors.span()))
         yield Episode(id=source, instruction=instruction, source=source, where=str(path), **streams)
         return
-    begun: dict[tuple[str, str], tuple[Any, Moment, str]] = {}
-    ended: dict[str, str] = {}  # Each topic's latest, since a planner may repeat an event.
+    begun: dict[tuple[str, str], _Begun] = {}
+    ended: set[tuple[str, str]] = set()  # A planner may repeat an event, or ask twice.
     for topic, event, received in storage.messages(topics):
-        key, moment = (topic, event.attempt_id), moment_of(received).stamped(stamp_of(event))
+        served = topic.endswith(_SERVICE_EVENTS)
+        key = (topic.removesuffix(_SERVICE_EVENTS) + "/events" * served, event.attempt_id)
+        moment = moment_of(received).stamped(stamp_of(event))
         where = f"{path}, attempt '{event.attempt_id}' at {received / NS:.3f} s"
         if event.kind == _STARTED:
-            if key in begun and begun[key][0].subtask != event.subtask:
-                yield Skipped(begun.pop(key)[2], "Its attempt_id was used again before FINISHED.")
-            if key not in begun or not is_resent(begun[key][1], moment):
-                begun[key] = (event, moment, where)
-        elif key in begun:
-            started, start, where = begun.pop(key)
-            ended[topic] = event.attempt_id
+            if key in begun and begun[key].event.subtask != event.subtask:
+                yield Skipped(
+                    begun.pop(key).where, "Its attempt_id was used again before FINISHED."
+                )
+            if key not in begun or served or not is_resent(begun[key].moment, moment):
+                begun[key] = _Begun(event, moment, where, served)
+        elif start := begun.pop(key, None):
+            ended.add(key)
             if event.kind == _FINISHED:
-                yield _episode(started, sensors.timeline(start, moment), source, where)
-        elif event.kind == _FINISHED and ended.get(topic) != event.attempt_id:
-            yield Skipped(where, "The bag holds its FINISHED, but not its STARTED.")
-    yield from (Skipped(where, "The bag ends before its FINISHED.") for *_, where in begun.values())
+                timeline = sensors.timeline(start.moment, moment, answered=start.answered)
+                yield _episode(start.event, timeline, source, start.where)
+        elif event.kind == _FINISHED and key not in ended:
+            yield Skipped(where, f"The bag holds its FINISHED, but not its STARTED. {_RECORD}.")
+    for start in begun.values():
+        yield Skipped(start.where, f"The bag ends before its FINISHED. {_RECORD}.")
+
+
+class _Begun(NamedTuple):
+    """A STARTED event. If `begin_subtask` gave it, `moment` is when that was answered."""
+
+    event: Any
+    moment: Moment
+    where: str
+    answered: bool
 
 
 def _episode(event: Any, timeline: Timeline, source: str, where: str) -> Episode | Skipped:
@@ -94,16 +120,22 @@ class _Sensors:
         if not cameras and not signals:
             cameras, topics = tuple(self._colour_cameras()), storage.topics(*ROBOT_TYPES)
             signals = tuple(SignalSource(t.strip("/").replace("/", "_"), t) for t in topics)
+            if left_out := topics[MAX_SIGNALS:]:
+                warn_once(f"{', '.join(left_out)} left out; the limit is {MAX_SIGNALS} signals.")
+            if streams := storage.topics(*_VIDEO_STREAMS):
+                warn_once(
+                    f"{', '.join(streams)} left out: only Image and CompressedImage are read."
+                )
         self._cameras = _present(cameras, self._topics)
         self._signals = _present(signals[:MAX_SIGNALS], storage.topics(*TYPES))
         if not self._cameras and not self._signals:
             raise InputError("The bag has no Image or CompressedImage message, and no signal.")
 
-    def timeline(self, start: Moment, end: Moment) -> Timeline:
+    def timeline(self, start: Moment, end: Moment, *, answered: bool = False) -> Timeline:
         bag = (self._storage, self._settings)
         return Timeline(
             tuple(
-                View(c.name, moving=c.moving, frames=BagFrames(*bag, c, start, end))
+                View(c.name, moving=c.moving, frames=BagFrames(*bag, c, start, end, answered))
                 for c in self._cameras
             ),
             tuple(Signal(s.name, partial(bag_samples, *bag, s, start, end)) for s in self._signals),
@@ -136,7 +168,8 @@ class _Sensors:
 
     def _is_camera(self, topic: str) -> bool:
         """Depth is of no use, and the overlay would show the judge an earlier verdict."""
-        if "depth" in topic.lower() or "overlay" in topic.lower():
+        colour = not {"color", "rgb"}.isdisjoint(topic.lower().split("/"))  # A depth camera's own.
+        if ("depth" in topic.lower() and not colour) or "overlay" in topic.lower():
             return False
         try:
             for _, message, _ in self._storage.messages([topic]):
@@ -159,5 +192,7 @@ def _present(sources: Sequence[S], topics: list[str]) -> list[S]:
             raise InputError(
                 f"The bag lacks '{source.topic}', {about}. {suggest(source.topic, topics)}"
             )
+        if not found:
+            warn_once(f"A bag lacks '{source.topic}', so the optional {about} is left out.")
         present += [replace(source, topic=topic) for topic in found]
     return present

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final
 
 from guardian_ros.core.errors import InputError, Undecided
@@ -13,7 +13,7 @@ from guardian_ros.core.timeline import Frame, StoredFrames
 from guardian_ros.episodes.readers.bag_storage import Storage
 from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.decode import read_message
-from guardian_ros.sensing.selection import EndSelector, FrameSelector, StartSelector
+from guardian_ros.sensing.selection import IN_FLIGHT_S, EndSelector, FrameSelector, StartSelector
 from guardian_ros.sensing.stamps import NS, Encoded, Moment, Stamped
 
 _MARGIN_S: Final = 1.0
@@ -30,11 +30,14 @@ def stamp_of(stamped: Any) -> int:
 
 @dataclass
 class BagFrames(StoredFrames):
+    """If the planner was `answered` at `start`, no frame that arrived later is the first."""
+
     storage: Storage
     settings: Settings
     camera: Camera
     start: Moment
     end: Moment
+    answered: bool = False
 
     def first_and_last(self) -> tuple[Pixels, Pixels]:
         first, last = self._chosen()
@@ -53,15 +56,21 @@ class BagFrames(StoredFrames):
 
     def _chosen(self) -> tuple[Stamped[Encoded], Stamped[Encoded]]:
         before, after = CameraBuffer(self.camera), CameraBuffer(self.camera)
-        first = self._play(before, StartSelector([before], self.start, self.settings))
+        settings, until = self.settings, None
+        if self.answered:  # The node had its frame for this long before it answered.
+            age_s = min(settings.max_frame_age_s + IN_FLIGHT_S, 60)
+            settings, until = replace(settings, max_frame_age_s=age_s), self.start.ros + 1
+        first = self._play(before, StartSelector([before], self.start, settings), until)
         starts = {self.camera.name: first}
         return first, self._play(after, EndSelector([after], self.end, self.settings, starts))
 
-    def _play(self, buffer: CameraBuffer, selector: FrameSelector) -> Stamped[Encoded]:
+    def _play(
+        self, buffer: CameraBuffer, selector: FrameSelector, until: int | None = None
+    ) -> Stamped[Encoded]:
         """Give `buffer` the messages around the selector's moment, as they arrived."""
         reach = round((self.settings.max_frame_age_s + _MARGIN_S) * NS)
         low, high = selector.moment.ros - reach, selector.moment.ros + reach
-        for _, message, received in self._messages(low, high):
+        for _, message, received in self._messages(low, until or high):
             try:
                 image = read_message(message, self.camera.encoding)
                 buffer.add(image, stamp_of(message.header), moment_of(received))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.notices import warn_once
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.rows import Row, label, read_rows, text
@@ -16,6 +17,15 @@ from guardian_ros.episodes.video import VideoFrames
 
 _VIDEO = re.compile(r"video(?:_path|_file|\.(?P<view>.+))?")
 _TEXTS = ("id", "instruction", "task", "source", "category", "reasoning")
+_IN_SECONDS = r"(?:[\W_]*time)?(?:[\W_]*(?:s|secs?|seconds))?\W*"
+_BOUNDS = {
+    "start_s": re.compile(rf"(?:start|begin|from){_IN_SECONDS}", re.IGNORECASE),
+    "end_s": re.compile(rf"(?:end|stop|to){_IN_SECONDS}", re.IGNORECASE),
+}
+_SOUNDS_MEANT = re.compile(
+    r"(?<![a-z])(?:start|begin|end|stop|duration|video|label|outcome|result|succe|fail)",
+    re.IGNORECASE,
+)
 
 
 def is_video_list(path: Path) -> bool:
@@ -23,6 +33,11 @@ def is_video_list(path: Path) -> bool:
         return has_header(path, _lists_videos)
     rows = read_rows(path, lambda row, _: _lists_videos(row) and "views" not in row)
     return next(rows, False) is True
+
+
+def names_videos(path: Path) -> bool:
+    """Whether a sheet has a column of videos, whatever else it lacks."""
+    return has_header(path, lambda names: any(map(_VIDEO.fullmatch, names)))
 
 
 def read_video_list(path: Path, source: str) -> Iterator[Episode | Skipped]:
@@ -41,15 +56,21 @@ def _episode(path: Path, source: str, row: Row, line: int) -> Episode:
     videos = {view: name for key, view in columns.items() if (name := text(row, key))}
     if not videos:
         raise InputError("The row names no video.")
-    start_s, end_s = _seconds(row, "start_s", 0.0), _seconds(row, "end_s", math.inf)
+    start, end = (_bound(row, name) for name in _BOUNDS)
+    start_s, end_s = _seconds(row, start, 0.0), _seconds(row, end, math.inf)
     if start_s >= end_s:
-        raise InputError(f"'start_s' ({start_s:g}) must be before 'end_s' ({end_s:g}).")
+        raise InputError(f"'{start}' ({start_s:g}) must be before '{end}' ({end_s:g}).")
     views = []
     for view, name in videos.items():
         file = path.parent / name.replace("\\", "/")
         frames = VideoFrames(file, start_s, end_s)
         views.append(View(view, moving=sounds_moving(view), frames=frames))
-    known = {*columns, *_TEXTS, "success", "start_s", "end_s", ""}
+    known = {*columns, *_TEXTS, "success", start, end, ""}
+    if unused := [k for k in row if k not in known and _SOUNDS_MEANT.search(k) and row[k] != ""]:
+        warn_once(
+            f"{path}: {', '.join(map(repr, unused))} is not used. A part of a video is 'start_s' "
+            "to 'end_s', in seconds; the outcome is 'success'; a camera is 'video.NAME'."
+        )
     return Episode(
         id=text(row, "id") or next(iter(videos.values())) + (f"@{start_s:g}" if start_s else ""),
         instruction=text(row, "instruction", required=True),
@@ -64,11 +85,22 @@ def _episode(path: Path, source: str, row: Row, line: int) -> Episode:
     )
 
 
+def _bound(row: Row, name: str) -> str:
+    """The column that gives `name`, such as "Start (s)". One that holds dates is something else."""
+    for key in () if name in row else filter(_BOUNDS[name].fullmatch, row):
+        with contextlib.suppress(InputError):
+            _seconds(row, key, 0.0)
+            return key
+    return name
+
+
 def _seconds(row: Row, key: str, default: float) -> float:
     if not (typed := text(row, key)):
         return default
     with contextlib.suppress(ValueError):
         # A decimal comma is clear unless three digits follow it.
-        if 0 <= (seconds := float(re.sub(r",(?!\d{3}$)", ".", typed))) < math.inf:
-            return seconds
-    raise InputError(f"'{key}' must be seconds, such as 12.5, not '{typed}'.")
+        parts = re.sub(r",(?!\d{3}$)", ".", typed).removesuffix("s").split(":")
+        numbers = [float(part) for part in reversed(parts)]
+        if len(numbers) <= 3 and all(0 <= number < math.inf for number in numbers):
+            return float(sum(number * 60**place for place, number in enumerate(numbers)))
+    raise InputError(f"'{key}' must be seconds, such as 12.5 or 1:02.5, not '{typed}'.")

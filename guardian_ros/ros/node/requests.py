@@ -11,7 +11,7 @@ from guardian_ros.action import Verify
 from guardian_ros.core.request import PendingRequest, Receipt, Reply, Report, Request
 from guardian_ros.core.verdict import Fault, Kind, undecided
 from guardian_ros.msg import SubtaskEvent
-from guardian_ros.ros.messages import REQUEST_QOS, to_message, to_nanoseconds, wire_text
+from guardian_ros.ros.messages import REQUEST_QOS, to_message, to_nanoseconds, to_time, wire_text
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
 from guardian_ros.srv import BeginSubtask, VerifyPlan, VerifySubtask
 from guardian_ros.verifier.threads import LiveVerifier
@@ -22,6 +22,8 @@ _INACTIVE: Final = "The verifier is not active."
 
 class Requests:
     """Translates each request for the verifier. No callback blocks the executor.
+
+    A bag cannot hold a service call, so each is also published as the event that it stands for.
 
     Args:
         publish: Puts a report on the verdict topic.
@@ -39,6 +41,7 @@ class Requests:
         self._publish = publish
         self._goals: dict[bytes, PendingRequest | None] = {}
         node.create_subscription(SubtaskEvent, "~/events", self._event, REQUEST_QOS)
+        self._calls = node.create_publisher(SubtaskEvent, "~/service_events", REQUEST_QOS)
         for kind, name, callback in (
             (BeginSubtask, "~/begin_subtask", self._begin),
             (VerifySubtask, "~/verify_subtask", self._verify),
@@ -86,6 +89,9 @@ class Requests:
                 _request(request), partial(self._executor_queue.post, future.set_result)
             )
             receipt = await self._pending(future)
+        if receipt:  # Before the reply, so that the robot has not moved by this stamp.
+            texts = {name: getattr(request, name) for name in ("episode_id", "task", "subtask")}
+            self._record(SubtaskEvent.STARTED, receipt.attempt_id, **texts)
         response.accepted, response.attempt_id = bool(receipt), receipt.attempt_id
         response.fault, response.message = receipt.fault, wire_text(receipt.message)
         return response
@@ -93,7 +99,7 @@ class Requests:
     async def _verify(self, request: Any, response: Any) -> Any:
         response.verdict = await self._answer(
             Request(request.attempt_id),
-            lambda live, reply: live.verify(request.attempt_id, reply, request.timeout_s),
+            partial(self._end, request),
         )
         return response
 
@@ -115,7 +121,7 @@ class Requests:
         key, request = bytes(goal.goal_id.uuid), goal.request
 
         def ask(live: LiveVerifier, reply: Reply) -> None:
-            self._goals[key] = live.verify(request.attempt_id, reply, request.timeout_s)
+            self._goals[key] = self._end(request, live, reply)
             if goal.is_cancel_requested:
                 self._cancel(goal)
 
@@ -129,6 +135,14 @@ class Requests:
         else:
             goal.succeed()
         return Verify.Result(verdict=verdict)
+
+    def _end(self, request: Any, live: LiveVerifier, reply: Reply) -> PendingRequest | None:
+        self._record(SubtaskEvent.FINISHED, request.attempt_id)
+        return live.verify(request.attempt_id, reply, request.timeout_s)
+
+    def _record(self, kind: int, attempt_id: str, **texts: str) -> None:
+        stamp = to_time(self._node.get_clock().now().nanoseconds)
+        self._calls.publish(SubtaskEvent(stamp=stamp, kind=kind, attempt_id=attempt_id, **texts))
 
     def _cancel(self, goal: Any) -> CancelResponse:
         waiter = self._goals.get(bytes(goal.goal_id.uuid))
