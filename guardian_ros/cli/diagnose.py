@@ -5,7 +5,9 @@ import contextlib
 import logging
 from pathlib import Path
 
-from guardian_ros.cli.options import add_settings, settings_from
+from guardian_ros.cli.episode_options import add_selection
+from guardian_ros.cli.one_attempt import files_by_view, shown_views
+from guardian_ros.cli.options import JUDGING, TAXONOMY, WATCHING, add_settings, settings_from
 from guardian_ros.cli.output import DONE, FAILED, UNDECIDED, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
@@ -16,15 +18,13 @@ from guardian_ros.diagnose.report import write_report
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.evaluate.tables import printable
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.manifest import Manifest
 
 _log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser, one=True)
     add = parser.add_argument
-    add("videos", nargs="+", metavar="[VIEW=]VIDEO", help="One a view, of the same attempt.")
-    add("--instruction", required=True, help="What the robot was told.")
     add(
         "--step",
         action="append",
@@ -40,15 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="HTML",
         help="The report. Default: %(default)s.",
     )
-    add_settings(parser)
+    add_settings(parser, JUDGING - {"explain", "reasoning"} | WATCHING | TAXONOMY)
 
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     if args.out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out must name an .html file, not {args.out}.")
-    videos = _by_view(args.videos, settings)
-    clip = Clip.of_videos(videos, args.instruction, args.step, settings, generated=args.generated)
+    clip = _clip(args, settings)
     case = Case(clip, Taxonomy.load(settings.taxonomy))
     args.out.parent.mkdir(parents=True, exist_ok=True)
     if args.pixels_only:
@@ -71,17 +70,9 @@ def run(args: argparse.Namespace) -> int:
     return FAILED if diagnosis.events else DONE if diagnosis.clean else UNDECIDED
 
 
-def _by_view(given: list[str], settings: Settings) -> dict[str, Path]:
-    """A video with no name of its own takes a camera's, in order, or else its file's."""
-    cameras = [camera.name for camera in settings.cameras]
-    if settings.judge and not cameras:
-        cameras = list(Manifest.named(settings.judge).cameras)
-    videos = {}
-    for n, text in enumerate(given):
-        name, _, path = text.partition("=")
-        if not path or Path(text).exists():
-            name, path = cameras[n] if len(cameras) == len(given) else Path(text).stem, text
-        if name in videos:
-            raise InputError(f"Two videos are the view '{name}'. Name each, as in left={path}.")
-        videos[name] = Path(path).expanduser()
-    return videos
+def _clip(args: argparse.Namespace, settings: Settings) -> Clip:
+    if not args.instruction:
+        raise InputError("Say what the robot was told, with --instruction.")
+    files = files_by_view(args.paths, args.views, settings)
+    videos = {view: files[view] for view in shown_views(files, args.views, settings)}
+    return Clip.of_videos(videos, args.instruction, args.step, settings, generated=args.generated)

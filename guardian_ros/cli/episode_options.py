@@ -3,12 +3,14 @@
 import argparse
 import contextlib
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from guardian_ros.cli.options import add_settings, settings_from, whole_number
+from guardian_ros.cli.options import JUDGING, add_settings, settings_from, whole_number
 from guardian_ros.core.cache import cache_root
 from guardian_ros.evaluate.asker import Asker, Asking
 from guardian_ros.evaluate.cache import AnswerCache
@@ -18,24 +20,47 @@ from guardian_ros.judges.load import load_judge
 _log = logging.getLogger(__name__)
 
 
-def add_selection(parser: argparse.ArgumentParser, paths: str = "+") -> None:
-    add = parser.add_argument
-    add(
-        "paths",
-        nargs=paths,
-        type=Path,
-        metavar="FOLDER",
-        help="Searched recursively for episode folders, Guardian's and LeRobot's data sets, "
-        "ROS 2 bags, CSV files that list videos, and plain folders of videos.",
+def add_selection(parser: argparse.ArgumentParser, paths: str = "+", *, one: bool = False) -> None:
+    """Add the paths and the flags that choose among their episodes; with `one`, a single one."""
+    searched = (
+        "a folder, which is searched for episodes in every format; a bag; a CSV file that lists "
+        "videos; or a LeRobot data set's id."
     )
-    add("--labels", type=Path, metavar="CSV", help="True outcomes: the columns id and success.")
-    add("--instruction", type=_text, default=None, metavar="TEXT", help="Use it for every episode.")
+    videos = "A video for each view of the attempt" if one else "A video"
+    parser.add_argument(
+        "paths", nargs=paths, type=Path, metavar="[VIEW=]PATH", help=f"{videos}; {searched}"
+    )
+    add = parser.add_argument_group("episodes").add_argument
+    add(
+        "--instruction",
+        type=_text,
+        metavar="TEXT",
+        help="What the robot was told. It replaces what the recording says.",
+    )
     add("--views", type=_names, default=(), metavar="A,B", help="Show only these, in this order.")
+    add(
+        "--episode",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="The one to take." if one else "Take only this one. It may be repeated.",
+    )
+    add("--whole-episodes", action="store_true", help="Do not cut LeRobot's into subtasks.")
+    if one:
+        parser.set_defaults(labels=None, success_reward=None, sample=None, seed=0)
+        return
+    add("--labels", type=Path, metavar="CSV", help="True outcomes: the columns id and success.")
+    add(
+        "--success-reward",
+        type=_number,
+        metavar="R",
+        help="A LeRobot episode whose next.reward reaches R is a success.",
+    )
     add("--sample", type=whole_number(1, 10**9), metavar="N", help="Take N episodes at random.")
     add("--seed", type=int, default=0, help="The seed of random choices.")
 
 
-def selection_from(args: argparse.Namespace, **more: bool) -> Selection:
+def selection_from(args: argparse.Namespace, **more: Any) -> Selection:
     return Selection(
         paths=args.paths,
         labels=args.labels,
@@ -43,11 +68,14 @@ def selection_from(args: argparse.Namespace, **more: bool) -> Selection:
         sample=args.sample,
         seed=args.seed,
         instruction=args.instruction or "",
+        ids=args.episode,
+        whole_episodes=args.whole_episodes,
+        success_reward=args.success_reward,
         **more,
     )
 
 
-def add_episode_options(parser: argparse.ArgumentParser) -> None:
+def add_episode_options(parser: argparse.ArgumentParser, shown: Collection[str] = JUDGING) -> None:
     add_selection(parser)
     add = parser.add_argument
     add(
@@ -58,7 +86,7 @@ def add_episode_options(parser: argparse.ArgumentParser) -> None:
         help="Requests in flight at once, for a server (default 4).",
     )
     add("--fresh", action="store_true", help="Ask again, whatever is cached.")
-    add_settings(parser)
+    add_settings(parser, shown)
 
 
 @contextlib.contextmanager
@@ -69,6 +97,7 @@ def session(
     settings = settings_from(args)
     selection = selection_from(args, plans=plans, only_successes=only_successes)
     corpus = Corpus(selection, settings, cache_root(settings))
+    _log.info("Loading the judge.")
     with (
         contextlib.closing(AnswerCache(cache_root(settings))) as cache,
         contextlib.closing(load_judge(settings)) as judge,
@@ -92,6 +121,13 @@ def _text(text: str) -> str:
     if not text.strip():
         raise argparse.ArgumentTypeError("must not be empty")
     return text.strip()
+
+
+def _number(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise argparse.ArgumentTypeError("must be a number")
 
 
 def _names(text: str) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from guardian_ros.cli.episode_options import add_episode_options, session
+from guardian_ros.cli.options import JUDGING, PLANS
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.evaluate.evaluation import evaluate
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Where the report and the verdicts go (default %(default)s).",
     )
     parser.add_argument("--plans", action="store_true", help="Score plans in place of subtasks.")
-    add_episode_options(parser)
+    add_episode_options(parser, JUDGING | PLANS)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -7,12 +7,11 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from tqdm import tqdm
-
-from guardian_ros.cli.options import add_settings, settings_from
+from guardian_ros.cli.options import JUDGING, TAXONOMY, add_settings, settings_from
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.diagnose.baseline import single_prompt
 from guardian_ros.diagnose.clip import Clip
@@ -22,6 +21,7 @@ from guardian_ros.diagnose.references import INDEX, Reference, read_references
 from guardian_ros.diagnose.scoring import ClipResult, gain, score, tables
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.episodes import Skipped
+from guardian_ros.episodes.skips import Skips
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.tables import figure, printable
 from guardian_ros.evaluate.verdicts import replacing
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="JSONL", help="Also write each clip's diagnosis here.")
     add("--pixels-only", action="store_true", help="Look only for faults of the picture.")
     add("--no-baseline", action="store_true", help="Leave out the single prompt.")
-    add_settings(parser)
+    add_settings(parser, JUDGING - {"explain", "reasoning"} | TAXONOMY)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
         out = stack.enter_context(replacing(args.out)) if args.out else None
         judge = runtime = None
         if not args.pixels_only:
+            _log.info("Loading the judge.")
             judge = stack.enter_context(contextlib.closing(load_judge(settings)))
         if judge and not args.no_baseline:
             runtime = judge.runtime or stack.enter_context(
@@ -72,8 +73,10 @@ def run(args: argparse.Namespace) -> int:
                 baseline.append(ClipResult(reference.events, events or (), events is not None))
         if not ours:
             raise InputError(f"No clip could be read. {skipped[-1]}")
+    skips = Skips()
     for row in skipped:
-        _log.warning("Skipped %s", printable(str(row)))
+        skips.add(Skipped(printable(row.where), printable(row.reason)))
+    skips.sum_up()
     arms = {"diagnose": score(ours)} | ({"single_prompt": score(baseline)} if baseline else {})
     difference = gain(ours, baseline) if baseline else {}
     if args.json:
@@ -90,7 +93,7 @@ def run(args: argparse.Namespace) -> int:
 def _cases(
     references: list[Reference], settings: Settings, taxonomy: Taxonomy, skipped: list[Skipped]
 ) -> Iterator[tuple[Reference, Case]]:
-    for r in tqdm(references, unit="clip", mininterval=1):
+    for r in progress(references, "Clip"):
         try:
             clip = Clip.of_videos(r.videos, r.instruction, r.steps, settings, generated=r.generated)
             yield r, Case(clip, taxonomy)

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from guardian_ros import __version__
 from guardian_ros.cli.output import BAD_INPUT, INTERRUPTED, print_json
 from guardian_ros.core.errors import GuardianError
+from guardian_ros.core.notices import warn_once
 
 COMMANDS = {
-    "verify": "Judge one subtask from videos or from start and end images.",
+    "verify": "Judge one subtask, from videos, a recording, or start and end images.",
     "verify-plan": "Check a plan by exact rules, and then by the model.",
-    "replay": "Play an episode folder through a live node.",
+    "replay": "Play recorded episodes through a live node.",
     "watch": "Follow recorded attempts: their progress, when each was done, and any warning.",
     "evaluate": "Measure a judge on labelled episodes, against its control.",
     "compare": "Compare two judges on the same episodes, or two policies.",
@@ -56,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("guardian_ros").setLevel(logging.INFO)
+    warn_once.cache_clear()
     try:
         return int(args.run(args))
     except (GuardianError, OSError) as error:

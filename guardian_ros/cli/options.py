@@ -1,17 +1,33 @@
 """The node's settings as flags."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.settings.file import read_parameters
 from guardian_ros.core.settings.spec import specs
 
+EXPORT: Final = frozenset({"model", "runtime", "precision", "cache_dir"})
+SERVER: Final = frozenset({"server_url", "check_server", "server_wait_s"})
+MODEL: Final = EXPORT | SERVER | {"threads", "timeout_s"}
+PLANS: Final = frozenset({"plan_prompt"})
+RECOVERY: Final = frozenset({"max_retries", "max_replans", "replan_on"})
+WATCHING: Final = frozenset({"watch_hz", "false_alarm_rate", "done_hold_s"})
+TAXONOMY: Final = frozenset({"taxonomy"})
+NODE: Final = frozenset(name for name, spec in specs(Settings).items() if spec.node_only)
+JUDGING: Final = frozenset(specs(Settings)) - PLANS - RECOVERY - WATCHING - TAXONOMY - NODE
+"""What bears on a subtask's outcome. A new setting is among these until it is named above."""
 
-def add_settings(parser: argparse.ArgumentParser, *, node: bool = False) -> None:
-    """Add `--config` and a flag for each setting; with `node`, for the node's own ones too."""
+
+def add_settings(
+    parser: argparse.ArgumentParser, shown: Collection[str] = JUDGING, *, node: bool = False
+) -> None:
+    """Add `--config` and a flag for each setting; with `node`, for the node's own ones too.
+
+    The help lists only those that are `shown`. The rest are taken all the same.
+    """
     group = parser.add_argument_group("settings")
     group.add_argument(
         "--config", type=Path, metavar="YAML", help="The node's parameter file. Flags override it."
@@ -26,7 +42,9 @@ def add_settings(parser: argparse.ArgumentParser, *, node: bool = False) -> None
             how = {"type": lambda text: text.split(","), "metavar": "A,B"}
         else:
             how = {"type": type(spec.default), "metavar": "|".join(spec.choices) or None}
-        group.add_argument(f"--{name.replace('_', '-')}", help=spec.description, **how)
+        flag = group.add_argument(f"--{name.replace('_', '-')}", **how)
+        # Set afterwards, since Python 3.10 appends to the help of a --no- flag as it is made.
+        flag.help = spec.description if name in shown else argparse.SUPPRESS
 
 
 def parameters_from(args: argparse.Namespace) -> dict[str, Any]:

@@ -3,41 +3,34 @@
 import argparse
 import contextlib
 import logging
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Any
 
-from guardian_ros.cli.options import add_settings, parameters_from
+from guardian_ros.cli.episode_options import add_selection, selection_from
+from guardian_ros.cli.options import JUDGING, WATCHING, add_settings, parameters_from
 from guardian_ros.cli.output import DONE, print_json, summary
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, SetupError
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Verdict
 from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.episodes.search import find_data_sets
-from guardian_ros.evaluate.corpus import Selection
+from guardian_ros.evaluate.corpus import Corpus
 
 _log = logging.getLogger(__name__)
 _LABELS = {True: "  [labelled success]", False: "  [labelled failure]", None: ""}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "folder", type=Path, metavar="FOLDER", help="Episodes, in any format that evaluate reads."
-    )
-    parser.add_argument("--instruction", metavar="TEXT", help="Use it for every episode.")
-    add_settings(parser, node=True)
+    add_selection(parser)
+    add_settings(parser, JUDGING | WATCHING | {"judge_ahead", "record_dir"}, node=True)
 
 
 def run(args: argparse.Namespace) -> int:
     parameters = parameters_from(args)
     settings = Settings.from_parameters(parameters)  # A bad one is refused before anything starts.
-    selection = Selection(paths=[args.folder], instruction=args.instruction or "")
-    found = find_data_sets(selection.paths)
-    cache, whole = cache_root(settings), selection.whole_bags
-    rows = [row for data_set in found for row in data_set.read(settings, cache, whole=whole)]
-    episodes = [selection.completed(row) for row in rows if isinstance(row, Episode)]
-    skipped = [row for row in rows if isinstance(row, Skipped)]
-    for row in skipped:
-        _log.warning("Skipped %s", row)
+    corpus = Corpus(selection_from(args, plans=None), settings, cache_root(settings))
+    episodes = list(corpus.chosen(""))
     try:
         from guardian_ros.ros.tools.replay import replay
     except ImportError as error:
@@ -47,25 +40,53 @@ def run(args: argparse.Namespace) -> int:
         ) from error
 
     verdicts: dict[int, Verdict] = {}
-    with contextlib.closing(replay(episodes, parameters)) as results:
-        for episode, result in results:
+    watched: dict[int, dict[str, Any]] = {}
+
+    def note(episode: Episode, said: Sequence[Progress]) -> None:
+        watched[id(episode)] = _firsts(episode, said)
+
+    _log.info("Starting a node, to play %d episodes.", len(episodes))
+    with contextlib.closing(replay(episodes, parameters, watched=note)) as results:
+        for number, (episode, result) in enumerate(results, start=1):
             if isinstance(result, Skipped):
-                _log.warning("Skipped %s", result)
-                skipped.append(result)
+                corpus.skips.add(result)
                 continue
             verdicts[id(episode)] = result
-            if not args.json:
-                print(f"{episode.id}: {episode.instruction}{_LABELS[episode.success]}")
-                print(
-                    f"  {summary(result)}", *result.reasoning.splitlines(), sep="\n  ", flush=True
-                )
+            if args.json:
+                _log.info("Played %d of %d.", number, len(episodes))
+            else:
+                _print(episode, result, watched[id(episode)])
+    corpus.skips.sum_up()
     if not verdicts:
-        raise InputError(f"{args.folder} has no episode that can be played.")
-    ordered = [verdicts[id(episode)] for episode in episodes if id(episode) in verdicts]
+        raise InputError("There is no episode that can be played.")
+    played, skipped = [id(e) for e in episodes if id(e) in verdicts], corpus.skips.rows
     if args.json:
         print_json(
-            {"verdicts": [v.to_dict() for v in ordered], "skipped": [str(s) for s in skipped]}
+            {
+                "verdicts": [verdicts[key].to_dict() for key in played],
+                "progress": [watched[key] for key in played],
+                "skipped": [*map(str, skipped)],
+            }
         )
     else:
-        print(f"{len(ordered)} episodes played, {len(skipped)} skipped.")
+        print(f"{len(played)} episodes played, {len(skipped)} skipped.")
     return DONE
+
+
+def _firsts(episode: Episode, said: Sequence[Progress]) -> dict[str, Any]:
+    done = next((progress for progress in said if progress.done), None)
+    warned = next((progress for progress in said if progress.warning), None)
+    return {
+        "id": episode.id,
+        "done_s": round(done.elapsed_s, 2) if done else None,
+        "warning_s": round(warned.elapsed_s, 2) if warned else None,
+        "warning": warned.warning if warned else "",
+    }
+
+
+def _print(episode: Episode, verdict: Verdict, firsts: dict[str, Any]) -> None:
+    print(f"{episode.id}: {episode.instruction}{_LABELS[episode.success]}")
+    marks = {"Looked done": firsts["done_s"], f"Warned ({firsts['warning']})": firsts["warning_s"]}
+    for time_s, what in sorted((t, what) for what, t in marks.items() if t is not None):
+        print(f"  {what} at {time_s:.1f} s.")
+    print(f"  {summary(verdict)}", *verdict.reasoning.splitlines(), sep="\n  ", flush=True)

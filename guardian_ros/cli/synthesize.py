@@ -8,17 +8,17 @@ import random
 from pathlib import Path
 
 from guardian_ros.cli.episode_options import add_selection, selection_from
-from guardian_ros.cli.options import add_settings, settings_from, whole_number
+from guardian_ros.cli.options import SERVER, add_settings, settings_from, whole_number
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
 from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.runtimes.load import load_runtime
 from guardian_ros.teach.dataset import WithPlans, as_shown
-from guardian_ros.teach.progress import progress
 from guardian_ros.teach.synthesis.llm_rewording import Writer
 from guardian_ros.teach.synthesis.plans import as_plan, synthesize_plans
 from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="The most episodes to make from one success (default 5).",
     )
     add_selection(parser)
-    add_settings(parser)
+    add_settings(parser, SERVER | {"model", "timeout_s", "cache_dir"})
 
 
 def run(args: argparse.Namespace) -> int:

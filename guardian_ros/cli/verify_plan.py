@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from guardian_ros.cli.options import add_settings, settings_from
+from guardian_ros.cli.options import MODEL, PLANS, add_settings, settings_from
 from guardian_ros.cli.output import report_verdict
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import MAX_PLAN_CHARS, Question
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--task", required=True, help="The whole instruction.")
     parser.add_argument("--image", type=Path, help="The scene before the first step.")
     parser.add_argument("--rules-only", action="store_true", help="Load no model.")
-    add_settings(parser)
+    add_settings(parser, MODEL | PLANS | {"judge", "allow_guess", "explain"})
 
 
 def run(args: argparse.Namespace) -> int:

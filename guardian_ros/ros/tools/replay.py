@@ -1,14 +1,16 @@
 """Recorded episodes played to a live node, as cameras and a planner."""
 
 import contextlib
+import itertools
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
 from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.settings import Settings, SignalSource
 from guardian_ros.core.settings.spec import specs
 from guardian_ros.core.verdict import Fault, Verdict
@@ -17,11 +19,13 @@ from guardian_ros.judges.manifest import Manifest
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.tools.playback import Playback
 from guardian_ros.ros.tools.process import COMMAND, local_context, node_process
+from guardian_ros.ros.tools.progress_log import ProgressLog
 from guardian_ros.ros.tools.signal_playback import SignalPlayback
 from guardian_ros.sensing.signals.checks import position_channel
 
 RATE_HZ: Final = 10.0
 _MAX_STEPS: Final = 20  # Frames played between the start and the end.
+_WATCHING: Final = ("goal", "signals")  # The methods whose judges follow an attempt in time.
 _MAX_AGE_S: Final = 5.0  # A recording cannot go stale; this only allows for a busy machine.
 
 
@@ -34,15 +38,25 @@ class Rig(NamedTuple):
 
 
 def replay(
-    episodes: Sequence[Episode], parameters: Mapping[str, Any], command: Sequence[str] = COMMAND
+    episodes: Sequence[Episode],
+    parameters: Mapping[str, Any],
+    command: Sequence[str] = COMMAND,
+    watched: Callable[[Episode, list[Progress]], object] = lambda *_: None,
 ) -> Generator[tuple[Episode, Verdict | Skipped], None, None]:
     """Each episode's verdict. A node's inputs are fixed, so each set of them gets its own node.
+
+    For a judge that watches, an episode is played at its own pace; otherwise in about two seconds.
+
+    Args:
+        watched: Gets what `~/progress` said of each episode, before its verdict is yielded.
 
     Raises:
         SetupError: The node did not start, or it died.
     """
     settings = Settings.from_parameters(parameters)
-    taught = Manifest.named(settings.judge).signals if settings.judge else ()
+    manifest = Manifest.named(settings.judge) if settings.judge else None
+    taught = manifest.signals if manifest else ()
+    paced = manifest and manifest.method in _WATCHING and settings.watch_hz
     sources = {name: SignalSource(name) for name in taught} | {s.name: s for s in settings.signals}
     rigs: dict[Rig, list[Episode]] = {}
     for episode in episodes:
@@ -59,13 +73,17 @@ def replay(
                 contextlib.closing(
                     SignalPlayback(context, node.namespace, [s.topic for s in rig.signals])
                 ) as signals,
+                contextlib.closing(ProgressLog(context, node.namespace)) as log,
             ):
                 for number, episode in enumerate(group):
+                    name, scenes = str(number), (_paced if paced else _sampled)(episode, log)
                     try:
-                        verdict = _play(episode, str(number), node.client, rig, cameras, signals)
+                        verdict = _play(episode, name, node.client, rig, cameras, signals, scenes)
                     except InputError as error:
                         yield episode, Skipped(episode.where, str(error))
                         continue
+                    finally:
+                        watched(episode, log.take(name))
                     if verdict.fault == Fault.UNAVAILABLE:
                         raise SetupError(verdict.reasoning)
                     yield episode, replace(verdict, attempt_id=episode.id, episode_id=episode.id)
@@ -110,6 +128,7 @@ def _play(
     rig: Rig,
     cameras: Playback,
     signals: SignalPlayback,
+    scenes: Iterator[list[Pixels]],
 ) -> Verdict:
     question = episode.question()
     felt = {signal.name: signal.read() for signal in question.signals}
@@ -119,12 +138,13 @@ def _play(
     if question.plan:
         return client.verify_plan(question.task, question.plan, episode_id=name)
     attempt = client.begin(question.subtask, task=question.task, episode_id=name)
+    if not attempt:  # The node refused it, and its verdict says why.
+        return client.verify(attempt)
     with ThreadPoolExecutor(1) as pool:
         # The attempt must last as long as its signals, so the pictures fit into that time.
         playing = pool.submit(signals.play, played)
         try:
-            for scene in _between(episode) if episode.views else ():
-                time.sleep(1 / RATE_HZ)
+            for scene in scenes if episode.views else ():
                 if played and playing.done():
                     break
                 cameras.show(scene)
@@ -136,7 +156,29 @@ def _play(
     return client.verify(attempt)
 
 
-def _between(episode: Episode) -> Iterator[list[Pixels]]:
+def _sampled(episode: Episode, _: ProgressLog) -> Iterator[list[Pixels]]:
+    """A few scenes from between the start and the end, each when it is due."""
     steps = min(_MAX_STEPS + 1, *(len(view.frames) - 1 for view in episode.views))
     for step in range(1, steps):
-        yield [v.frames[step * (len(v.frames) - 1) // steps].read() for v in episode.views]
+        scene = [v.frames[step * (len(v.frames) - 1) // steps].read() for v in episode.views]
+        time.sleep(1 / RATE_HZ)
+        yield scene
+
+
+def _paced(episode: Episode, log: ProgressLog) -> Iterator[list[Pixels]]:
+    """The scenes of the whole recording, each when it is due. A video is decoded in one pass."""
+    streams = [iter(view.frames) for view in episode.views]
+    shown = [next(stream) for stream in streams]
+    coming = [next(stream, None) for stream in streams]
+    first_s, due = min(frame.time_s for frame in shown), time.monotonic()
+    for tick in itertools.count(1):
+        if not any(coming):
+            return
+        for n, stream in enumerate(streams):
+            while (frame := coming[n]) and frame.time_s - first_s <= tick / RATE_HZ + 1e-3:
+                shown[n], coming[n] = frame, next(stream, None)
+        scene = [frame.read() for frame in shown]
+        due = max(due + 1 / RATE_HZ, time.monotonic())
+        time.sleep(max(0.0, due - time.monotonic()))
+        log.showing(tick / RATE_HZ)
+        yield scene

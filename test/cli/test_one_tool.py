@@ -1,0 +1,96 @@
+"""Every command takes episodes, videos and views alike, and lists only its own flags."""
+
+import json
+
+import pytest
+from damage import film, scene
+from fake_server import FakeServer, completion
+from PIL import Image
+
+from guardian_ros.cli.main import main
+from guardian_ros.core import notices
+
+
+@pytest.fixture
+def guardian(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("push/1", "push/2"):
+        (tmp_path / folder).mkdir(parents=True)
+        for n, view in enumerate(("front", "wrist")):
+            film(tmp_path / folder / f"{view}.mp4", [scene(n, 5 * step) for step in range(8)])
+    with FakeServer(lambda request: completion("Yes")) as server:
+
+        def run(*words):
+            flags = [f"--server-url={server.url}", "--no-check-server", "--cache-dir=cache"]
+            main([*words, *flags, "--json"])
+            return json.loads(capsys.readouterr().out)
+
+        yield run
+
+
+FORMS = [
+    ["front=push/1/front.mp4", "wrist=push/1/wrist.mp4", "--instruction=push"],
+    ["wrist=push/1/wrist.mp4", "push/1/front.mp4", "--instruction=push", "--views=front,wrist"],
+    ["push/1"],
+    ["push", "--episode=2"],
+]
+
+
+@pytest.mark.parametrize("words", FORMS)
+def test_verify_takes_an_attempt_in_every_form(guardian, words):
+    verdict = guardian("verify", *words)
+    assert (verdict["outcome"], verdict["views"]) == ("pass", ["front", "wrist"])
+
+
+@pytest.mark.parametrize("words", [FORMS[0], *FORMS[2:]])
+def test_evaluate_takes_the_same(guardian, words):
+    found = guardian("evaluate", *words, "--views=wrist")
+    assert (found["episodes"], found["skipped"]) == (1, 0)
+
+
+def test_images_take_views_as_videos_do(guardian):
+    for n in range(2):
+        Image.fromarray(scene(n)).save(f"{n}.png")
+    images = ["--start", "top=0.png", "side=0.png", "--end", "side=1.png", "top=1.png"]
+    assert guardian("verify", *images, "--instruction=push")["views"] == ["top", "side"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["push"], "several episodes, such as 1, 2. Choose one with --episode"),
+        (["push", "--episode=3"], "No episode has the id '3'. Valid: 1, 2."),
+        (["push/1/front.mp4"], "--instruction"),
+        ([*FORMS[0], "--views=frnot"], "Did you mean 'front'?"),
+        (["a=push/1/front.mp4", "a=push/1/wrist.mp4", "--instruction=push"], "the view 'a'"),
+    ],
+)
+def test_what_is_not_one_attempt_is_refused(guardian, words, message):
+    assert message in guardian("verify", *words)["error"]
+
+
+@pytest.mark.parametrize(
+    ("command", "listed", "unlisted"),
+    [
+        ("verify", "--crop", ("--max-retries", "--watch-hz", "--taxonomy", "--labels")),
+        ("verify-plan", "--plan-prompt", ("--crop", "--thin-objects", "--done-hold-s")),
+        ("evaluate", "--plan-prompt", ("--replan-on", "--false-alarm-rate")),
+        ("synthesize", "--server-url", ("--judge", "--crop", "--runtime")),
+        ("diagnose", "--watch-hz", ("--plan-prompt", "--max-replans")),
+        ("replay", "--done-hold-s", ("--marker-frame", "--autostart")),
+    ],
+)
+def test_help_lists_only_what_concerns_the_command(capsys, command, listed, unlisted):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    text = capsys.readouterr().out
+    assert [flag for flag in (listed, *unlisted) if flag in text] == [listed]
+
+
+def test_a_log_shows_progress_at_once_and_then_every_few_seconds(caplog, monkeypatch):
+    caplog.set_level("INFO", "guardian_ros")
+    now = [0.0]
+    monkeypatch.setattr(notices.time, "monotonic", lambda: now[0])
+    for _ in notices.progress(range(7), "Episode"):
+        now[0] += 2
+    assert caplog.messages == [f"Episode: {n} of 7" for n in (1, 4, 7)]
