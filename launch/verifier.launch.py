@@ -1,4 +1,4 @@
-"""Start the verifier, and optionally RViz and a local model server."""
+"""Start the verifier, and optionally its console, RViz and a local model server."""
 
 import shlex
 from pathlib import Path
@@ -8,7 +8,9 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.substitutions import ExecutableInPackage
 
+from guardian_ros.core.settings.file import read_parameters
 from launch import LaunchDescription
 
 CONFIG = Path(get_package_share_directory("guardian_ros")) / "config"
@@ -22,12 +24,17 @@ ARGUMENTS = {
     "server_command": ("", "Starts a local model server. It is run without a shell."),
     "server_wait_s": ("", "How long to wait for the server. 600 with server_command."),
     "namespace": ("", "The node's namespace."),
+    "record_dir": ("", "Where attempts are saved. Empty keeps the file's."),
+    "console_host": ("127.0.0.1", "The console's address. Any other gets a token."),
+    "console_port": ("8470", "The console's port."),
 }
 SWITCHES = {
     "use_sim_time": ("", "Take time from /clock. Empty keeps the file's."),
     "autostart": ("", "Activate without a lifecycle manager. Empty keeps the file's."),
     "rviz": ("false", "Show the overlay in RViz."),
+    "console": ("false", "Start the web console. It prints its address."),
 }
+RECORDING = "~/guardian_recording"  # The console needs one, even if nobody has named it.
 
 
 def generate_launch_description():
@@ -45,8 +52,10 @@ def start(context):
     if not config.is_file():  # launch_ros would only warn, and go on without it.
         raise ValueError(f"There is no parameter file {config}.")
 
-    overrides = {name: value for name, value in switches.items() if name != "rviz"}
-    for name in ("model", "judge", "runtime", "server_url"):
+    overrides = {name: value for name, value in switches.items() if name not in ("rviz", "console")}
+    if switches.get("console") and not read_parameters(config).get("record_dir"):
+        given["record_dir"] = given["record_dir"] or RECORDING
+    for name in ("model", "judge", "runtime", "server_url", "record_dir"):
         if given[name]:
             overrides[name] = ParameterValue(given[name], value_type=str)
     if given["server_wait_s"] or given["server_command"]:
@@ -67,6 +76,11 @@ def start(context):
         command = shlex.split(given["server_command"])
         server = ExecuteProcess(cmd=command, output="screen", on_exit=fail_with("The model server"))
         actions.append(server)
+    if switches.get("console"):  # If it ends, the verifier goes on.
+        flags = [f"--{name}={given[f'console_{name}']}" for name in ("host", "port")]
+        node = f"--node={given['namespace']}/guardian"
+        command = [ExecutableInPackage("guardian", "guardian_ros"), "console", node, *flags]
+        actions.append(ExecuteProcess(cmd=command, name="console", output="screen"))
     if switches.get("rviz"):
         rviz = Node(
             package="rviz2",

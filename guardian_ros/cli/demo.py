@@ -8,18 +8,30 @@ import os
 import signal
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guardian_ros.cli.collect import MAX_SEED
-from guardian_ros.cli.options import add_settings, parameters_from, whole_number
+from guardian_ros.cli.console import add_address, serving
+from guardian_ros.cli.options import (
+    JUDGING,
+    RECOVERY,
+    WATCHING,
+    add_settings,
+    parameters_from,
+    whole_number,
+)
 from guardian_ros.cli.output import DONE, print_json, summary
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Kind, Outcome, Verdict
 from guardian_ros.sim.parameters import for_demo
 
+if TYPE_CHECKING:
+    from guardian_ros.ros.demo.processes import Processes
+
+_RECORDING, _QUOTA_MB = "guardian-demo-recording", 1000
 _log = logging.getLogger(__name__)
 _ARMS = {"none": "No verifier", "guardian": "Guardian", "oracle": "Oracle"}
 
@@ -43,7 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--video", type=Path, default=Path("guardian-demo.mp4"), help="Default: %(default)s.")
     add("--references-only", action="store_true", help="Skip Guardian: no ROS, model or OpenGL.")
     add("--attach", metavar="NAMESPACE", help="Use the cell and verifier that are running there.")
-    add_settings(parser, node=True)
+    add("--console", action="store_true", help="Work under the web console, until Ctrl-C.")
+    add_address(parser)
+    add_settings(parser, JUDGING | RECOVERY | WATCHING | {"record_dir", "diagnose"}, node=True)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
     given = {k: v for k, v in parameters_from(args).items() if not k.startswith("camera")}
     parameters = for_demo(given)
     settings = Settings.from_parameters(parameters)
+    if args.console:
+        return _under_console(args, parameters)
     say = functools.partial(print, file=sys.stderr if args.json else sys.stdout, flush=True)
 
     tasks: list[dict[str, Any]] = [{"seed": args.seed + n} for n in range(args.episodes)]
@@ -81,6 +97,47 @@ def run(args: argparse.Namespace) -> int:
     return DONE
 
 
+def _under_console(args: argparse.Namespace, parameters: dict[str, Any]) -> int:
+    if args.references_only or args.attach is not None:
+        raise InputError("--console starts a cell and a verifier of its own.")
+    recording = Path(parameters.get("record_dir") or _RECORDING).expanduser().absolute()
+    parameters = {"record_quota_mb": _QUOTA_MB, **parameters, "record_dir": str(recording)}
+    with contextlib.ExitStack() as stack:
+        serve = stack.enter_context(serving(args))
+        processes = _start(stack, parameters, repeat_task=args.seed)
+        from guardian_ros.console.console import Console
+        from guardian_ros.ros.console_link import RosLink
+        from guardian_ros.ros.demo.shift import Shift
+
+        link = stack.enter_context(contextlib.closing(RosLink(f"{processes.namespace}/guardian")))
+        shift = stack.enter_context(contextlib.closing(Shift(processes)))
+        _log.info("The arm's work is '%s'. It is recorded in %s.", shift.task, recording)
+        serve(Console(link, recording, performer=shift))
+    return DONE
+
+
+def _start(stack: contextlib.ExitStack, parameters: dict[str, Any], **how: Any) -> "Processes":
+    """Run the cell and the verifier until `stack` closes."""
+    from guardian_ros.sim.cameras import Cameras
+    from guardian_ros.sim.cell import Cell
+
+    with _needing_ros():
+        from guardian_ros.ros.demo.processes import demo_processes
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the children are ended.
+    Cameras(Cell(0).world).close()  # Names a missing library before any model is fetched.
+    _log.info("Waiting for the verifier. Its first start downloads and exports a model.")
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    return stack.enter_context(demo_processes(parameters, **how))
+
+
+@contextlib.contextmanager
+def _needing_ros() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise SetupError(f"The demo needs ROS 2 ({error}). Use: ./run guardian demo") from error
+
+
 def _with_guardian(
     args: argparse.Namespace,
     parameters: dict[str, Any],
@@ -88,17 +145,12 @@ def _with_guardian(
     say: Callable[[str], None],
 ) -> dict[str, Any]:
     """Run each task through ROS, and add its result to it."""
-    from guardian_ros.sim.cameras import Cameras
-    from guardian_ros.sim.cell import Cell
-
-    try:
-        from guardian_ros.ros.demo.processes import Processes, demo_processes
+    with _needing_ros():
+        from guardian_ros.ros.demo.processes import Processes
         from guardian_ros.ros.demo.robot import Demo
-    except ImportError as error:
-        raise SetupError(f"The demo needs ROS 2 ({error}). Use: ./run guardian demo") from error
     if args.video.is_dir() or not args.video.parent.is_dir():
         raise InputError(f"--video must be a file in a folder that exists, not {args.video}.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the children are ended.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the video is finished.
     judges: set[str] = set()
     steps = {truth: dict.fromkeys(map(str, Outcome), 0) for truth in ("worked", "failed")}
 
@@ -118,13 +170,11 @@ def _with_guardian(
             )
 
     with contextlib.ExitStack() as stack:
-        _log.info("Waiting for the verifier. Its first start downloads and exports a model.")
         if args.attach is None:
-            Cameras(Cell(0).world).close()  # Names a missing library before any model is fetched.
-            os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
             rviz = not args.headless and bool(os.environ.get("DISPLAY"))
-            processes = stack.enter_context(demo_processes(parameters, rviz=rviz))
+            processes = _start(stack, parameters, rviz=rviz)
         else:
+            _log.info("Waiting for the verifier.")
             processes = Processes(args.attach)
         demo = stack.enter_context(contextlib.closing(Demo(processes, args.video)))
         demo.wait_until_ready()

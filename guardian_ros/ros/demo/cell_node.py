@@ -4,8 +4,11 @@ import signal
 import sys
 import threading
 import time
+from dataclasses import replace
+from functools import partial
 from typing import Any, Final
 
+import numpy as np
 from geometry_msgs.msg import WrenchStamped
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -19,38 +22,48 @@ from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.parameters import CAMERAS
 from guardian_ros.sim.sensors import JOINTS, Sensors
+from guardian_ros.sim.world import World
 from guardian_ros.srv import CellCommand
 
 _REPEAT_S: Final = 0.1  # Between copies of a still frame.
 _SIGNAL_DEPTH: Final = 100
 _RENDER_S: Final = 0.5  # Of simulated time, between frames while the arm moves.
 _NEW_SCENE_FRAMES: Final = 5  # Sent before a reset's reply, so that no one acts on the old scene.
+_SHIFTED_M: Final = 0.012
+_REPEATED_FAILURES: Final = 0.3
 
 
 class CellNode(Node):
-    """Spin it on the thread that made it, which owns the OpenGL context."""
+    """Spin it on the thread that made it, which owns the OpenGL context.
+
+    With the parameter `repeat_task` set to a seed, every reset lays out that seed's scene with its
+    things moved a little, and the arm moves in real time. `~/demonstrate` injects no failure.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__("cell", **options)
         self._topics = {n: self.create_publisher(Image, f"~/{n}/image_raw", 5) for n in CAMERAS}
         self._joints = self.create_publisher(JointState, "~/joint_states", _SIGNAL_DEPTH)
         self._wrench = self.create_publisher(WrenchStamped, "~/wrench", _SIGNAL_DEPTH)
+        self._repeated: int = self.declare_parameter("repeat_task", -1).value
+        self._began = 0.0
         self._lay_out(0)
         self.create_timer(_REPEAT_S, self._publish)
         self.create_service(CellCommand, "~/command", self._command)
+        self.create_service(CellCommand, "~/demonstrate", partial(self._command, failure=""))
 
     def destroy_node(self) -> None:
         self._cameras.close()
         super().destroy_node()
 
     def _lay_out(self, seed: int) -> None:
-        self._cell = Cell(seed)
+        self._cell = Cell(seed) if self._repeated < 0 else _once_more(self._repeated, seed)
         self._cameras = Cameras(self._cell.world)
         self._sensors = Sensors(self._cell.world, seed)
         self._cell.world.on_tick = self._tick
         self._render()
 
-    def _command(self, request: Any, response: Any) -> Any:
+    def _command(self, request: Any, response: Any, failure: str | None = None) -> Any:
         try:
             if request.command == request.RESET:
                 self._cameras.close()
@@ -61,7 +74,9 @@ class CellNode(Node):
             elif request.command == request.PLAN:
                 response.plan = self._cell.plan() or []
             elif request.command == request.RUN:
-                response.truth = self._cell.run(read_plan(request.step).steps[0]).category
+                step = read_plan(request.step).steps[0]
+                self._began = time.monotonic() - self._cell.world.data.time
+                response.truth = self._cell.run(step, failure).category
                 self._render()
             elif request.command == request.SCORE:
                 response.success = self._cell.done()
@@ -73,6 +88,8 @@ class CellNode(Node):
         return response
 
     def _tick(self) -> None:
+        if self._repeated >= 0:
+            time.sleep(max(0.0, self._began + self._cell.world.data.time - time.monotonic()))
         self._publish_signals()
         if self._cell.world.data.time - self._rendered_s >= _RENDER_S:
             self._render()
@@ -97,6 +114,18 @@ class CellNode(Node):
         force.x, force.y, force.z, torque.x, torque.y, torque.z = self._sensors.wrench().tolist()
         self._joints.publish(joints)
         self._wrench.publish(felt)
+
+
+def _once_more(task_seed: int, seed: int) -> Cell:
+    """`seed` decides where the things are, and what goes wrong."""
+    cell, rng = Cell(task_seed, _REPEATED_FAILURES, plan_failures=0), np.random.default_rng(seed)
+    things = tuple(
+        replace(thing, xy=tuple(thing.xy + rng.uniform(-_SHIFTED_M, _SHIFTED_M, 2)))
+        for thing in cell.task.things
+    )
+    cell.seed, cell.task = seed, replace(cell.task, things=things)
+    cell.world = World(things, np.random.default_rng(task_seed))
+    return cell
 
 
 def main() -> int:

@@ -36,9 +36,13 @@ class Processes:
 
 @contextlib.contextmanager
 def demo_processes(
-    parameters: Mapping[str, Any], *, rviz: bool = False, verifier: Sequence[str] = COMMAND
+    parameters: Mapping[str, Any],
+    *,
+    rviz: bool = False,
+    verifier: Sequence[str] = COMMAND,
+    repeat_task: int = -1,
 ) -> Iterator[Processes]:
-    """Run both in a new namespace, for the length of the block."""
+    """Run both in a new namespace, for the length of the block. See `CellNode`."""
     allow_large_images()
     with contextlib.ExitStack() as stack:
         context = new_context()
@@ -46,7 +50,8 @@ def demo_processes(
         quiet = [*verifier, "--ros-args", "--log-level", "warn", "--"]
         node = stack.enter_context(node_process(parameters, context, quiet))
         ros = ["--ros-args", "-r", f"__ns:={node.namespace}"]
-        cell = stack.enter_context(_running([sys.executable, "-m", __name__, *ros]))
+        command = [sys.executable, "-m", __name__, *ros, "-p", f"repeat_task:={repeat_task}"]
+        cell = stack.enter_context(_running(command))
         if rviz and (viewer := shutil.which("rviz2")):
             layout = Path(get_package_share_directory("guardian_ros"), "config/guardian.rviz")
             stack.enter_context(_running([viewer, "-d", str(layout), *ros]))

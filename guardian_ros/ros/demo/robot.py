@@ -1,11 +1,9 @@
 """The demo's executor. It knows the cell by one service, and the verifier by its contract."""
 
 import contextlib
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.settings import Settings
@@ -13,15 +11,12 @@ from guardian_ros.core.verdict import Verdict
 from guardian_ros.plans.executor import Executor, Result
 from guardian_ros.plans.steps import Step
 from guardian_ros.ros.client import Client
+from guardian_ros.ros.demo.cell_client import PLAN, RESET, RUN, SCORE, CellClient
 from guardian_ros.ros.demo.overlay_recorder import OverlayRecorder
 from guardian_ros.ros.demo.processes import Processes
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
 from guardian_ros.sim.parameters import limits
-from guardian_ros.srv import CellCommand
 
-_START_S: Final = 3600.0  # The first start downloads and exports a model.
-_STEP_S: Final = 120.0
-_POLL_S: Final = 0.5
 _OVERLAY_S: Final = 2.0
 
 
@@ -35,20 +30,18 @@ class Demo:
             stack.callback(context.try_shutdown)
             self._client = stack.enter_context(Client(namespace=namespace, context=context))
             node = helper_node("executor", context, namespace)
-            self._cell = node.create_client(CellCommand, "cell/command")
+            self._cell = CellClient(node, self._check)
             self.recorder = OverlayRecorder(node, "guardian/overlay", video)
             stack.callback(self.recorder.close)
             stack.callback(Spinner(node).close)
             self.close = stack.pop_all().close
 
     def wait_until_ready(self) -> None:
-        for _ in self._waiting("The cell and the verifier did not start", _START_S):
-            if self._client.wait_until_active(_POLL_S) and self._cell.wait_for_service(_POLL_S):
-                return
+        self._cell.wait_until_ready(self._client)
 
     def reset(self, seed: int) -> str:
         """Lay out a new scene, and return its task."""
-        return self._ask(CellCommand.Request.RESET, seed=seed).task
+        return self._cell.ask(RESET, seed=seed).task
 
     def run(self, task: str, settings: Settings, show: Callable[[Verdict, str], object]) -> Result:
         """Do the task. `show` gets each verdict and the true failure, if any, of the last step."""
@@ -56,7 +49,7 @@ class Demo:
 
         def skill(step: Step) -> None:
             nonlocal truth
-            truth = self._ask(CellCommand.Request.RUN, step=step.text).truth
+            truth = self._cell.ask(RUN, step=step.text).truth
 
         def report(verdict: Verdict) -> None:
             nonlocal shown
@@ -66,7 +59,7 @@ class Demo:
             self._check()
 
         result = Executor(
-            lambda task, failure: self._ask(CellCommand.Request.PLAN).plan or None,
+            lambda task, failure: self._cell.ask(PLAN).plan or None,
             skill,
             self._client,
             on_verdict=report,
@@ -79,22 +72,4 @@ class Demo:
 
     def done(self) -> bool:
         """Whether the task is done, by the cell's physical state."""
-        return self._ask(CellCommand.Request.SCORE).success
-
-    def _ask(self, command: int, **fields: Any) -> Any:
-        answered = threading.Event()
-        future = self._cell.call_async(CellCommand.Request(command=command, **fields))
-        future.add_done_callback(lambda _: answered.set())
-        for _ in self._waiting("The cell did not answer", _STEP_S):
-            if answered.wait(_POLL_S):
-                break
-        if future.result().error:
-            raise SetupError(future.result().error)
-        return future.result()
-
-    def _waiting(self, failure: str, timeout_s: float) -> Iterator[None]:
-        deadline = time.monotonic() + timeout_s
-        while time.monotonic() < deadline:
-            self._check()
-            yield
-        raise SetupError(f"{failure} in {timeout_s:g} s.")
+        return self._cell.ask(SCORE).success

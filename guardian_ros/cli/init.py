@@ -1,0 +1,79 @@
+"""`guardian init`: a config for the cameras, grippers and force sensors that are live."""
+
+import argparse
+import logging
+import shlex
+import time
+from pathlib import Path
+
+from guardian_ros.cli.options import whole_number
+from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.core.errors import InputError, SetupError
+
+_log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, default=Path("guardian.yaml"), help="Default: %(default)s.")
+    add("--force", action="store_true", help="Replace that file if it exists.")
+    add(
+        "--seconds",
+        type=whole_number(1, 600),
+        default=3,
+        help="How long to look for topics, and then to listen to them (default 3).",
+    )
+    add(
+        "--watch-gripper",
+        type=whole_number(1, 600),
+        nargs="?",
+        const=15,
+        metavar="SECONDS",
+        help="Learn the gripper's positions while you close it and open it (default 15 s).",
+    )
+    add("--gripper", default="", metavar="JOINT", help="Its joint, if the name does not say so.")
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        from guardian_ros.ros.first_config import first_config
+        from guardian_ros.ros.survey import listening
+    except ImportError as error:
+        raise SetupError(f"init needs ROS 2 ({error}). Source it, or use ./run.") from error
+    out = args.out.expanduser()
+    if out.is_dir() or not out.parent.is_dir():
+        raise InputError(f"--out must be a file in a folder that exists, not {out}.")
+    if out.exists() and not args.force:
+        raise InputError(f"{out} exists. Add --force to replace it, or choose another --out.")
+    _log.info("Looking for cameras, joints and force sensors.")
+    with listening(args.seconds) as topics:
+        if args.watch_gripper:
+            _log.info(
+                "Within %d s, close the gripper on nothing. Then open it fully, and leave it open.",
+                args.watch_gripper,
+            )
+        time.sleep(max(args.seconds, args.watch_gripper or 0))
+    config = first_config(topics, watched=bool(args.watch_gripper), joint=args.gripper)
+    record_dir = out.absolute().with_name(f"{out.stem}_recording")
+    out.write_text(config.text(record_dir), encoding="utf-8")
+
+    found = {
+        listing: {block.name: {k: v for k, (v, _) in block.values.items()} for block in blocks}
+        for listing, blocks in (("cameras", config.cameras), ("signals", config.signals))
+    }
+    if args.json:
+        print_json({"out": str(out), **found, "notes": config.notes})
+        return DONE
+    for listing, blocks in found.items():
+        for name, values in blocks.items():
+            ends = ", open at {open:.4g} and closed at {closed:.4g}" if "role" in values else ""
+            print(f"{listing[:-1].capitalize()} {name}: {values['topic']}{ends.format(**values)}")
+    path = shlex.quote(str(out))
+    print(
+        *config.notes,
+        f"\nWrote {out}. Check it, and then start the node and its console:",
+        f"  guardian doctor --config {path}",
+        f"  ros2 launch guardian_ros verifier.launch.py config:={path} console:=true",
+        sep="\n",
+    )
+    return DONE

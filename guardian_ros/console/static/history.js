@@ -1,0 +1,115 @@
+// History: each task's rates, every attempt, and a page for one of them.
+
+import { address, get } from "./api.js";
+import { clipOf, linkTo, outcomeBadge, referenceOf, signalsOf, truthBadge, verdictOf } from "./attempt.js";
+import { labelButtons, undoButton } from "./labels.js";
+import { button, card, complain, count, estimate, field, fill, h, quiet, show, table, when, words } from "./parts.js";
+
+const SHOWN = {
+  "": "All", pass: "PASS", fail: "FAIL", unknown: "UNKNOWN", wrong: "Judged wrongly",
+  labelled: "Labelled", demonstration: "Demonstrations",
+};
+const HOURS = { "": "All", 1: "The last hour", 8: "The last 8 hours", 24: "The last day", between: "Between…" };
+const BASES = { judge: "verdicts alone", labels: "labels", corrected: "verdicts and labels" };
+const REFRESH_MS = 3000;
+
+export function historyPage(values) {
+  const chosen = { task: "", shown: "", hours: "", since: "", until: "", page: 0, ...values };
+  const [rates, list, pages] = [h("div"), h("div"), h("div.row")];
+  const choose = (key) => ({ target }) => move({ [key]: target.value, page: 0 }).catch(complain);
+  const options = (key, pairs) => pairs.map(([value, text]) => h("option", { value, selected: value === chosen[key] }, text));
+  const select = (key, pairs) => h("select", { onchange: choose(key) }, options(key, pairs));
+  const moment = (key) => h("input", { type: "datetime-local", value: chosen[key], onchange: choose(key) });
+  const task = select("task", []);
+  const between = [field("From", moment("since")), field("To", moment("until"))];
+  let newest, loaded = -Infinity;
+
+  function move(changes) {
+    history.replaceState(null, "", `#history?${new URLSearchParams(Object.assign(chosen, changes))}`);
+    return load();
+  }
+
+  async function load() {
+    const mine = (loaded = performance.now());
+    const filter = { task: chosen.task, ...period(chosen) };
+    const page = Number(chosen.page);
+    for (const one of between) one.hidden = chosen.hours !== "between";
+    const [found, figures] = await Promise.all([get("history", { ...filter, shown: chosen.shown, page }), get("rates", filter)]);
+    if (mine !== loaded) return;
+    show(task, found.tasks, (tasks) => options("task", [["", "All"], ...tasks.map(({ instruction }) => [instruction, instruction])]));
+    show(rates, figures, rateTable);
+    show(list, [found.attempts, found.broken_lines], ([attempts, broken]) => [
+      attempts.length ? h("div.attempts", attempts.map(line)) : quiet("No attempt fits."),
+      broken > 0 && quiet(`${count(broken, "line")} of the recording could not be read.`),
+    ]);
+    show(pages, [page, found.count], () => [
+      button("Newer", () => move({ page: page - 1 }), { key: "K", disabled: !page }),
+      button("Older", () => move({ page: page + 1 }), { key: "J", disabled: page + 1 >= found.pages }),
+      h("span.quiet", `Page ${page + 1} of ${found.pages}, ${count(found.count, "attempt")}`),
+    ]);
+  }
+
+  return {
+    content: [
+      h("div.filters", field("Task", task), field("Outcome", select("shown", Object.entries(SHOWN))),
+        field("Time", select("hours", Object.entries(HOURS).sort(([a], [b]) => Boolean(a) - Boolean(b)))), between),
+      card("Rates, with 95% intervals", rates),
+      card("Attempts", pages, list),
+    ],
+    update(state) {
+      const reading = list.contains(document.activeElement) || list.matches(":hover") || Number(chosen.page);
+      if (newest === state.newest || performance.now() - loaded < REFRESH_MS || (reading && newest)) return;
+      newest = state.newest;
+      return load();
+    },
+  };
+}
+
+function period({ hours, since, until }) {
+  const seconds = (text) => (text ? new Date(text) / 1000 : "");
+  if (hours === "between") return { since: seconds(since), until: seconds(until) };
+  return hours ? { since: Date.now() / 1000 - 3600 * hours } : {};
+}
+
+function rateTable({ rates, more_tasks: more }) {
+  if (!rates.length) return quiet("There are no verdicts here. Demonstrations are not counted.");
+  const row = (rate) => [
+    rate.task, rate.episodes.toLocaleString(),
+    ...["success_rate", "retry_rate", "unknown_rate"].map((name) => estimate(rate[name], rate[`${name}_interval`])),
+    BASES[rate.success_rate_basis],
+  ];
+  return [
+    table(["Task", "Attempts", "Success", "Retry", "UNKNOWN", "Success is from"], rates.map(row)),
+    quiet(more > 0 && `Choose a task to see one of the ${more} others. `, "Label the ",
+      h("a", { href: "#review?queue=sample" }, "random sample"), " to correct the success rate for the judge's own errors."),
+  ];
+}
+
+const line = ({ id, cameras: [camera], ...attempt }) =>
+  h("a", { href: linkTo(id) },
+    camera ? h("img", { src: address("frame", { id, camera, side: 320 }), alt: "", loading: "lazy" }) : h("span.blank"),
+    h("div", h("strong", attempt.instruction || "No instruction"),
+      h("div", outcomeBadge(attempt), " ", !attempt.is_demonstration && words(attempt.cause), " ", truthBadge(attempt.success, "Label: ")),
+      h("span.quiet", when(attempt.time) || id)));
+
+export function attemptPage({ id }) {
+  const content = h("div");
+
+  async function load(shown = id) {
+    if (shown !== id) return location.assign(linkTo(shown));
+    const attempt = await get("attempt", { id });
+    const { label, success } = attempt;
+    fill(content, h("div.columns",
+      h("div", card("", h("h2.instruction", attempt.instruction), h("ol", attempt.plan.map((step) => h("li", step))),
+        clipOf(attempt), quiet([when(attempt.time), id].filter(Boolean).join(" · ")))),
+      h("div",
+        card("Verdict", verdictOf(attempt.verdict), h("div.pictures.small", referenceOf(attempt))),
+        attempt.can_label && card("What really happened",
+          success !== null && h("p", truthBadge(success, "Label: "), " ", words(label?.category ?? ""), label?.labeller && ` by ${label.labeller}`),
+          labelButtons(attempt, load), h("div.row", undoButton(load))),
+        signalsOf(attempt))));
+  }
+
+  load().catch((error) => fill(content, card("", quiet(error.message))));
+  return { content };
+}

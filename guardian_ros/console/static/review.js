@@ -1,0 +1,46 @@
+// Review: one attempt at a time, and one key for each label.
+
+import { get } from "./api.js";
+import { clipOf, signalsOf, verdictOf } from "./attempt.js";
+import { labelButtons, labellerField, undoButton } from "./labels.js";
+import { button, card, fill, h, quiet, show, when } from "./parts.js";
+
+const QUEUES = {
+  doubtful: ["Least certain first", "These labels teach the judge."],
+  sample: ["Random sample", "These labels are never taught from, so they give honest scores. The verdict is hidden, so that it cannot sway you."],
+};
+
+export function reviewPage(values) {
+  const queue = values.queue === "sample" ? "sample" : "doubtful";
+  const [tabs, body, skipped] = [h("div.tabs"), h("div"), new Set()];
+  let current, newest;
+
+  async function load(id) {
+    const waiting = await get("review", { queue });
+    if (waiting.ids.every((one) => skipped.has(one))) skipped.clear();
+    current = id ?? waiting.ids.find((one) => !skipped.has(one));
+    const attempt = current && (await get("attempt", { id: current }));
+    show(tabs, waiting, () => Object.entries(QUEUES).map(([name, [title]]) =>
+      h("a", { href: `#review?queue=${name}`, ariaCurrent: String(name === queue) }, `${title} (${waiting[name].toLocaleString()})`)));
+    fill(body, attempt ? question(attempt) : card("", h("p", "Nothing here is waiting for a label."), h("div.row", undoButton(load))));
+  }
+
+  function question(attempt) {
+    const blind = attempt.in_sample;
+    const skip = () => skipped.add(attempt.id) && load();
+    return h("div.columns",
+      h("div", card("", h("h2.instruction", attempt.instruction), clipOf(attempt, blind), quiet(when(attempt.time) || attempt.id))),
+      h("div",
+        card("Did it work?", labelButtons(attempt, load, blind), h("div.row.apart", button("Skip", skip, { key: "S" }), undoButton(load))),
+        !blind && card("The node said", verdictOf(attempt.verdict)),
+        signalsOf(attempt),
+        card("", labellerField())));
+  }
+
+  return {
+    content: [tabs, quiet(QUEUES[queue][1]), body],
+    update(state) {
+      if (!current && newest !== (newest = state.newest)) return load();
+    },
+  };
+}

@@ -1,0 +1,44 @@
+"""A large model's verdicts, which pre-fill the review. Only a person makes a label of one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from guardian_ros.core.verdict import CATEGORIES, Basis, Outcome
+from guardian_ros.episodes.rows import Row, text
+from guardian_ros.evaluate.verdicts import read_verdicts
+
+_NOT_A_LARGE_MODEL: Final = re.compile(r"^((goal|head|signals) [0-9a-f]{8}|the |plan |$)|smolvlm")
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    success: bool
+    category: str
+    reasoning: str
+    judge: str
+
+
+def read_suggestions(evaluation: Path) -> Iterator[tuple[str, Suggestion]]:
+    """Each episode's id and verdict, from a folder that `guardian evaluate --out` wrote."""
+    for row in read_verdicts(evaluation):
+        if suggestion := _decided(row, "judged_category"):
+            yield row["id"], suggestion
+
+
+def suggestion_in(verdict: Row) -> Suggestion | None:
+    """The node's own verdict, if a large model gave it."""
+    by_rule = verdict.get("basis") in (Basis.RULES, Basis.GUESS)
+    if by_rule or _NOT_A_LARGE_MODEL.search(text(verdict, "judge").lower()):
+        return None
+    return _decided(verdict, "category")
+
+
+def _decided(row: Row, category: str) -> Suggestion | None:
+    if row.get("outcome") not in (Outcome.PASS, Outcome.FAIL):
+        return None
+    success = row["outcome"] == Outcome.PASS
+    how = row[category] if not success and row.get(category) in CATEGORIES else ""
+    return Suggestion(success, how, text(row, "reasoning"), text(row, "judge"))

@@ -1,0 +1,196 @@
+"""An operator in real Chromium, with a real node and the real encoder."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from ros_rig import Robot, until
+from table import PUT, frames
+
+from guardian_ros.episodes import read_folder
+from guardian_ros.ros.messages import to_image
+from guardian_ros.ros.tools.process import COMMAND, parameter_file
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
+PATIENCE_MS = 600_000
+PAINTED = "() => document.querySelector('canvas').getContext('2d').getImageData(9, 9, 1, 1).data[3]"
+MARKUP = '<img src=x onerror="document.title=1"> & "é"'
+
+pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium")
+
+
+class Cell:
+    """A drawn table under a camera, with the node and the console as processes."""
+
+    def __init__(self, folder, stack):
+        self.folder, self._stack = folder, stack
+        self.robot = stack.enter_context(contextlib.closing(Robot()))
+        self._scene = frames(0)[0]
+        self.robot.camera("top", lambda _, now: to_image(self._scene, now), reliability="reliable")
+        parameters = {
+            "cameras": ["top"],
+            "camera.top.topic": "top",
+            "camera.top.reliability": "reliable",
+            "camera.top.detect_frozen": False,
+            "record_dir": str(folder / "recording"),
+            **{"allow_guess": False, "runtime": "cpu", "threads": 1, "judge_ahead": "never"},
+            **{"max_frame_age_s": 20, "timeout_s": 120},
+        }
+        (folder / "cell.yaml").write_text(parameter_file(parameters))
+
+    def start(self, *command):
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._stack.enter_context(process)
+        self._stack.callback(process.kill)
+        return process
+
+    def start_node(self):
+        names = ("-r", f"__ns:={self.robot.namespace}", "-r", "/diagnostics:=diagnostics")
+        return self.start(
+            *COMMAND, "--ros-args", "--params-file", self.folder / "cell.yaml", *names
+        )
+
+    def lay_out(self, pixels):
+        """Returns once the node has the picture. At most one older picture was on its way."""
+        self._scene, robot = pixels, self.robot
+        robot.statuses.clear()
+        before = robot.received("top")
+        until(lambda: robot.received("top") > before + 6)
+
+    def attempt(self, seed, subtask=PUT, **how):
+        start, end = frames(seed, **how)
+        self.lay_out(start)
+        receipt = self.robot.client.begin(subtask)
+        self.lay_out(end)
+        return self.robot.client.verify(receipt)
+
+
+@pytest.fixture
+def cell(tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield Cell(tmp_path, stack)
+
+
+@pytest.fixture
+def page():
+    expect.set_options(timeout=PATIENCE_MS)
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=BROWSER, args=["--disable-gpu"]).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        yield page
+
+
+def see(page, text):
+    expect(page.get_by_text(text).first).to_be_visible()
+
+
+def press(page, key, name):
+    """Press a button's key, once the button is there to be pressed."""
+    expect(page.get_by_role("button", name=name)).to_be_enabled()
+    page.wait_for_selector("body:not([aria-busy=true])")
+    page.keyboard.press(key)
+
+
+def visit(page, name):
+    page.get_by_role("link", name=name, exact=True).first.press("Enter")
+    expect(page.locator("h1")).to_have_text(name)
+
+
+def fits_a_phone(page):
+    size = page.viewport_size
+    page.set_viewport_size({"width": 360, "height": 740})
+    wide = page.evaluate("() => document.documentElement.scrollWidth")
+    page.set_viewport_size(size)
+    return wide <= 360
+
+
+def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
+    errors, fetched, recording = [], set(), cell.folder / "recording"
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: fetched.add(request.url))
+    words = ("console", "--port=0", "--json", f"--node={cell.robot.namespace}/guardian")
+    console, node = cell.start(sys.executable, "-m", "guardian_ros", *words), cell.start_node()
+    page.goto(address := json.loads(console.stdout.readline())["address"])
+    see(page, "Node active")
+    expect(page.get_by_role("img", name="Camera top")).to_be_visible()
+    page.wait_for_function(PAINTED)
+
+    visit(page, "Teach")
+    press(page, "t", "Teach")
+    see(page, "too few demonstrations")
+
+    visit(page, "Show it")
+    page.get_by_label("The task").press_sequentially(PUT)
+    page.keyboard.press("Enter")
+    press(page, "Space", "Start")
+    press(page, "Escape", "Discard")
+    for seed in range(6):
+        start, end = frames(seed)
+        cell.lay_out(start)
+        press(page, "Space", "Start")
+        see(page, "End: it worked")
+        cell.lay_out(end)
+        press(page, "Space", "End: it worked")
+        see(page, f"{seed + 1} good example")
+    assert fits_a_phone(page)
+    assert [episode.success for episode in read_folder(recording)] == [True] * 6
+
+    visit(page, "Teach")
+    press(page, "t", "Teach")
+    see(page, "It passed its test")
+    page.get_by_role("button", name="Deploy", exact=True).press("Enter")
+    see(page, "It is running")
+    assert fits_a_phone(page)
+
+    visit(page, "Live")
+    assert cell.attempt(20).passed
+    bad = cell.attempt(21, end="beside")
+    assert (bad.outcome, bad.judge.split()[0]) == ("fail", "goal")
+    see(page, bad.reasoning)
+    expect(page.locator(".box")).to_have_count(2)  # In the attempt, and in a demonstration.
+    assert fits_a_phone(page)
+
+    cell.attempt(22, MARKUP)
+    visit(page, "History")
+    expect(page.locator(".attempts a")).to_have_count(9)
+    assert fits_a_phone(page)
+    page.locator(".attempts a").first.press("Enter")
+    expect(page.locator(".instruction")).to_have_text(MARKUP)
+    for key, name, said in (("w", "It worked", True), ("3", "wrong object", False)):
+        press(page, key, name)
+        until(lambda said=said: [*read_folder(recording)][-1].success is said)
+    for said in (True, None):
+        press(page, "u", "Undo")
+        until(lambda said=said: [*read_folder(recording)][-1].success is said)
+
+    visit(page, "Teach")
+    page.get_by_role("button", name="Roll back").press("Enter")
+    see(page, "Rolled back")
+    assert cell.attempt(23, end="beside").fault == "no_judge"
+    page.get_by_role("button", name="Deploy", exact=True).press("Enter")
+    see(page, "It is running")
+
+    node.kill()
+    see(page, "is not running, or cannot be reached")
+    visit(page, "Review")
+    expect(page.locator(".tabs a")).to_have_count(2)
+    if page.get_by_text("Least certain first (0)").count():  # Ids, and so the sample, are random.
+        page.get_by_role("link", name="Random sample").press("Enter")
+    press(page, "f", "It failed")
+    see(page, "Saved: it failed")
+    assert fits_a_phone(page)
+    cell.start_node()
+    see(page, "The node was restarted")
+    see(page, "not running the judge that was last deployed")
+
+    console.kill()
+    see(page, "The console cannot be reached")
+    labels = [episode.success for episode in read_folder(recording)]
+    assert (labels.count(True), labels.count(False)) == (6, 1)
+    assert errors == [url for url in fetched if not url.startswith(address)] == []

@@ -1,0 +1,299 @@
+"""What the console serves from a recording alone."""
+
+import io
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+from fakes import picture
+from fastapi.testclient import TestClient
+from PIL import Image
+
+from guardian_ros import InputError
+from guardian_ros.cli.main import main
+from guardian_ros.console.access import Access
+from guardian_ros.console.app import create_app
+from guardian_ros.console.console import Console
+from guardian_ros.console.gate import gate
+from guardian_ros.console.lesson import lesson_in
+from guardian_ros.console.link import Link
+from guardian_ros.core.verdict import SUBTASK_CATEGORIES
+from guardian_ros.episodes import read_folder
+from guardian_ros.episodes.label_log import LABELS, read_labels
+
+ROOT = Path(__file__).parents[2]
+NOON = 1767268800  # Of 1 January 2026, in UTC.
+TOKEN = "sixteen-letters-or-more"
+
+
+class Site(TestClient):
+    def __init__(self, folder, access=None, **more):
+        self.console = Console(Link(), folder, **more)
+        app = create_app(self.console, access or Access("127.0.0.1"))
+        super().__init__(app, "http://127.0.0.1:8470")
+
+    def ask(self, path, **values):
+        return self.get(f"/api/{path}", params=values).json()
+
+    def tell(self, path, **body):
+        return self.post(f"/api/{path}", json=body).json()
+
+    def ids(self, **values):
+        return [attempt["id"] for attempt in self.ask("history", **values)["attempts"]]
+
+    def taught(self):
+        deadline = time.monotonic() + 300
+        while (state := self.ask("state")["teaching"])["state"] == "running":
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        return state
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "recording").mkdir()
+    for n in range(3):
+        Image.fromarray(picture(n)).save(tmp_path / f"recording/{n}.png")
+    return tmp_path / "recording"
+
+
+def add(folder, second, outcome="pass", task="lift the cup", row=(), file="episodes", **verdict):
+    name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(NOON + second))}-0"
+    said = {"outcome": outcome, "judge": "goal 0123abcd", "subtask": task, **verdict}
+    fields = {"id": name, "instruction": task, "views": {"top": ["0.png", "1.png"]}}
+    with (folder / f"{file}.jsonl").open("a") as index:
+        index.write(json.dumps(fields | {"verdict": said} | dict(row)) + "\n")
+    return name
+
+
+def show(folder, seconds, **row):
+    fields = {"group": "demonstration-1", "success": True, **row}
+    return [add(folder, second, "unknown", row=fields) for second in seconds]
+
+
+def test_history_is_filtered_by_task_outcome_and_time(folder):
+    first, second = add(folder, 0), add(folder, 10, "fail", "Lift cup.")
+    third = add(folder, 20, "unknown", "open it", file="unjudged", fault="stale_camera")
+    site = Site(folder)
+    assert site.ids() == [third, second, first]
+    assert site.ids(task="lift the cup") == [second, first]
+    assert site.ids(shown="fail") == site.ids(since=NOON + 5, until=NOON + 15) == [second]
+    site.tell("label", id=first, success=False)
+    assert site.ids(shown="wrong") == [first]
+    assert "cannot be labelled" in site.tell("label", id=third, success=True)["error"]
+    assert site.ask("attempt", id=third)["verdict"]["fault"] == "stale_camera"
+
+
+def test_only_the_random_sample_corrects_the_success_rate(folder):
+    for second in range(200):
+        failed = second % 4 == 0
+        add(folder, second, "fail" if failed else "pass", advice="retry" if failed else "continue")
+    show(folder, [300])
+    add(folder, 301, "unknown", file="unjudged", fault="aborted")
+    site = Site(folder)
+    [before] = site.ask("rates")["rates"]
+    names = ("episodes", "success_rate", "retry_rate", "unknown_rate")
+    assert [before[name] for name in names] == [200, 0.75, 0.25, 0]
+    assert before["retry_rate_interval"] == pytest.approx([0.1916, 0.3160], abs=1e-3)
+    for name in site.ask("review")["ids"][:20]:
+        site.tell("label", id=name, success=False)
+    assert site.ask("rates")["rates"] == [before]
+    sample = site.ask("review", queue="sample")["ids"]
+    assert 25 < len(sample) < 55
+    for name in sample:
+        site.tell("label", id=name, success=False)
+    [after] = site.ask("rates")["rates"]
+    assert (after["success_rate"], after["success_rate_basis"]) == (0, "corrected")
+
+
+def test_the_least_certain_come_first(folder):
+    chances = {add(folder, n, p_success=1 - n / 100): 1 - n / 100 for n in range(1, 40)}
+    chances |= {add(folder, n, "unknown"): 0.5 for n in range(40, 45)}
+    found = [chances[name] for name in Site(folder).ask("review")["ids"]]
+    assert found == sorted(found)
+    assert found[0] == 0.5 < found[-1]
+
+
+def test_a_large_models_verdict_is_suggested_and_is_no_label(folder, tmp_path):
+    judges = ("gemini-flash on a server", "SmolVLM2-500M on cpu", "the gripper rules")
+    names = [add(folder, n, "fail", judge=judge) for n, judge in enumerate(judges)]
+    names += [add(folder, 3), add(folder, 4)]
+    row = {"source": "", "id": names[4], "outcome": "fail", "digest": "", "success": None}
+    row |= {"judge": "qwen3-vl", "judged_category": "wrong_object"}
+    (tmp_path / "verdicts.jsonl").write_text(json.dumps(row))
+    site = Site(folder, suggestions=tmp_path)
+    found = [site.ask("attempt", id=name)["suggestion"] for name in names]
+    assert [one and one["judge"] for one in found] == [judges[0], None, None, None, "qwen3-vl"]
+    assert site.ask("review")["ids"][0] == names[4]  # The two judges disagree.
+    assert {episode.success for episode in read_folder(folder)} == {None}
+    assert site.ask("lesson")["tasks"][0]["failures"] == 0
+    site.tell("label", id=names[4], success=False, suggested_by="qwen3-vl")
+    assert read_labels(folder)[names[4]].suggested_by == "qwen3-vl"
+
+
+def test_two_consoles_label_at_once(folder):
+    names = [add(folder, second) for second in range(20)]
+    sites = [Site(folder), Site(folder)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: sites[n % 2].tell("label", id=names[n], success=n < 5), range(20)))
+    assert [episode.success for episode in read_folder(folder)] == [True] * 5 + [False] * 15
+    assert (
+        sites[0].ask("review") == sites[1].ask("review") == {"ids": [], "doubtful": 0, "sample": 0}
+    )
+
+
+def test_it_follows_a_recording_that_grows_tears_and_is_moved_away(folder):
+    site, first = Site(folder), add(folder, 0)
+    with (folder / "episodes.jsonl").open("a") as index:
+        index.write('[]\n{"id": "torn')
+    assert site.ids() == [first]
+    with (folder / "episodes.jsonl").open("a") as index:
+        index.write("\n")
+    second = add(folder, 1)
+    assert (site.ids(), site.ask("history")["broken_lines"]) == ([second, first], 2)
+    (folder / "episodes.jsonl").rename(folder / "old")
+    newer = [add(folder, second) for second in range(5, 9)]
+    assert site.ids() == newer[::-1]
+
+
+def test_clips_have_every_frame_and_the_last_releases_recording_opens(folder):
+    row = {"views": {"top": ["0.png", "1.png", "2.png"]}, "times": [0, 0.5, 2]}
+    (folder / "force.csv").write_text("t,z\n" + "".join(f"{n},{n == 777:d}\n" for n in range(999)))
+    name, site = add(folder, 0, row=row | {"signals": {"force": "force.csv"}}), Site(folder)
+    assert site.ask("attempt", id=name)["views"] == [{"name": "top", "times": [0, 0.5, 2]}]
+    assert [777, 1] in site.ask("traces", id=name)["traces"][0]["points"]
+    assert "no such frame" in site.ask("frame", id=name, camera="top", number=3)["error"]
+    site = Site(ROOT / "test/release/4180b71/recording")
+    names = site.ids()
+    assert len(names) == 4
+    frame = site.get("/api/frame", params={"id": names[0], "camera": "top", "side": 32})
+    assert max(Image.open(io.BytesIO(frame.content)).size) == 32
+
+
+def test_no_file_outside_the_recording_is_served(folder):
+    outside = Path(shutil.copy(folder / "0.png", folder.parent))
+    (folder / "link.png").symlink_to(outside)
+    site = Site(folder)
+    for n, path in enumerate(("../0.png", "..\\0.png", str(outside), "link.png")):
+        name = add(folder, n, row={"views": {"top": [path, path]}, "signals": {"s": path}})
+        assert "outside" in site.ask("frame", id=name, camera="top")["error"]
+        assert "outside" in site.ask("traces", id=name)["error"]
+    assert site.get("/%2e%2e/app.py").status_code == 404
+    assert "has no judge" in site.tell("deploy", name="../recording")["error"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "http://127.0.0.1:8470", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Host": "localhost:9000"}, 200),
+        ({"Host": "[::1]:8470"}, 200),
+        ({"Host": "other.example:8470"}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1:9000"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Content-Type": "text/plain"}, 415),
+        ({"Content-Length": "70000"}, 413),
+    ],
+)
+def test_only_its_own_pages_may_change_anything(folder, headers, status):
+    body = {"id": add(folder, 0), "success": True}
+    assert Site(folder).post("/api/label", json=body, headers=headers).status_code == status
+    assert (folder / LABELS).exists() == (status == 200)
+
+
+def test_any_other_address_needs_a_token(folder):
+    assert [bool(Access(host).token) for host in ("localhost", "::1", "0.0.0.0", "")] == [
+        0,
+        0,
+        1,
+        1,
+    ]
+    assert Access("127.0.0.1", names=["proxy.example"]).token
+    with pytest.raises(InputError, match="at least 16"):
+        Access("0.0.0.0", "short")
+    site = Site(folder, Access("0.0.0.0", TOKEN))  # Nothing is bound: the calls are in-process.
+    for path in ("/", "/app.js", "/api/state", "/?token=wröng"):
+        assert site.get(path).status_code == 401
+    assert site.get("/api/state", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+    assert site.get("/", params={"token": TOKEN}).url == "http://127.0.0.1:8470/"
+    assert site.get("/api/state").status_code == 200
+    assert site.get("/api/state", headers={"Host": "other.example"}).status_code == 403
+
+
+def test_bad_requests_and_a_full_disk_get_plain_messages(folder):
+    name, site = add(folder, 0), Site(folder)
+    assert "'page'" in site.ask("history", page="x")["error"]
+    assert "no attempt" in site.tell("label", id="absent", success=True)["error"]
+    assert "Only a failure" in site.tell("label", id=name, success=True, category="other")["error"]
+    assert "No node" in site.tell("demonstration/start", task="lift it")["error"]
+    assert "Name the task" in site.tell("demonstration/start", task=" ")["error"]
+    assert "nothing to undo" in site.tell("roll_back")["error"]
+    assert "too few demonstrations" in site.tell("teach")["error"]
+    (folder / LABELS).symlink_to("/dev/full")
+    assert "was not saved" in site.tell("label", id=name, success=True)["error"]
+    assert site.ask("attempt", id=name)["success"] is None
+
+
+def test_the_sample_is_never_taught_from_and_decides_the_gate(folder):
+    for second in range(40):
+        add(folder, second, row={"success": True})
+    add(folder, 50, task="open it")
+    lesson = lesson_in(Site(folder).console.index)
+    taught, tested = ([a["id"] for a in part] for part in (lesson.taught, lesson.tested))
+    assert (len({*taught, *tested}), len(taught + tested), lesson.left_out) == (40, 40, ["open it"])
+    old = dict.fromkeys(tested, "pass")
+    found = gate({"objections": [], "tasks": []}, lesson, old | {tested[0]: "unknown"}, old, "Old")
+    assert [score["right"] for score in found["scores"]] == [len(tested) - 1, len(tested)]
+    assert (found["deploy"], "fixes 0 and breaks 1" in found["comparison"]) == (False, True)
+
+
+def test_a_teaching_that_is_cancelled_or_fails_leaves_nothing_behind(folder):
+    show(folder, range(5), views={"top": ["0.png", "lost.png"]})
+    site = Site(folder)
+    site.tell("teach")
+    assert "already" in site.tell("teach")["error"]
+    site.tell("teach/cancel")
+    assert site.taught()["state"] == "cancelled"
+    site.tell("teach")
+    state = site.taught()
+    assert state["state"] == "failed"
+    assert "lost.png" in state["message"]
+    assert list(site.console.judges.folder.iterdir()) == []
+
+
+def test_the_command_names_what_is_wrong(folder, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for words, message in (
+            ([folder / "absent"], "There is no folder"),
+            ([folder, "--port", taken.getsockname()[1]], "Choose another --port"),
+            ([folder, "--port=0", "--suggestions", folder], "guardian evaluate --out"),
+        ):
+            assert main(["console", "--no-node", *map(str, words)]) == 2
+            assert message in capsys.readouterr().err
+
+
+def test_it_runs_without_ros(folder):
+    code = "import sys; sys.modules['rclpy'] = None; from guardian_ros.cli.main import main"
+    command = [sys.executable, "-c", f"{code}; sys.exit(main())", "console", folder, "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        address = process.stdout.readline().split()[-1]
+        try:
+            with urlopen(f"{address}api/state", timeout=120) as reply:
+                assert json.load(reply)["expects_node"] is False
+        finally:
+            process.terminate()
+    assert (process.returncode, address.startswith("http://127.0.0.1:")) == (0, True)
+
+
+def test_the_page_offers_every_category():
+    script = (ROOT / "guardian_ros/console/static/labels.js").read_text()
+    assert ", ".join(map(json.dumps, SUBTASK_CATEGORIES)) in script
