@@ -53,7 +53,10 @@ def replay(
     Raises:
         SetupError: The node did not start, or it died.
     """
-    settings = Settings.from_parameters(parameters)
+    # The cameras are the recording's, so a block may be for one that `cameras` does not list.
+    settings = Settings.from_parameters(
+        {name: value for name, value in parameters.items() if not name.startswith("camera.")}
+    )
     manifest = Manifest.named(settings.judge) if settings.judge else None
     taught = manifest.signals if manifest else ()
     paced = manifest and manifest.method in _WATCHING and settings.watch_hz
