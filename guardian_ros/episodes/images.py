@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import MAX_PIXELS, Pixels
 from guardian_ros.core.verdict import Reference
+from guardian_ros.sensing.mislabelled import bits_used
 
 # Named, because Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "GIF")
@@ -48,6 +49,11 @@ def _read(file: Path | IO[bytes], name: str) -> Pixels:
             check_size(image.width, image.height, name)
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
+                if (bits := bits_used(np.asarray(upright))) < 16:
+                    raise InputError(
+                        f"{name} has a bit depth of 16, but its values use only {bits} bits, so it "
+                        "would look black. Scale them to 8 or to 16 bits."
+                    )
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
             return np.asarray(upright.convert("RGB"))
     except InputError:

@@ -2,10 +2,11 @@
 
 import bisect
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Camera, SignalSource
@@ -17,6 +18,9 @@ T = TypeVar("T")
 MAX_BYTES: Final = 64 * 2**20
 MAX_TOTAL_BYTES: Final = 128 * 2**20
 MAX_FRAMES: Final = 600
+MAX_REPEATS: Final = 260
+MAX_REPEAT_S: Final = 26.0
+"""How often and how long a video may repeat a frame. x264 sends a key frame in every 250."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,10 @@ class Buffer(ABC, Generic[T]):
             f"{max_age_s:g}.",
         )
 
+    def may_be_still(self, now: Moment, max_age_s: float) -> bool:
+        """Whether it is sending repeats that a new sample can be expected to follow."""
+        return bool(self.newest and self.newest.repeat and now.steady - self.heard <= max_age_s)
+
     @abstractmethod
     def _why_silent(self) -> Undecided | None:
         """Why messages that do arrive give no new sample."""
@@ -111,6 +119,10 @@ class Buffer(ABC, Generic[T]):
 
 class CameraBuffer(Buffer[Encoded]):
     """It is bounded in bytes, but holds two frames, however large they are.
+
+    A sensor's noise makes every frame new, so a repeat means a frozen driver. But a video codec
+    removes that noise, and repeats a still scene exactly. Once a camera has shown itself to be
+    such, its repeats count as frames for a while, though never as an attempt's end.
 
     Args:
         cameras: How many buffers share `MAX_TOTAL_BYTES`.
@@ -127,6 +139,9 @@ class CameraBuffer(Buffer[Encoded]):
         self.repeats = self.bytes = 0
         self._max_bytes = min(MAX_BYTES, MAX_TOTAL_BYTES // cameras)
         self._latest: Encoded | None = None
+        self._coded = False
+        self._resumed = 0
+        self._new_at = -float("inf")
 
     def add(self, image: Encoded, stamp: int, now: Moment) -> None:
         """Take in an image whose header holds `stamp`, in nanoseconds."""
@@ -136,8 +151,16 @@ class CameraBuffer(Buffer[Encoded]):
         latest, self._latest = self._latest, image
         if self.source.detect_frozen and latest and np.array_equal(latest.data, image.data):
             self.repeats += 1
-            return
-        self.repeats, self.heard = 0, now.steady
+            too_long = self.repeats > MAX_REPEATS or now.steady - self._new_at > MAX_REPEAT_S
+            if too_long or not self._coded:
+                return
+            frame = replace(frame, repeat=True)
+        else:
+            if self.source.detect_frozen and latest and not self._coded:
+                self._resumed += self.repeats > 0
+                self._coded = self._resumed >= 2 or _mostly_same(latest.data, image.data)
+            self.repeats, self._new_at = 0, now.steady
+        self.heard = now.steady
         bisect.insort(self.samples, frame, key=_taken)
         self.bytes += image.data.nbytes
         while len(self.samples) > (2 if self.bytes > self._max_bytes else MAX_FRAMES):
@@ -151,6 +174,17 @@ class CameraBuffer(Buffer[Encoded]):
         cure = f"for a simulation, set camera.{self.source.name}.detect_frozen to false"
         why = f"It repeats one frame. Restart its driver or, {cure}."
         return Undecided(Fault.FROZEN_CAMERA, why) if self.repeats else None
+
+
+def _mostly_same(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
+    """Whether most runs of 64 bytes are the same in both, as a codec's skipped blocks are."""
+    if a.shape != b.shape or a.size < 64:
+        return False
+    runs = a.size // 64
+    mine, theirs = (
+        x.reshape(-1)[: runs * 64].reshape(runs, 64)[:: 1 + runs // 256] for x in (a, b)
+    )
+    return bool((mine == theirs).all(axis=1).mean() > 0.75)
 
 
 def _taken(sample: Stamped[T]) -> int:

@@ -15,6 +15,7 @@ from PIL import Image
 from guardian_ros.core.errors import Undecided, suggest
 from guardian_ros.core.pixels import MAX_PIXELS, Pixels
 from guardian_ros.core.verdict import Fault
+from guardian_ros.sensing.mislabelled import bits_used, has_swapped_bytes
 from guardian_ros.sensing.stamps import Encoded
 
 
@@ -25,25 +26,30 @@ class _Layout:
     channels: int
     order: tuple[int, ...] = ()
     opencv: str = ""
-    sample_bytes: int = 1
+    bits: int = 8  # How many of a sample's bits are used, from the lowest.
     planar: bool = False  # Half as many rows again follow the image, and hold its colour.
+
+    @property
+    def sample_bytes(self) -> int:
+        return 1 if self.bits == 8 else 2
 
 
 _RGB, _BGR, _GREY = (0, 1, 2), (2, 1, 0), (0, 0, 0)
 _PLAIN = {"rgb": (3, _RGB), "bgr": (3, _BGR), "rgba": (4, _RGB), "bgra": (4, _BGR)}
 # OpenCV names a mosaic by the second row's second and third pixels.
 _BAYER = {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}
+_BITS = (8, 10, 12, 14, 16)  # ROS names only 8 and 16. The rest are for the `encoding` parameter.
 
 ENCODINGS: Final = {
     **{
-        f"{name}{bits}": _Layout(channels, order, sample_bytes=bits // 8)
+        f"{name}{bits}": _Layout(channels, order, bits=bits)
         for name, (channels, order) in (_PLAIN | {"mono": (1, _GREY)}).items()
-        for bits in (8, 16)
+        for bits in _BITS
     },
     **{
-        f"bayer_{name}{bits}": _Layout(1, opencv=f"Bayer{code}2RGB", sample_bytes=bits // 8)
+        f"bayer_{name}{bits}": _Layout(1, opencv=f"Bayer{code}2RGB", bits=bits)
         for name, code in _BAYER.items()
-        for bits in (8, 16)
+        for bits in _BITS
     },
     **dict.fromkeys(("yuyv", "yuv422_yuy2"), _Layout(2, opencv="YUV2RGB_YUY2")),
     **dict.fromkeys(("uyvy", "yuv422"), _Layout(2, opencv="YUV2RGB_UYVY")),
@@ -63,14 +69,16 @@ _ENDINGS: Final = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND"}
 def read_message(message: Any, encoding: str = "") -> Encoded:
     """Check an `Image` or a `CompressedImage`. `encoding` replaces the one that an `Image` names.
 
+    Only a name that the driver gave is doubted, if the pixels speak against it.
+
     Raises:
         Undecided: With the fault `bad_image`, from here or from the result's `decode`.
     """
     if hasattr(message, "format"):
-        return _read_compressed(message)
-    layout = _layout(encoding or message.encoding)
-    samples = samples_of(message, encoding)
-    return Encoded(np.frombuffer(message.data, np.uint8), partial(_to_rgb, samples, layout))
+        return _read_compressed(message, encoding)
+    samples, name = samples_of(message, encoding), encoding or message.encoding
+    decode = partial(_to_rgb if encoding else _checked_rgb, samples, name)
+    return Encoded(np.frombuffer(message.data, np.uint8), decode)
 
 
 def samples_of(message: Any, encoding: str = "") -> NDArray[Any]:
@@ -104,9 +112,24 @@ def _layout(encoding: str) -> _Layout:
     return ENCODINGS[name]
 
 
-def _to_rgb(samples: NDArray[Any], layout: _Layout) -> Pixels:
-    if layout.sample_bytes == 2:
-        samples = (samples >> 8).astype(np.uint8)
+def _checked_rgb(samples: NDArray[Any], encoding: str) -> Pixels:
+    layout, name = _layout(encoding), encoding.strip().lower()
+    cure = "set the camera's encoding parameter to"
+    if layout.bits == 16 and (bits := bits_used(samples)) < 16:
+        raise _bad(
+            f"The values of this {name} image use only {bits} bits. If the camera's bit depth is "
+            f"{bits}, {cure} {name.removesuffix('16')}{bits}; if the scene is that dark, to {name}."
+        )
+    if layout.channels == 2 and has_swapped_bytes(samples, uyvy=layout.opencv.endswith("UYVY")):
+        other = "yuyv" if layout.opencv.endswith("UYVY") else "uyvy"
+        raise _bad(f"The image is labelled {name}, but its bytes are {other}'s: {cure} {other}.")
+    return _to_rgb(samples, encoding)
+
+
+def _to_rgb(samples: NDArray[Any], encoding: str) -> Pixels:
+    layout = _layout(encoding)
+    if layout.bits > 8:
+        samples = np.minimum(samples >> (layout.bits - 8), 255).astype(np.uint8)
     if layout.opencv:
         import cv2
 
@@ -120,7 +143,7 @@ def _to_rgb(samples: NDArray[Any], layout: _Layout) -> Pixels:
     return np.stack([samples[..., channel] for channel in layout.order], axis=-1)
 
 
-def _read_compressed(message: Any) -> Encoded:
+def _read_compressed(message: Any, encoding: str) -> Encoded:
     """Drivers label one JPEG in many ways, so only its bytes are believed."""
     _refuse_depth(message.format)
     payload = bytes(message.data)
@@ -130,15 +153,17 @@ def _read_compressed(message: Any) -> Encoded:
         raise _bad(f"The compressed image ('{message.format:.40}') is neither JPEG nor PNG.")
     if payload.rfind(_ENDINGS[payload[:2]]) < 0:
         raise _bad(f"The compressed image is cut short, at {len(payload)} bytes.")
-    return Encoded(np.frombuffer(payload, np.uint8), partial(_decompress, payload))
+    return Encoded(np.frombuffer(payload, np.uint8), partial(_decompress, payload, encoding))
 
 
-def _decompress(payload: bytes) -> Pixels:
+def _decompress(payload: bytes, encoding: str) -> Pixels:
     try:
         with Image.open(io.BytesIO(payload), formats=("JPEG", "PNG")) as image:
             _check_size(*image.size)
             if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip.
-                return _to_rgb(np.asarray(image)[..., None], ENCODINGS["mono16"])
+                grey = np.asarray(image)[..., None]
+                named = encoding.strip().lower().startswith("mono1")
+                return _to_rgb(grey, encoding) if named else _checked_rgb(grey, "mono16")
             return np.asarray(image.convert("RGB"))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise _bad(f"The compressed image cannot be decoded: {error}") from error

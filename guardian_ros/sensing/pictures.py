@@ -9,8 +9,12 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import Fault
-from guardian_ros.sensing.quality import LEAST_SIDE, Quality, boundary_flaw, measure
+from guardian_ros.sensing.quality import LEAST_SIDE, Quality, flaw_alone, flaw_beside, measure
 from guardian_ros.sensing.stamps import Encoded, Stamped
+
+
+class SpoiltStart(Undecided):
+    """The fault lies in an attempt's start frames, so that no new end frames can cure it."""
 
 
 def usable(
@@ -28,16 +32,27 @@ def usable(
         camera, end = cameras.get(view.name) or Camera(view.name), view.end
         if end is None or not camera.check_quality or min(view.start.shape[:2]) < LEAST_SIDE:
             continue
-        if flaw := boundary_flaw(measure_start(view), measure(end), moving=view.moving):
+        before, after = measure_start(view), measure(end)
+        if at_end := flaw_beside(after, before, moving=view.moving):
+            at_start = flaw_alone(before, moving=view.moving)  # Such an end is no measure of it.
+        else:
+            at_start = flaw_beside(before, after, moving=view.moving)
+        if flaw := at_start or at_end:
             kept.remove(view)
             if camera.required or not kept:
-                listed = "" if view.name in cameras else "list it in `cameras` and "
-                raise Undecided(
-                    Fault.UNUSABLE_FRAME,
-                    f"Camera '{view.name}': {flaw} If that is as it should be, {listed}set "
-                    f"camera.{view.name}.check_quality to false.",
+                words = flaw.within("start" if at_start else "end")
+                raise (SpoiltStart if at_start else Undecided)(
+                    Fault.UNUSABLE_FRAME, refusal(view.name, words, listed=view.name in cameras)
                 )
     return replace(question, views=tuple(kept))
+
+
+def refusal(camera: str, flaw: str, *, listed: bool = True) -> str:
+    cure = "set" if listed else "list it in `cameras` and set"
+    return (
+        f"Camera '{camera}': {flaw} If that is as it should be, {cure} "
+        f"camera.{camera}.check_quality to false."
+    )
 
 
 class FrameDecoder:
@@ -46,10 +61,12 @@ class FrameDecoder:
     Attributes:
         last_end: The moment last judged. A start frame that matches it becomes that very frame,
             which a judge that remembers pictures need not encode again.
+        usual: Each camera's measures at the last start that a planner was told to move from.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.last_end = Timeline()
+        self.usual: dict[str, Quality] = {}
         self._settings = settings
         self._measured: dict[str, tuple[Pixels, Quality]] = {}
 
@@ -61,7 +78,7 @@ class FrameDecoder:
             start = last if last is not None and unchanged(last, pixels) else pixels
             views.append(View(camera.name, start, moving=camera.moving))
             if camera.check_quality:
-                self.measure_start(views[-1])  # Now, while the robot moves.
+                self.measure_start(views[-1])  # Now, and not once the planner awaits a verdict.
         return tuple(views)
 
     def with_ends(self, begun: Question, frames: Mapping[str, Stamped[Encoded]]) -> Question:

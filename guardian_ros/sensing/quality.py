@@ -21,6 +21,8 @@ LEAST_SIDE: Final = 32
 
 _SIDE = 256
 _CELL = 16
+_BARE = 0.97  # A picture that is blank to this share has too little in it to measure blur by.
+_SAME_LEVELS = 8
 _RUN = 12  # A seam is at least this long, in pixels.
 
 _Levels = NDArray[np.int16]
@@ -37,6 +39,8 @@ class Quality(NamedTuple):
         blank: The share that shows no detail.
         noise: The share that is coloured noise.
         seams: The share that lies on hard, exactly level or upright edges, as broken blocks do.
+        surface: The usual level of the part that shows no detail.
+        tint: How much more red than blue that part is.
     """
 
     light: float
@@ -45,6 +49,8 @@ class Quality(NamedTuple):
     blank: float
     noise: float
     seams: float
+    surface: float
+    tint: float
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,10 @@ class Flaw:
 
     type: str
     evidence: str
+
+    def within(self, frame: str) -> str:
+        """As a sentence about the start or the end frame."""
+        return f"In the {frame} frame, {self.evidence} ({self.type})."
 
 
 def measure(pixels: Pixels) -> Quality:
@@ -63,19 +73,31 @@ def measure(pixels: Pixels) -> Quality:
         max(LEAST_SIDE, round(image.width * scale)),
         max(LEAST_SIDE, round(image.height * scale)),
     )
-    small = image.convert("L").resize(size, Image.Resampling.BOX)
+    colour = image.resize(size, Image.Resampling.BOX)
+    small = colour.convert("L")
+    light = _levels(np.asarray(small, np.int16), (0.9,))[0]
+    if _spread(small) < 96:  # Things may differ from their table in colour alone.
+        plane = max(colour.split(), key=_spread)
+        small = plane if _spread(plane) > max(2 * _spread(small), 48) else small
     grey = np.asarray(small, np.int16)
     # Averaging would hide noise and soften seams.
     picked = np.asarray(image.resize(size, Image.Resampling.NEAREST), np.int16)
-    least, darkest, light, brightest, most = _levels(grey, (0.0005, 0.005, 0.9, 0.995, 0.9995))
-    if brightest - darkest < 12 < (most - least) / 2:  # One small object.
+    least, darkest, brightest, most = _levels(grey, (0.0001, 0.005, 0.995, 0.9999))
+    if (
+        most - least > max(24, 2 * (brightest - darkest)) and brightest - darkest < 48
+    ):  # One small object.
         darkest, brightest = least, most
     smooth = _cells(np.asarray(small.reduce(2), np.int16), _CELL // 2)
+    blank = smooth.max(axis=2) - smooth.min(axis=2) < 8
+    means = np.asarray(colour.reduce(_CELL))[: blank.shape[0], : blank.shape[1]][blank]
+    surface = np.median(means, axis=0) if blank.any() else np.zeros(3)
     return Quality(
         light=light,
         contrast=brightest - darkest,
         sharpness=_sharpness(grey),
-        blank=float(np.mean(smooth.max(axis=2) - smooth.min(axis=2) < 8)),
+        blank=float(blank.mean()),
+        surface=float(surface.mean()),
+        tint=float(surface[0] - surface[2]),
         noise=_noise(picked),
         seams=_seams(picked) + _seams(picked.transpose(1, 0, 2)),
     )
@@ -87,7 +109,7 @@ def flaw_of(frame: Quality, usual: Quality | None = None, *, moving: bool = Fals
     A `moving` camera may rightly see a bare table or be too near to focus, and has no usual frame.
     """
     usual = frame if usual is None or moving else usual
-    if frame.noise > min(usual.noise + 0.03, 0.25):
+    if frame.noise > min(1.5 * usual.noise + 0.03, 0.25):
         return Flaw(CORRUPTION, f"{frame.noise:.0%} of the picture is noise")
     if frame.light + frame.contrast < 70:
         return Flaw(LOW_VISIBILITY, f"the picture is nearly black (level {frame.light:.0f} of 255)")
@@ -99,9 +121,11 @@ def flaw_of(frame: Quality, usual: Quality | None = None, *, moving: bool = Fals
         level = f"level {frame.light:.0f} of 255, against {usual.light:.0f}"
         return Flaw(LOW_VISIBILITY, f"the picture is dark ({level})")
     blank = Flaw(OCCLUSION, f"{frame.blank:.0%} of the picture shows nothing")
-    if frame.contrast < 12 or frame.blank - usual.blank > 0.8 * (1 - usual.blank) + 0.01:
+    nothing = frame.contrast < 12 or frame.blank == 1
+    if nothing or frame.blank - usual.blank > 0.8 * (1 - usual.blank) + 0.01:
         return blank
-    if frame.sharpness < max(0.55 * usual.sharpness, 0.13):
+    sparse = min(frame.blank, usual.blank) > _BARE
+    if not sparse and frame.sharpness < max(0.55 * usual.sharpness, 0.13):
         against = f", against {usual.sharpness:.2f}" if usual != frame else ""
         return Flaw(BLUR, f"the picture is blurred (sharpness {frame.sharpness:.2f}{against})")
     if frame.blank > usual.blank + 0.35:
@@ -115,14 +139,31 @@ def broken(frame: Quality, usual: Quality) -> bool:
     return frame.seams > 1.5 * usual.seams + 0.004
 
 
-def boundary_flaw(before: Quality, after: Quality, *, moving: bool) -> str:
-    """Why a camera's two frames cannot be judged; empty if they can."""
-    for name, frame, other in (("end", after, before), ("start", before, after)):
-        # A step may rightly bring straight edges into view, such as a drawer's.
-        usual = other._replace(seams=max(other.seams, 0.008))
-        if flaw := flaw_of(frame, usual, moving=moving):
-            return f"In the {name} frame, {flaw.evidence} ({flaw.type})."
-    return ""
+def flaw_alone(frame: Quality, *, moving: bool) -> Flaw | None:
+    """What is wrong with one end of a step, whatever the other will show."""
+    flaw = flaw_of(frame, moving=moving)
+    maybe_bare = flaw and flaw.type == OCCLUSION
+    return None if maybe_bare else flaw
+
+
+def flaw_beside(frame: Quality, other: Quality, *, moving: bool) -> Flaw | None:
+    """What is wrong with one end of a step, allowing for what a step may rightly change."""
+    # It may bring straight edges into view, such as a drawer's.
+    usual = other._replace(seams=max(other.seams, 0.008))
+    if other.blank > _BARE:
+        usual = usual._replace(sharpness=0)
+    # It may clear a table, or put the first thing on one. A covered lens shows another colour.
+    shifts = (frame.surface - other.surface, frame.tint - other.tint)
+    if 0.3 <= other.blank < frame.blank and max(map(abs, shifts)) <= _SAME_LEVELS:
+        if frame.blank > _BARE and not flaw_of(other):
+            return None
+        usual = usual._replace(blank=frame.blank)
+    return flaw_of(frame, usual, moving=moving)
+
+
+def _spread(plane: Image.Image) -> float:
+    least, most = _levels(np.asarray(plane, np.int16), (0.0001, 0.9999))
+    return most - least
 
 
 def _levels(values: _Levels, shares: tuple[float, ...]) -> list[float]:

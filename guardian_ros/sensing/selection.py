@@ -93,6 +93,10 @@ class StartSelector(FrameSelector):
         self._began = moment.steady
         self._wait_s = wait_s
 
+    def again(self) -> None:
+        """Choose anew, at the next update's moment."""
+        self.settled, self._waiting = False, True
+
     def update(self, now: Moment) -> None:
         if self.settled:
             return
@@ -116,7 +120,10 @@ class StartSelector(FrameSelector):
 
 
 class EndSelector(FrameSelector):
-    """The first frames at or after a moment plus `settle_s`, for the cameras in `starts`."""
+    """The first frames at or after a moment plus `settle_s`, for the cameras in `starts`.
+
+    While a camera repeats a still scene, its next new frame is waited for, as proof of life.
+    """
 
     what = "the end"
 
@@ -130,6 +137,7 @@ class EndSelector(FrameSelector):
         settled = Moment(moment.ros + round(settings.settle_s * NS), moment.steady)
         super().__init__([f for f in buffers if f.source.name in starts], settled, settings)
         self._starts = starts
+        self._still: set[str] = set()
         self._enough_since: float | None = None
 
     def update(self, now: Moment) -> None:
@@ -137,9 +145,12 @@ class EndSelector(FrameSelector):
             return
         for buffer in self._buffers:
             if (name := buffer.source.name) not in self.chosen:
-                self._offer(buffer, buffer.at_or_after(self.moment, self._starts[name]))
+                self._choose(buffer, name)
         if self.lacking:
-            if now.ros - self.moment.ros > self._max_age_s * NS:
+            late = now.ros - self.moment.ros > self._max_age_s * NS
+            if late and not all(
+                buffer.may_be_still(now, self._max_age_s) for buffer in self.lacking
+            ):
                 self._settle()
             return
         if self._enough_since is None:
@@ -148,7 +159,23 @@ class EndSelector(FrameSelector):
         if everyone or now.steady - self._enough_since >= OPTIONAL_GRACE_S:
             self._settle()
 
+    def _choose(self, buffer: Buffer[Any], name: str) -> None:
+        if name not in self._still:
+            self._offer(buffer, buffer.at_or_after(self.moment, self._starts[name]))
+            if name in self.chosen and self.chosen[name].repeat:
+                self._still.add(name)
+                del self.chosen[name]
+        if name in self._still:
+            later = (sample for sample in buffer.samples if sample.since(self.moment) >= 0)
+            if new := next((sample for sample in later if not sample.repeat), None):
+                self.chosen[name] = new
+
     def silence(self, now: Moment) -> Undecided | None:
         """The fault of a needed camera that has gone quiet. It holds while ROS time is paused."""
-        quiet = (buffer for buffer in self.lacking if now.steady - buffer.heard > self._max_age_s)
+        quiet = (
+            buffer
+            for buffer in self.lacking
+            if now.steady - buffer.heard > self._max_age_s
+            or buffer.may_be_still(now, self._max_age_s)
+        )
         return next(map(self.fault_of, quiet), None)

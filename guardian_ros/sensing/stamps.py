@@ -52,11 +52,16 @@ class Encoded:
 
 @dataclass(frozen=True)
 class Stamped(Generic[T]):
-    """A sample, the `stamp` that it is known by, and when it `arrived`."""
+    """A sample, the `stamp` that it is known by, and when it `arrived`.
+
+    Attributes:
+        repeat: Whether it is the frame before once more, which does not prove its camera alive.
+    """
 
     value: T = field(compare=False)
     stamp: int
     arrived: Moment
+    repeat: bool = False
 
     @property
     def taken(self) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from guardian_ros.core.errors import Undecided
@@ -10,11 +9,13 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Advised
 from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.timeline import Signal, Timeline
-from guardian_ros.core.verdict import Basis, Fault, Judgement, Kind, Outcome, undecided
+from guardian_ros.core.verdict import Advice, Basis, Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.sensing.history import SampledHistory
+from guardian_ros.sensing.pictures import SpoiltStart
 from guardian_ros.sensing.selection import StartSelector
 from guardian_ros.sensing.signals.collector import SignalCollector
 from guardian_ros.sensing.stamps import Moment
+from guardian_ros.verifier.beginning import Beginning
 from guardian_ros.verifier.early import EarlyJudging
 from guardian_ros.verifier.ending import Ending
 from guardian_ros.verifier.queue import Job
@@ -35,6 +36,7 @@ class JudgingRound:
         ending: None for a plan, which has no end.
         signals: Once they are checked. They are recorded even if the judge reads none.
         last_feedback: The partial judgement that the waiting requests last got.
+        start_lost: Whether it came to nothing for want of start frames.
     """
 
     ended: Moment
@@ -45,6 +47,7 @@ class JudgingRound:
     job: Job | None = None
     last_feedback: Judgement | None = None
     details: dict[str, str] = field(default_factory=dict)
+    start_lost: bool = False
 
 
 class Attempt:
@@ -75,13 +78,13 @@ class Attempt:
         self._signals = SignalCollector(signals, felt, settings.max_frame_age_s)
         # Not `self`: a reference cycle would hold the frames until Python's rare full collection.
         self._owner = object()
-        self._begun: Future[Question] | None = None
+        self._beginning = Beginning(shared, request, self.start, held=wait_s > 0 and not plan)
         self._prepare: Job | None = None
         self._early: EarlyJudging | None = None
 
     @property
     def has_start(self) -> bool:
-        return self.start.settled and self._signals.start.settled
+        return self._beginning.settled and self._signals.start.settled
 
     @property
     def start_fault(self) -> Undecided | None:
@@ -99,19 +102,15 @@ class Attempt:
         return found
 
     def choose_start(self, now: Moment) -> None:
-        shared, start, request = self._shared, self.start, self.request
-        start.update(now)
+        self._beginning.update(now)
         self._signals.update(now)
-        if self._begun is None and start.settled and not start.fault:
-            self._begun = shared.offload(
-                lambda: request.question(shared.decoder.starts(start.chosen))
-            )
 
     def work_ahead(self, now: Moment, *, judge_early: bool) -> None:
         """Give the judge the start frames and, with `judge_early`, a scene that is at rest."""
-        if not self._begun or not self._begun.done() or self._begun.exception():
+        decoding = self._beginning.question
+        if not decoding or not decoding.done() or decoding.exception():
             return
-        begun = self._begun.result()
+        begun = decoding.result()
         if self._prepare is None:
             self._prepare = self._shared.jobs.add(Job(begun, self._owner, prepare=True))
         if judge_early:
@@ -126,7 +125,7 @@ class Attempt:
         Raises:
             Undecided: It cannot get its frames.
         """
-        shared, start, begun = self._shared, self.start, self._begun
+        shared, start, begun = self._shared, self.start, self._beginning.question
         if not self.has_start:
             return
         if self.request.kind is Kind.PLAN:
@@ -141,8 +140,9 @@ class Attempt:
         round_.signals, ruling = (felt.signals, felt.ruling) if felt else ((), None)
         try:
             seen = round_.ending.frames(begun, self._early.job if self._early else None, now)
-        except Undecided:
+        except Undecided as error:
             if felt and ruling is None:
+                round_.start_lost = isinstance(error, SpoiltStart) or self._beginning.lost(now)
                 raise
             seen = None  # What a gripper proves needs no camera.
         if ruling is not None:
@@ -175,6 +175,8 @@ class Attempt:
         if judgement.passed and self.unsure_rounds:
             note = _SECOND_LOOK.format(self.unsure_rounds + 1, judgement.reasoning).strip()
             judgement = replace(judgement, calibrated=False, reasoning=note)
+        if round_.start_lost:  # Nobody can know whether the step worked, or may be done twice.
+            advised = replace(advised, advice=Advice.ABORT)
         verdict = self.request.verdict(
             replace(judgement, details={**judgement.details, **round_.details}),
             advised,

@@ -177,6 +177,22 @@ def test_a_camera_that_stopped_gives_no_episode(tmp_path):
         next(read_bag(bag, "", Settings())).question()
 
 
+def test_a_camera_that_repeats_a_still_scene_is_read_as_the_node_reads_it(tmp_path):
+    header, more = STORE.types["std_msgs/msg/Header"], []
+    for n in range(120):
+        data = np.full(3, min(n // 3, 3) + 50 * (n >= 110), np.uint8)
+        more.append(
+            (
+                n / 10,
+                "/eye",
+                STORE.types[IMAGE](header(stamp(n / 10), ""), 1, 1, "rgb8", 0, 3, data),
+            )
+        )
+    bag = write(tmp_path / "bag", [(5, STARTED, "a"), (7, FINISHED, "a")], frames=(), more=more)
+    [episode] = read_bag(bag, "", Settings(cameras=(Camera("eye", "/eye"),)))
+    assert frames_of(episode) == [("eye", False, 3, 53)]
+
+
 def test_events_that_make_no_episode(tmp_path):
     events = [(0.5, FINISHED, "early"), (1, STARTED, "x"), (2, ABORTED, "x"), *ONE]
     events += [(1.5, STARTED, "a"), (3.5, FINISHED, "a"), (4, STARTED, "late")]

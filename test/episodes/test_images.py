@@ -19,6 +19,12 @@ def test_sixteen_bit_grey_keeps_its_shades(tmp_path):
     assert read_image(tmp_path / "a.pgm").tolist() == [[[16] * 3, [128] * 3]]
 
 
+def test_twelve_bits_in_sixteen_are_not_read_as_a_black_picture(tmp_path):
+    Image.fromarray(picture(0)[..., 0].astype(np.uint16) << 4).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="only 12 bits"):
+        read_image(tmp_path / "a.png")
+
+
 def test_bad_files_are_named(tmp_path):
     path = tmp_path / "a.jpg"
     Image.fromarray(picture(0)).save(path)

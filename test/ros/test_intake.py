@@ -2,16 +2,19 @@
 
 import io
 import threading
+import time
 
 from ros_rig import as_bytes, until, values_of  # isort: skip
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from fakes import PASS, ScriptedJudge, picture
+from fakes import PASS, ScriptedJudge, number_of, numbered, picture
 from PIL import Image as Picture
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CompressedImage
+from sensor_msgs.msg import CompressedImage, Image
 
+from guardian_ros.core.settings import Settings
+from guardian_ros.msg import SubtaskEvent
 from guardian_ros.ros.messages import to_image, to_time
 from guardian_ros.sensing import decode
 from guardian_ros.sensing.stamps import NS
@@ -164,3 +167,52 @@ def test_intake_goes_on_during_inference_and_decodes_only_chosen_frames(robot, m
     release.set()
     assert until(lambda: robot.verdicts)[0].views == ["a", "b", "c"]
     assert len(decoded) == 6
+
+
+def test_service_calls_are_recorded_in_a_bag_and_read_back_as_the_node_saw_them(robot, tmp_path):
+    rosbag2 = pytest.importorskip("rosbags.rosbag2")
+    from rclpy.serialization import serialize_message
+
+    from guardian_ros.episodes.readers import bag, bag_storage
+
+    heard, scene = [], [0]
+
+    def record(kind, topic):
+        def take(message):
+            heard.append((time.time_ns(), topic, serialize_message(message)))
+
+        return robot.node.create_subscription(kind, topic, take, 100)
+
+    def frames_pass():
+        count = len(heard)
+        until(lambda: len(heard) > count + 6)
+
+    record(Image, "front"), record(SubtaskEvent, "guardian/service_events")
+    robot.camera(
+        make=lambda index, now: to_image(numbered(picture(index), scene[0]), now),
+        reliability="reliable",
+    )
+    judge = robot.verifier()
+    until(lambda: robot.guardian._requests._calls.get_subscription_count())
+    for name in ("a", "b"):
+        frames_pass()
+        attempt = robot.client.begin(f"step {name}", task="tidy", attempt_id=name)
+        frames_pass()
+        scene[0] += 1
+        frames_pass()
+        assert robot.client.verify(attempt).passed
+    frames_pass()
+    kinds = {"front": "sensor_msgs/msg/Image", "guardian/service_events": bag_storage.EVENT}
+    with rosbag2.Writer(tmp_path / "bag", version=9) as writer:
+        store = bag_storage._types()
+        topics = {t: writer.add_connection(f"/{t}", k, typestore=store) for t, k in kinds.items()}
+        for received, topic, data in list(heard):
+            writer.write(topics[topic], received, data)
+
+    def told(question):
+        (view,) = question.views
+        return question.task, question.subtask, number_of(view.start), number_of(view.end)
+
+    episodes = bag.read_bag(tmp_path / "bag", "", Settings(max_frame_age_s=20))
+    expected = [("tidy", "step a", 0, 1), ("tidy", "step b", 1, 2)]
+    assert [told(e.question()) for e in episodes] == [*map(told, judge.asked)] == expected

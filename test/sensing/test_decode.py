@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from damage import scene
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -94,6 +95,58 @@ def test_a_jpeg_is_one_picture_whatever_its_label_and_padding(label):
     message = compressed(label)
     message.data += bytes(100)
     assert is_red(pixels(message))
+
+
+def packed(rgb, order):
+    """As a camera sends it in 4:2:2, where `order` is "YUYV" or "UYVY"."""
+    y, u, v = np.moveaxis(np.asarray(Image.fromarray(rgb).convert("YCbCr")), -1, 0)
+    colour = np.stack([u[:, ::2], v[:, ::2]], axis=-1).reshape(y.shape)
+    return np.stack([y, colour] if order == "YUYV" else [colour, y], axis=-1).tobytes()
+
+
+def cube_on(table, cube):
+    rgb = np.full((120, 160, 3), table) + np.random.default_rng(0).integers(-3, 4, (120, 160, 3))
+    rgb[40:60, 40:60] = cube
+    return rgb.astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "rgb",
+    [
+        scene(0),
+        scene(1)[..., [0, 0, 0]],
+        cube_on(128, (200, 30, 30)),
+        cube_on((30, 180, 30), 128),
+        cube_on((200, 60, 200), 20),
+    ],
+)
+@pytest.mark.parametrize(
+    ("order", "right", "wrong"), [("YUYV", "yuyv", "yuv422"), ("UYVY", "uyvy", "yuv422_yuy2")]
+)
+def test_bytes_in_the_other_order_name_the_encoding(rgb, order, right, wrong):
+    pytest.importorskip("cv2")
+    data = packed(rgb, order)
+    message, truth = raw(wrong, 160, 120, 320, data), pixels(raw(right, 160, 120, 320, data))
+    with pytest.raises(Undecided, match=f"encoding parameter to {right}"):
+        pixels(message)
+    assert np.array_equal(pixels(message, right), truth)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("kind", ["mono", "rgb", "bayer_rggb", "png"])
+def test_a_shallower_sensor_names_its_depth_and_is_then_read_at_its_brightness(kind, bits):
+    pytest.importorskip("cv2")
+
+    def message(bits):
+        values = scene(0)[..., : 3 if kind == "rgb" else 1].astype("<u2") << bits - 8
+        if kind == "png":
+            return compressed("png", "PNG", image=Image.fromarray(values[..., 0]))
+        return raw(f"{kind}16", 160, 120, values[0].nbytes, values.tobytes())
+
+    cure = f"{kind.replace('png', 'mono')}{bits}"
+    with pytest.raises(Undecided, match=f"bit depth is {bits}, .* to {cure};"):
+        pixels(message(bits))
+    assert np.array_equal(pixels(message(bits), cure), pixels(message(16)))
 
 
 def test_png():

@@ -6,9 +6,14 @@ from rig import Rig
 
 from guardian_ros.core.settings import Camera
 from guardian_ros.episodes import read_folder
-from guardian_ros.sensing.quality import boundary_flaw, flaw_of, measure
+from guardian_ros.sensing.quality import flaw_beside, flaw_of, measure
 
 RNG = np.random.default_rng(0)
+
+
+def boundary_flaw(a, b, *, moving):
+    flaw = flaw_beside(b, a, moving=moving) or flaw_beside(a, b, moving=moving)
+    return flaw.evidence if flaw else ""
 
 
 @pytest.mark.parametrize(
@@ -73,11 +78,29 @@ def test_real_robots_frames_are_hardly_ever_refused(public_data):
     assert sum(map(bool, flaws)) <= 0.01 * len(views)
 
 
-@pytest.mark.parametrize("side", [16, 25, 60])
-def test_one_small_object_on_a_bare_table_is_fit_to_judge(side):
-    def table(left):
-        pixels = np.full((480, 640, 3), 128.0)
-        pixels[200 : 200 + side, left : left + side] = (200, 30, 30)
-        return measure((pixels + RNG.normal(0, 2, pixels.shape)).astype(np.uint8))
+GRAIN = RNG.normal(0, 2, (480, 640, 3))
 
-    assert boundary_flaw(table(100), table(403), moving=False) == ""
+
+def table(level, left=None, side=25, colour=(200, 30, 30), slope=0):
+    pixels = np.full(GRAIN.shape, level, float) + slope * np.linspace(-1, 1, 640)[:, None]
+    if left is not None:
+        pixels[200 : 200 + side, left : left + side] = colour
+    return measure(np.clip(pixels + np.roll(GRAIN, left or 0, 0), 0, 255).astype(np.uint8))
+
+
+@pytest.mark.parametrize("level", [15, 81, 128, 253])
+@pytest.mark.parametrize("side", [10, 25, 60])
+@pytest.mark.parametrize(("colour", "slope"), [((200, 30, 30), 0), ((30, 180, 30), 20)])
+def test_one_small_object_may_be_moved_on_taken_off_or_put_on_a_bare_table(
+    level, side, colour, slope
+):
+    here, there, bare = (table(level, left, side, colour, slope) for left in (100, 403, None))
+    pairs = ((here, there), (here, bare), (bare, here))
+    assert [boundary_flaw(*pair, moving=False) for pair in pairs] == [""] * 3
+
+
+@pytest.mark.parametrize("slope", [0, 20])
+def test_a_lens_cover_is_not_taken_for_that_table(slope):
+    covered = table((150, 80, 70), slope=slope)
+    for start in (table(100, 100), covered):
+        assert boundary_flaw(start, covered, moving=False)

@@ -10,8 +10,9 @@ from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.timeline import Frame, StoredFrames
+from guardian_ros.core.verdict import Fault
 from guardian_ros.episodes.readers.bag_storage import Storage
-from guardian_ros.sensing.buffer import CameraBuffer
+from guardian_ros.sensing.buffer import MAX_REPEAT_S, CameraBuffer
 from guardian_ros.sensing.decode import read_message
 from guardian_ros.sensing.selection import IN_FLIGHT_S, EndSelector, FrameSelector, StartSelector
 from guardian_ros.sensing.stamps import NS, Encoded, Moment, Stamped
@@ -55,20 +56,35 @@ class BagFrames(StoredFrames):
         return self._explained(lambda: read_message(message, self.camera.encoding).decode())
 
     def _chosen(self) -> tuple[Stamped[Encoded], Stamped[Encoded]]:
+        try:
+            try:
+                return self._within(_MARGIN_S)
+            except Undecided as error:
+                if error.fault != Fault.FROZEN_CAMERA:
+                    raise
+                return self._within(2 * MAX_REPEAT_S)  # Enough to tell a still video from that.
+        except Undecided as error:
+            raise InputError(str(error)) from error
+
+    def _within(self, margin_s: float) -> tuple[Stamped[Encoded], Stamped[Encoded]]:
         before, after = CameraBuffer(self.camera), CameraBuffer(self.camera)
         settings, until = self.settings, None
         if self.answered:  # The node had its frame for this long before it answered.
             age_s = min(settings.max_frame_age_s + IN_FLIGHT_S, 60)
             settings, until = replace(settings, max_frame_age_s=age_s), self.start.ros + 1
-        first = self._play(before, StartSelector([before], self.start, settings), until)
-        starts = {self.camera.name: first}
-        return first, self._play(after, EndSelector([after], self.end, self.settings, starts))
+        first = self._play(before, StartSelector([before], self.start, settings), margin_s, until)
+        last = EndSelector([after], self.end, self.settings, {self.camera.name: first})
+        return first, self._play(after, last, margin_s)
 
     def _play(
-        self, buffer: CameraBuffer, selector: FrameSelector, until: int | None = None
+        self,
+        buffer: CameraBuffer,
+        selector: FrameSelector,
+        margin_s: float,
+        until: int | None = None,
     ) -> Stamped[Encoded]:
         """Give `buffer` the messages around the selector's moment, as they arrived."""
-        reach = round((self.settings.max_frame_age_s + _MARGIN_S) * NS)
+        reach = round((self.settings.max_frame_age_s + margin_s) * NS)
         low, high = selector.moment.ros - reach, selector.moment.ros + reach
         for _, message, received in self._messages(low, until or high):
             try:
@@ -81,7 +97,7 @@ class BagFrames(StoredFrames):
                 break
         selector.update(moment_of(high))
         if selector.fault:
-            raise InputError(str(selector.fault))
+            raise selector.fault
         return selector.chosen[self.camera.name]
 
     def _messages(self, low: int, high: int) -> Iterator[tuple[str, Any, int]]:

@@ -142,7 +142,7 @@ class _Listener:
             yield str(error), f"Use the driver's colour topic, or set {key}.encoding."
         if self._encoding.lower() in GUESSED:
             yield f"{self._encoding} is read as BGR.", f"Set {key}.encoding to bgr8 or rgb8."
-        if buffer.repeats >= _FROZEN_REPEATS:
+        if buffer.repeats >= _FROZEN_REPEATS and not (buffer.newest and buffer.newest.repeat):
             cure = f"Restart the driver or, for a simulation, set {key}.detect_frozen to false."
             yield "It repeats one frame.", cure
         if distrust := buffer.stamps.distrust:
