@@ -84,7 +84,6 @@ def test_a_bad_header(tmp_path, content, words):
         ("Start (s),End (s)", "0.5,1.5"),
         ("start,end", "0:00.5,00:00:01.5"),
         ("Start time [sec],Stop time [sec]", "0.5 s,1.5s"),
-        ("from,to", "0.5,1.5"),
     ],
 )
 def test_a_part_of_a_video_as_people_head_it(tmp_path, caplog, header, times):
@@ -96,7 +95,14 @@ def test_a_part_of_a_video_as_people_head_it(tmp_path, caplog, header, times):
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("start_frame", 5), ("end_ms", 900), ("start", "2026-03-02"), ("label", 1), ("video_2", "b")],
+    [
+        ("start_frame", 5),
+        ("end_ms", 900),
+        ("start", "2026-03-02"),
+        ("label", 1),
+        ("from", 3),
+        ("video_2", "b"),
+    ],
 )
 def test_a_column_that_seems_meant_but_is_not_used_is_named_once(tmp_path, caplog, column, value):
     episodes = read(
@@ -104,3 +110,8 @@ def test_a_column_that_seems_meant_but_is_not_used_is_named_once(tmp_path, caplo
     )
     assert [episode.extra[column] for episode in episodes] == [str(value)] * 3
     assert caplog.text.count(f": '{column}' is not used") == 1
+
+
+def test_a_bad_time_under_a_heading_with_a_unit_is_not_the_whole_video(tmp_path):
+    [skipped] = read(tmp_path, "video,instruction,Start (s)\na.mp4,push,#REF!")
+    assert "must be seconds" in skipped.reason

@@ -17,13 +17,14 @@ from guardian_ros.episodes.video import VideoFrames
 
 _VIDEO = re.compile(r"video(?:_path|_file|\.(?P<view>.+))?")
 _TEXTS = ("id", "instruction", "task", "source", "category", "reasoning")
-_IN_SECONDS = r"(?:[\W_]*time)?(?:[\W_]*(?:s|secs?|seconds))?\W*"
+_IN_SECONDS = r"(?:[\W_]*time)?(?P<unit>[\W_]*(?:s|secs?|seconds))?\W*"
 _BOUNDS = {
-    "start_s": re.compile(rf"(?:start|begin|from){_IN_SECONDS}", re.IGNORECASE),
-    "end_s": re.compile(rf"(?:end|stop|to){_IN_SECONDS}", re.IGNORECASE),
+    "start_s": re.compile(rf"(?:start|begin){_IN_SECONDS}", re.IGNORECASE),
+    "end_s": re.compile(rf"(?:end|stop){_IN_SECONDS}", re.IGNORECASE),
 }
 _SOUNDS_MEANT = re.compile(
-    r"(?<![a-z])(?:start|begin|end|stop|duration|video|label|outcome|result|succe|fail)",
+    r"(?<![a-z])(?:start|begin|end|stop|duration|video|label|outcome|result|succe|fail)"
+    r"|^(?:from|to)$",
     re.IGNORECASE,
 )
 
@@ -86,11 +87,11 @@ def _episode(path: Path, source: str, row: Row, line: int) -> Episode:
 
 
 def _bound(row: Row, name: str) -> str:
-    """The column that gives `name`, such as "Start (s)". One that holds dates is something else."""
-    for key in () if name in row else filter(_BOUNDS[name].fullmatch, row):
+    """The column that gives `name`, such as "Start (s)". With no unit, it may hold other things."""
+    for match in filter(None, map(_BOUNDS[name].fullmatch, () if name in row else row)):
         with contextlib.suppress(InputError):
-            _seconds(row, key, 0.0)
-            return key
+            if match["unit"] or _seconds(row, match[0], 0.0) >= 0:
+                return match[0]
     return name
 
 
