@@ -69,7 +69,6 @@ class Console:
             node["verdict"] = shown_verdict(node["verdict"])
         found = {
             "node": node,
-            "absence": self.link.absence,
             "expects_node": self.link.expects_node,
             "notices": self._notices(status),
             "demonstration": self.demonstrations.state(),

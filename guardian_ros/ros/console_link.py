@@ -1,6 +1,7 @@
 """The console's side of a running node."""
 
 import math
+import re
 import threading
 import time
 from dataclasses import replace
@@ -15,6 +16,7 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Receipt
 from guardian_ros.core.verdict import Verdict
+from guardian_ros.judges.unchanged import CURE
 from guardian_ros.msg import Progress as ProgressMessage
 from guardian_ros.msg import Verdict as VerdictMessage
 from guardian_ros.ros.client import Client
@@ -28,6 +30,7 @@ from guardian_ros.srv import Label, LoadJudge
 _SILENCE_S: Final = 5.0  # The node speaks twice a second.
 _LABEL_S: Final = 60.0
 _LOAD_S: Final = 900.0
+_UNTAUGHT: Final = "None has been taught yet. Open Show it, and then Teach."
 _LEVELS: Final[dict[Any, Any]] = {DiagnosticStatus.OK: "ok", DiagnosticStatus.WARN: "warning"}
 
 
@@ -182,6 +185,5 @@ def _health(part: str, status: Any) -> Health:
             message = f"{values['used_mb']} MB in {status.hardware_id}."
         else:
             message = values.get("judge", message)
-    return Health(
-        kind, name, _LEVELS.get(status.level, "problem"), message.removeprefix("active. ")
-    )
+    words = re.sub(r"^(active\. |[a-z_]+: )", "", message).replace(CURE, _UNTAUGHT)
+    return Health(kind, name, _LEVELS.get(status.level, "problem"), words)

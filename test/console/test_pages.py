@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
+from drawn_signals import record_presses
 from fakes import picture
 from fastapi.testclient import TestClient
 from PIL import Image
@@ -23,7 +24,7 @@ from guardian_ros.console.app import create_app
 from guardian_ros.console.console import Console
 from guardian_ros.console.gate import gate
 from guardian_ros.console.lesson import lesson_in
-from guardian_ros.console.link import Link
+from guardian_ros.console.link import Link, NodeStatus
 from guardian_ros.core.verdict import SUBTASK_CATEGORIES
 from guardian_ros.episodes import read_folder
 from guardian_ros.episodes.label_log import LABELS, read_labels
@@ -34,8 +35,8 @@ TOKEN = "sixteen-letters-or-more"
 
 
 class Site(TestClient):
-    def __init__(self, folder, access=None, **more):
-        self.console = Console(Link(), folder, **more)
+    def __init__(self, folder, access=None, link=None, **more):
+        self.console = Console(link or Link(), folder, **more)
         app = create_app(self.console, access or Access("127.0.0.1"))
         super().__init__(app, "http://127.0.0.1:8470")
 
@@ -254,6 +255,25 @@ def test_the_sample_is_never_taught_from_and_decides_the_gate(folder):
     found = gate({"objections": [], "tasks": []}, lesson, old | {tested[0]: "unknown"}, old, "Old")
     assert [score["right"] for score in found["scores"]] == [len(tested) - 1, len(tested)]
     assert (found["deploy"], "fixes 0 and breaks 1" in found["comparison"]) == (False, True)
+
+
+def test_the_new_judge_and_the_running_one_are_both_asked_about_the_sample(tmp_path):
+    folder, old = record_presses(tmp_path / "presses", [True, True, False] * 10), tmp_path / "old"
+    rows = map(json.loads, (folder / "episodes.jsonl").read_text().splitlines())
+    lines = [json.dumps(row | {"verdict": {"outcome": "unknown"}}) + "\n" for row in rows]
+    (folder / "episodes.jsonl").write_text("".join(lines))
+    assert main(["teach", str(folder), "--instruction=another task", f"--out={old}"]) == 0
+    link, texts = Link(), {"judge": "", "judge_folder": str(old), "cache_dir": str(tmp_path)}
+    about = {"state": "active", "started": 0, "health": (), "attempt": None, "verdict": None}
+    link.status = lambda: NodeStatus(**texts, **about, record_dir=str(folder))
+    site = Site(folder, link=link)
+    site.tell("teach")
+    assert site.taught()["message"] == "The new judge is ready."
+    [judge], [task] = site.ask("judges")["judges"], site.ask("lesson")["tasks"]
+    new, running = judge["scores"]
+    assert new["right"] == new["of"] == task["kept_apart"] > 0
+    assert (running["judge"], running["right"]) == ("The judge that was running", 0)
+    assert judge["tasks"][0]["demonstrations"] <= task["successes"] < 20
 
 
 def test_a_teaching_that_is_cancelled_or_fails_leaves_nothing_behind(folder):

@@ -50,7 +50,7 @@ async function poll() {
     state = await get("state", { signals: Boolean(page?.wantsSignals) });
   } catch (error) {
     notify([error.message], "bad", "No console");
-    state &&= { ...state, node: null, absence: error.message };
+    state &&= { ...state, node: null };
     return update();
   }
   const { node, notices } = state;

@@ -4,10 +4,10 @@ import { address } from "./api.js";
 import { badge, h, pause, percent, quiet, show, words } from "./parts.js";
 
 /** Keeps `element` filled with the node's cameras. */
-export function showCameras(element, { node, absence }) {
+export function showCameras(element, { node }) {
   const cameras = node?.health.filter(({ kind }) => kind === "camera");
-  show(element, cameras?.map(({ name, level }) => [name, level]) ?? absence, () => {
-    if (!cameras) return quiet(absence);
+  show(element, cameras?.map(({ name, level }) => [name, level]), () => {
+    if (!cameras) return quiet("There are no live pictures without a node.");
     return cameras.length ? cameras.map(camera) : quiet("The node lists no camera.");
   });
 }

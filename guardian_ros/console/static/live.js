@@ -57,7 +57,7 @@ function recorded(attempt) {
 }
 
 const part = ({ kind, name, level, message }) =>
-  h("div.health", badge(...LEVELS[level]), h("div", h("strong", `${kind} ${name}`), " ", h("span.quiet", message)));
+  h("div.health", badge(...LEVELS[level]), h("div", h("strong", `${kind} ${name}`.trim(), ":"), " ", h("span.quiet", message)));
 
 /** A signal's first channels. Of a joint, that is its position. */
 function traces(name, readings) {

@@ -1,0 +1,73 @@
+"""The console beside a real node, without a browser."""
+
+import contextlib
+
+import pytest
+from ros_rig import Robot, until
+
+from sensor_msgs.msg import JointState  # isort: skip
+
+from guardian_ros import GuardianError
+from guardian_ros.console.console import Console
+from guardian_ros.core.progress import Progress
+from guardian_ros.episodes import read_folder
+from guardian_ros.ros.console_link import RosLink
+from guardian_ros.verifier.events import Progressed
+
+
+@pytest.fixture
+def robot():
+    with contextlib.closing(Robot()) as robot:
+        yield robot
+
+
+@pytest.fixture
+def console(robot, tmp_path):
+    def joints(index, now):
+        return JointState(name=["elbow", "finger"], position=[index / 1000, 0.04])
+
+    robot.driver = robot.camera()
+    robot.camera("joints", joints, JointState)
+    finger = {"topic": "joints", "joint": "finger", "required": False}
+    signal = {f"signal.finger.{key}": value for key, value in finger.items()}
+    robot.verifier(record_dir=str(tmp_path / "recording"), signals=["finger"], **signal)
+    with contextlib.closing(RosLink(f"{robot.namespace}/guardian")) as link:
+        until(link.status)
+        yield Console(link)
+
+
+def test_it_shows_signals_and_progress_and_lets_go_of_a_camera(robot, console):
+    link, publisher = console.link, robot.driver.publisher
+    assert until(lambda: link.readings().get("finger")) == {"finger.position": 0.04}
+    receipt = robot.client.begin("lift it")
+    assert until(lambda: (status := link.status()) and status.attempt).subtask == "lift it"
+
+    def progress_shows():
+        robot.guardian._events.emit(
+            Progressed(Progress(attempt_id=receipt.attempt_id, share=0.5), 0)
+        )
+        return (status := link.status()) and status.attempt.share == 0.5
+
+    until(progress_shows)
+    assert until(lambda: console.picture("front")).startswith(b"\xff\xd8")
+    assert console.picture("absent") is None
+    until(lambda: publisher.get_subscription_count() == 2)
+    until(lambda: publisher.get_subscription_count() == 1)
+
+
+def test_a_demonstration_that_is_lost_is_said_to_be(robot, console):
+    shown, recording = console.demonstrations, robot.guardian._recorder.recording
+    shown.start("lift it")
+    with pytest.raises(GuardianError, match="already open"):
+        shown.start("lift it")
+    shown.end(False, "Day shift")
+    recording.quota_bytes = 1
+    shown.start("lift it")
+    with pytest.raises(GuardianError, match=r"not kept.*record_quota_mb"):
+        shown.end(True, "")
+    until(lambda: "Not recording" in " ".join(console.state()["notices"]))
+    shown.start("lift it")
+    assert robot.transition("deactivate")
+    with pytest.raises(GuardianError, match="node stopped"):
+        shown.end(True, "")
+    assert [episode.success for episode in read_folder(recording.folder)] == [False]
