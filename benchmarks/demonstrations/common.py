@@ -32,14 +32,17 @@ def episodes_in(folder):
 
 
 def teach(episodes, out, *flags):
-    """The figures that `guardian teach` prints."""
+    """The figures that `guardian teach` prints. It is given only the first and last frames."""
     with tempfile.TemporaryDirectory() as folder:
         writer = EpisodeWriter(Path(folder))
         for episode in episodes:
             writer.append(episode.id, episode.question(), success=episode.success)
-        words = ["teach", folder, "--out", str(out), "--runtime=cpu", "--json", *flags]
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            main(words)
+        return teach_folder(folder, out, *flags)
+
+
+def teach_folder(folder, out, *flags):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        main(["teach", str(folder), "--out", str(out), "--runtime=cpu", "--json", *flags])
     figures = json.loads(printed.getvalue())
     if "error" in figures:
         raise SystemExit(figures["error"])
@@ -53,8 +56,12 @@ def taught(episodes, *flags):
         manifest = Manifest.open(Path(folder, "judge"))
         if manifest.method == "head":
             return Calibrated(Head().load(manifest, SETTINGS), manifest.calibration), figures
-        encoding = functools.partial(cached, cache=cache_root(SETTINGS))
-        return GoalJudge(manifest, SETTINGS, "cpu", encoding), figures
+        return caching_judge(manifest), figures
+
+
+def caching_judge(manifest):
+    encoding = functools.partial(cached, cache=cache_root(SETTINGS))
+    return GoalJudge(manifest, SETTINGS, "cpu", encoding)
 
 
 class Rows(dict):

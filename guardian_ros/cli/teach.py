@@ -174,7 +174,12 @@ def _print_tasks(figures: Figures) -> None:
     for task in figures["tasks"]:
         print(f"'{task['instruction']}', from {task['demonstrations']} demonstrations")
         suspects = (f"Suspect {s['id']} was left out. {s['reason']}" for s in task["suspects"])
-        for line in (*tested(task), task["promise"], *suspects, *task["notes"]):
+        watching = (
+            f"It can watch a running attempt, by {task['watched_from']} of them."
+            if task["watched_from"]
+            else "It cannot watch a running attempt: that takes the camera frames in between."
+        )
+        for line in (*tested(task), task["promise"], watching, *suspects, *task["notes"]):
             print(f"  {line}")
         print()
 

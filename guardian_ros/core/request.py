@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Final
 
-from guardian_ros.core.errors import InputError
+from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.question import MAX_TEXT_CHARS, Question, check_text
 from guardian_ros.core.recovery import Advised
-from guardian_ros.core.timeline import Timeline, View
+from guardian_ros.core.timeline import Frame, Timeline, View
 from guardian_ros.core.verdict import Advice, Judgement, Kind, Verdict
 
 MAX_ID_CHARS: Final = 256
@@ -99,6 +99,19 @@ class Report:
     def bare(self) -> "Report":
         """This report without its frames."""
         return replace(self, timeline=Timeline())
+
+    def readable(self) -> "Report":
+        """This report without the frames that cannot be decoded. It is slow."""
+        views = (replace(v, frames=list(filter(_decodes, v.frames))) for v in self.timeline.views)
+        return replace(self, timeline=replace(self.timeline, views=tuple(views)))
+
+
+def _decodes(frame: Frame) -> bool:
+    try:
+        frame.read()
+    except Undecided:
+        return False
+    return True
 
 
 Reply = Callable[[Report], object]

@@ -22,6 +22,8 @@ _ENCODINGS: dict[str, dict[str, Any]] = {
     "png": {"format": "PNG", "compress_level": 1},
     "jpg": {"format": "JPEG", "quality": 95, "subsampling": 0},
 }
+_BETWEEN: dict[str, Any] = {"quality": 85, "subsampling": 2}
+"""For the many frames between the start and the end, on which no verdict rests."""
 
 
 class EpisodeWriter:
@@ -61,16 +63,20 @@ class EpisodeWriter:
         if question.signals:
             moved = [signal.name for signal in question.signals if signal.has_moved]
             row |= {"signals": {}, "signals_moved": moved}
-            if question.views and "times" not in fields:
-                timed = question.views[0].frames
-                row["times"] = [timed[0].time_s, timed[-1].time_s]
+        times = [frame.time_s for frame in question.views[0].frames] if question.views else []
+        if times and (question.signals or len(times) > 2) and "times" not in fields:
+            row["times"] = times
         if clash := sorted(fields.keys() & row.keys()):
             raise InputError(f"These keys come from the question: {', '.join(clash)}.")
         files: dict[str, bytes] = {}
         for view in question.views:
-            frames = (frame for frame in (view.start, view.end) if frame is not None)
+            # All views share one list of times.
+            middle = view.sampled(times[1:-1]).frames if len(times) > 2 else ()
+            frames = (view.start, *(frame.read() for frame in middle), view.end)
             encoded = dict(
-                self._encode(f"{episode_id}_{view.name}_{n}", f) for n, f in enumerate(frames)
+                self._encode(f"{episode_id}_{view.name}_{n}", f, between=0 < n <= len(middle))
+                for n, f in enumerate(frames)
+                if f is not None
             )
             row["views"][view.name] = list(encoded)
             files |= encoded
@@ -94,9 +100,10 @@ class EpisodeWriter:
             torn = size > 0 and os.pread(index.fileno(), 1, size - 1) != b"\n"
             index.write(b"\n" + line if torn else line)
 
-    def _encode(self, name: str, frame: Pixels) -> tuple[str, bytes]:
+    def _encode(self, name: str, frame: Pixels, *, between: bool) -> tuple[str, bytes]:
         encoded = io.BytesIO()
-        Image.fromarray(frame).save(encoded, **_ENCODINGS[self._format])
+        lighter = _BETWEEN if between and self._format == "jpg" else {}
+        Image.fromarray(frame).save(encoded, **_ENCODINGS[self._format] | lighter)
         return _named(name, encoded.getvalue(), self._format)
 
 

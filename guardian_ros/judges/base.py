@@ -9,6 +9,7 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault, Judgement, undecided
+from guardian_ros.judges.watch.base import Watcher
 from guardian_ros.runtimes.base import Runtime
 
 _log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class Judge(ABC):
         reads_signals: If not, it is given none, and can start on a scene that is at rest.
         caveat: Why its answers are not to be relied on. Diagnostics keep saying it.
         runtime: The vision-language model behind it, if there is one.
+        watcher: What follows an attempt while it runs, if this judge can.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Judge(ABC):
     caveat: str = ""
     reads_signals: bool = True
     runtime: Runtime | None = None
+    watcher: Watcher | None = None
 
     def prepare(self, question: Question, stop: Stop) -> None:  # noqa: B027
         """Do early what can be done from the start frames. It never changes the answer."""
@@ -92,6 +95,7 @@ class Wrapper(Judge):
         self.caveat = inner.caveat
         self.reads_signals = inner.reads_signals
         self.runtime = inner.runtime
+        self.watcher = inner.watcher
 
     def prepare(self, question: Question, stop: Stop) -> None:
         self.inner.prepare(question, stop)
@@ -102,7 +106,7 @@ class Wrapper(Judge):
     def aside(self) -> Judge:
         other = copy.copy(self)
         other.inner = self.inner.aside()
-        other.runtime = other.inner.runtime
+        other.runtime, other.watcher = other.inner.runtime, other.inner.watcher
         return other
 
     def close(self) -> None:

@@ -10,10 +10,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Final
 
-from guardian_ros.core.errors import InputError
+from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Fault, Judgement, undecided
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.wrappers.calibration import Calibration
@@ -151,10 +152,7 @@ class Manifest:
 
 
 class OnTaughtViews(Wrapper):
-    """Shows a judge the views that it was taught on, in their order.
-
-    As many views, none with a taught name, are taken in order: a video's has no name of its own.
-    """
+    """Shows a judge the views that it was taught on, in their order."""
 
     def __init__(self, inner: Judge, taught: Manifest) -> None:
         super().__init__(inner)
@@ -162,22 +160,36 @@ class OnTaughtViews(Wrapper):
         self.fingerprint = f"{taught.digest} {inner.fingerprint}"
 
     def prepare(self, question: Question, stop: Stop) -> None:
-        if arranged := self._arranged(question):
-            self.inner.prepare(arranged, stop)
+        with contextlib.suppress(Undecided):  # The verdict will meet the same fault.
+            self.inner.prepare(self._arranged(question), stop)
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
-        if arranged := self._arranged(question):
-            return self.inner.judge(arranged, stop)
-        shown = ", ".join(view.name for view in question.views) or "none"
-        why = f"The judge was taught on the views {', '.join(self._cameras)}, and got {shown}."
-        return iter([undecided(Fault.UNFAMILIAR, why, self.name)])
+        try:
+            arranged = self._arranged(question)
+        except Undecided as error:
+            return iter([undecided(error.fault, str(error), self.name)])
+        return self.inner.judge(arranged, stop)
 
-    def _arranged(self, question: Question) -> Question | None:
-        views = {view.name: view for view in question.views}
-        known = [views[name] for name in self._cameras if name in views]
-        if question.plan or (not known and len(views) == len(self._cameras)):
+    def _arranged(self, question: Question) -> Question:
+        if question.plan:
             return question
-        return replace(question, views=tuple(known)) if len(known) == len(self._cameras) else None
+        return replace(question, views=in_taught_order(question.views, self._cameras))
+
+
+def in_taught_order(views: tuple[View, ...], cameras: Sequence[str]) -> tuple[View, ...]:
+    """As many views, none with a taught name, are taken in order: a video's has no name of its own.
+
+    Raises:
+        Undecided: One of `cameras` is missing.
+    """
+    named = {view.name: view for view in views}
+    chosen = tuple(named[name] for name in cameras if name in named)
+    chosen = views if not chosen and len(views) == len(cameras) else chosen
+    if len(chosen) != len(cameras):
+        shown = ", ".join(named) or "none"
+        why = f"The judge was taught on the views {', '.join(cameras)}, and got {shown}."
+        raise Undecided(Fault.UNFAMILIAR, why)
+    return chosen
 
 
 def _digest(path: Path) -> str:

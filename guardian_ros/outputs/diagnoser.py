@@ -1,12 +1,10 @@
 """Diagnoses each failed attempt while the judge is idle."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Final
 
-from guardian_ros.core.errors import Undecided
 from guardian_ros.core.request import Report
-from guardian_ros.core.timeline import Frame
 from guardian_ros.core.verdict import Kind, Outcome
 from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.diagnosis import Diagnosis
@@ -48,17 +46,7 @@ class Diagnoser(Background):
         live, report = self._live, event.report
         if live.closed:
             return
-        views = (replace(v, frames=list(filter(_decodes, v.frames))) for v in report.timeline.views)
-        whole = replace(report, timeline=replace(report.timeline, views=tuple(views)))
-        case = self._case(Clip.of_attempt(whole, live.settings))
+        case = self._case(Clip.of_attempt(report.readable(), live.settings))
         found = case.diagnose(Examiner(live.judge.aside(), live.settings, live.when_idle))
         if not live.closed:
             live.events.emit(Diagnosed(event.id, report.bare(), found))
-
-
-def _decodes(frame: Frame) -> bool:
-    try:
-        frame.read()
-    except Undecided:
-        return False
-    return True

@@ -1,4 +1,4 @@
-"""A verdict as a picture that reads from across a lab. It needs no ROS."""
+"""A verdict, or an attempt's progress, as a picture that reads from across a lab."""
 
 import functools
 import math
@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Advice, Basis, Kind, Outcome, Region, Verdict
 from guardian_ros.episodes.images import reference_picture
@@ -23,6 +24,7 @@ COLOURS: Final = {
 }
 _PAPER, _INK, _FAINT, _MARK = (22, 24, 28), (255, 255, 255), (160, 166, 176), (255, 220, 0)
 _GUESS: Final = (96, 100, 110)
+_RUNNING, _BAR = (38, 62, 104), (62, 118, 208)
 _MARGIN: Final = 24
 _BANNER_BOTTOM, _FRAMES_TOP, _FRAMES_BOTTOM = 160, 240, 800
 _GAP: Final = 8
@@ -72,7 +74,7 @@ def render(verdict: Verdict, views: tuple[View, ...], max_retries: int) -> Pixel
     for line in _wrap(title or verdict.attempt_id, 50, room, 1):
         draw.text((_MARGIN, 200), line, _INK, _font(50), "lm")
 
-    _paste_frames(canvas, verdict, views)
+    _paste_tiles(canvas, _tiles(verdict, views))
     top, size, lines = (_FRAMES_BOTTOM + 12, 30, 3) if views else (_FRAMES_TOP + 40, 44, 10)
     for row, line in enumerate(_wrap(verdict.reasoning, size, room, lines)):
         draw.text((_MARGIN, top + row * size * 6 // 5), line, _INK, _font(size))
@@ -84,9 +86,31 @@ def render(verdict: Verdict, views: tuple[View, ...], max_retries: int) -> Pixel
     return np.asarray(canvas)
 
 
-def _paste_frames(canvas: Image.Image, verdict: Verdict, views: tuple[View, ...]) -> None:
+def render_progress(progress: Progress, views: tuple[View, ...]) -> Pixels:
+    """The same size, and never green or red: it is no verdict. Each view's last frame is shown."""
+    width, share = SIZE[0], progress.share or 0.0
+    canvas = Image.new("RGB", SIZE, _PAPER)
+    draw, room = ImageDraw.Draw(canvas), width - 2 * _MARGIN
+    trouble = progress.warning or progress.fault
+    draw.rectangle((0, 0, width, _BANNER_BOTTOM), COLOURS[Outcome.UNKNOWN] if trouble else _RUNNING)
+    draw.rectangle((0, _BANNER_BOTTOM - 24, share * width, _BANNER_BOTTOM), _BAR)
+    state = "LOOKS DONE" if progress.done else trouble.replace("_", " ").upper() or "RUNNING"
+    draw.text((_MARGIN, 70), state, _INK, _font(84), "lm", stroke_width=2)
+    if progress.share is not None:
+        draw.text((width - _MARGIN, 70), f"{share:.0%}", _INK, _font(84), "rm")
+    for line in _wrap(progress.subtask, 50, room, 1):
+        draw.text((_MARGIN, 200), line, _INK, _font(50), "lm")
+    _paste_tiles(canvas, [_Tile(view.name, view.frames[-1].read(), []) for view in views])
+    for row, line in enumerate(_wrap(progress.reasoning, 30, room, 3)):
+        draw.text((_MARGIN, _FRAMES_BOTTOM + 12 + row * 36), line, _INK, _font(30))
+    facts = f"{progress.elapsed_s:.1f} s | watched at {progress.rate_hz:.1f} Hz"
+    draw.text((_MARGIN, SIZE[1] - 10), facts, _FAINT, _font(20), "ld")
+    return np.asarray(canvas)
+
+
+def _paste_tiles(canvas: Image.Image, tiles: list[_Tile]) -> None:
     """In the grid that shows them largest."""
-    if not (tiles := _tiles(verdict, views)):
+    if not tiles:
         return
     room = (SIZE[0] - 2 * _MARGIN + _GAP, _FRAMES_BOTTOM - _FRAMES_TOP + _GAP)
 

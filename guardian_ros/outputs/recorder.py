@@ -6,7 +6,6 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Final
@@ -46,11 +45,10 @@ class Recorder(Background):
         events.listen(Diagnosed, self._diagnosed)
 
     def _concluded(self, event: Concluded) -> None:
-        timeline = event.report.timeline.judged(read=False)
         # Episodes that lack the cameras could not be taught from together with the rest.
-        whole = timeline.views or not self._has_cameras
-        judged = replace(event.report, timeline=timeline) if whole else event.report.bare()
-        self.offer(partial(self.recording.save, event.id, judged))
+        whole = event.report.timeline.views or not self._has_cameras
+        report = event.report if whole else event.report.bare()
+        self.offer(lambda: self.recording.save(event.id, report.readable()))
 
     def _diagnosed(self, event: Diagnosed) -> None:
         self.offer(partial(self.recording.save_diagnosis, event.id, event.diagnosis.to_dict()))

@@ -1,8 +1,9 @@
-"""The frozen image encoder under a taught head: DINOv2's features for each patch of a frame."""
+"""The frozen image encoder under a taught judge: DINOv2's features for each patch of a frame."""
 
 import hashlib
 import logging
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
@@ -12,8 +13,10 @@ from PIL import Image
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
+from guardian_ros.runtimes.cpu import cpu_has
 from guardian_ros.runtimes.export.checkpoint import Checkpoint, Floats, read_json, weight_files
 from guardian_ros.runtimes.export.graph import Graph
+from guardian_ros.runtimes.export.int8 import Int8Graph
 from guardian_ros.runtimes.families.vit import Vit
 from guardian_ros.runtimes.graphs import open_graph
 from guardian_ros.runtimes.locks import locked
@@ -23,8 +26,6 @@ GRID: Final = 16
 """Patches along each side of a frame, whatever its size and shape."""
 PATCH: Final = 14
 
-_RECIPE = 1  # Raise it when the features change: every taught head depends on them.
-_DEPTH = 0.75  # The share of the layers that run. The last ones serve whole-image classes.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32)
 _RENAMES = (
@@ -39,18 +40,38 @@ _RENAMES = (
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """Which features are taken. Taught judges depend on them, so a released recipe never changes.
+
+    Attributes:
+        depth: The share of the layers that run. The last ones serve whole-image classes.
+        int8: Whether a CPU with 8-bit dot products may use them. Other devices run FP32.
+    """
+
+    number: int
+    depth: float
+    int8: bool
+
+
+FULL: Final = Recipe(1, 0.75, int8=False)
+QUICK: Final = Recipe(2, 0.5, int8=True)
+
+
 class PatchEncoder:
     """The first use downloads and exports it.
 
-    It runs in FP32 everywhere, so a head sees on the robot the features that it was taught on.
-    At this size, 8 bits would save a sixth of the time and move the features by a quarter.
-
     Attributes:
         digest: Of the checkpoint's weights and of what we take from them.
+        precision: What it runs in here.
     """
 
-    def __init__(self, source: Source, device: str, cache: Path, threads: int = 0) -> None:
-        folder = _exported(source, cache)
+    def __init__(
+        self, source: Source, device: str, cache: Path, threads: int = 0, recipe: Recipe = FULL
+    ) -> None:
+        rounded = recipe.int8 and device == "cpu" and (cpu_has("vnni") or cpu_has("asimddp"))
+        self.precision = "int8" if rounded else "fp32"
+        folder = _exported(source, cache, recipe, rounded)
         self.digest = (folder / "digest.txt").read_text(encoding="utf-8")
         example = {"patches": np.random.default_rng(0).random((GRID**2, 3 * PATCH**2), np.float32)}
         try:
@@ -71,9 +92,9 @@ def squared(frame: Pixels) -> Pixels:
     return np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BICUBIC))
 
 
-def _exported(source: Source, cache: Path) -> Path:
-    key = hashlib.sha256(repr((source.identity(), _RECIPE)).encode()).hexdigest()[:12]
-    folder = cache / "encoders" / f"{source.title[:80]}-{key}"
+def _exported(source: Source, cache: Path, recipe: Recipe, int8: bool) -> Path:
+    key = hashlib.sha256(repr((source.identity(), recipe.number)).encode()).hexdigest()[:12]
+    folder = cache / "encoders" / f"{source.title[:80]}-{key}{'-int8' * int8}"
     if not folder.is_dir():
         with locked(folder):
             if not folder.is_dir():
@@ -81,12 +102,12 @@ def _exported(source: Source, cache: Path) -> Path:
                 partial = folder.with_name(f".{folder.name}.partial")
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir()
-                _export(source, partial)
+                _export(source, partial, recipe, int8)
                 partial.rename(folder)
     return folder
 
 
-def _export(source: Source, out: Path) -> None:
+def _export(source: Source, out: Path, recipe: Recipe, int8: bool) -> None:
     config = read_json(source.fetch(weights=False) / "config.json")
     found = (config.get("model_type"), config.get("patch_size"), config.get("use_swiglu_ffn"))
     if found != ("dinov2", PATCH, False):
@@ -94,7 +115,7 @@ def _export(source: Source, out: Path) -> None:
     folder = source.fetch(weights=True)
     weights = Checkpoint(folder, _RENAMES)
     vit = Vit(
-        round(_DEPTH * config["num_hidden_layers"]),
+        round(recipe.depth * config["num_hidden_layers"]),
         config["hidden_size"],
         config["num_attention_heads"],
         config["hidden_act"],
@@ -104,7 +125,7 @@ def _export(source: Source, out: Path) -> None:
     places = weights["embeddings.position_embeddings"][0]
     first = weights["embeddings.cls_token"][0] + places[:1]
     with (out / "encoder.weights").open("wb") as file:
-        g = Graph(file, "fp32")
+        g = Int8Graph(file, mix=True) if int8 else Graph(file, "fp32")
         x = g.op("Add", vit.embed(g, weights, GRID**2, PATCH), g.constant(_resized(places[1:])))
         x = g.op("Concat", g.constant(first), x, axis=0)
         for n in range(vit.layers):
@@ -112,7 +133,7 @@ def _export(source: Source, out: Path) -> None:
         x = g.layer_norm(g.slice(x, 0, 1), weights.linear("layernorm", bias=True), vit.epsilon)
         g.output("features", x, (GRID**2, vit.hidden))
         g.save(out / "encoder.onnx")
-    digest = hashlib.sha256(str(_RECIPE).encode())
+    digest = hashlib.sha256(str(recipe.number).encode())
     for path in weight_files(folder):
         digest.update(path.read_bytes())
     (out / "digest.txt").write_text(digest.hexdigest()[:16], encoding="utf-8")

@@ -18,7 +18,7 @@ from guardian_ros.runtimes.patch_encoder import PatchEncoder
 
 def cached(encoder: PatchEncoder, cache: Path) -> Encode:
     """`encoder.encode`, keyed by the pixels and the encoder. A frame takes 200 kB."""
-    folder = cache / "features" / encoder.digest
+    folder = cache / "features" / encoder.digest / encoder.precision
 
     def encode(frame: Pixels, stop: Stop) -> Floats:
         path = folder / f"{digest_of_frame(frame)}.npy"

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Report, Request
+from guardian_ros.core.timeline import View
 from guardian_ros.verifier.states import State
 
 E = TypeVar("E")
@@ -39,10 +40,16 @@ class Concluded:
 
 @dataclass(frozen=True)
 class Progressed:
-    """An open attempt was looked at. `stamp` is when its frames were taken, in nanoseconds."""
+    """An open attempt was looked at.
+
+    Attributes:
+        stamp: When its frames were taken, in nanoseconds.
+        views: Each has the one frame that was looked at, undecoded.
+    """
 
     progress: Progress
     stamp: int
+    views: tuple[View, ...] = ()
 
 
 class Events:

@@ -1,5 +1,6 @@
 """Work for the judge, and who goes first. A verdict that is awaited comes before all else."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from guardian_ros.core.question import Question
@@ -15,6 +16,7 @@ class Job:
     Attributes:
         owner: What it is for. Jobs with one owner share their start frames.
         prepare: Only read the start frames.
+        work: What to do in place of asking the question, such as a look at a running attempt.
         awaited: False for work done in advance.
         judge: The one in use when it was queued, for whom its question was put together.
     """
@@ -22,6 +24,7 @@ class Job:
     question: Question
     owner: object
     prepare: bool = False
+    work: Callable[[Stop], None] | None = None
     awaited: bool = False
     stop: Stop = field(default_factory=Stop)
     latest: Judgement | None = None

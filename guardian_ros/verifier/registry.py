@@ -79,12 +79,14 @@ class Registry:
 
     def advance(self, now: Moment, *, judge_early: bool) -> None:
         attempts = list(self.open.values())
-        sampled = attempts[-MAX_HISTORIES:] if self._settings.diagnose else []
+        settings = self._settings
+        wanted = settings.diagnose or (settings.record_dir and settings.watch_hz)
+        sampled = attempts[-MAX_HISTORIES:] if wanted else []
         for attempt in attempts:
             if attempt not in sampled:
                 attempt.history.clear()
             elif attempt.state in UNENDED:
-                attempt.history.offer(self._shared.cameras, now)
+                attempt.history.offer(self._shared.cameras, now, self._shared.offload)
             attempt.choose_start(now)
             if attempt.state is State.STARTING and attempt.has_start:
                 self._move(attempt, State.RUNNING)

@@ -23,6 +23,7 @@ from guardian_ros.core.settings import Camera, Settings, SignalSource
 from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.base import Judge
+from guardian_ros.judges.watch.watch import CANNOT_WATCH
 from guardian_ros.sensing.buffer import Health
 from guardian_ros.sensing.signals.messages import Reading
 from guardian_ros.sensing.stamps import Encoded, Moment
@@ -72,6 +73,7 @@ class LiveVerifier:
         ]
         for thread in self._threads:
             thread.start()
+        self._say_if_unwatched()
 
     @property
     def judge(self) -> Judge:
@@ -164,6 +166,7 @@ class LiveVerifier:
             jobs, until = verifier.jobs, now.steady + self.settings.timeout_s
             old, jobs.judge = jobs.judge, judge
             self._idle_job.set()
+        self._say_if_unwatched()
         while time.monotonic() < until:
             if self._model.acquire(timeout=_TICK_S):
                 self._model.release()
@@ -226,6 +229,10 @@ class LiveVerifier:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _say_if_unwatched(self) -> None:
+        if self.settings.watch_hz and self.judge.watcher is None:
+            _log.info("%s", CANNOT_WATCH)
+
     def _offload(self, work: Callable[[], T]) -> Future[T]:
         def guarded() -> T:
             try:
@@ -252,7 +259,10 @@ class LiveVerifier:
     def _work(self) -> None:
         while job := self._next_job():
             with self._model:
-                (self._prepare if job.prepare else self._answer)(job)
+                if job.work:
+                    job.work(job.stop)
+                else:
+                    (self._prepare if job.prepare else self._answer)(job)
             with self._locked() as (verifier, _):
                 verifier.jobs.finish()
 

@@ -18,6 +18,7 @@ from guardian_ros.sensing.selection import is_resent
 from guardian_ros.sensing.stamps import MAX_AHEAD_S, NS, Moment
 from guardian_ros.verifier.attempt import Attempt
 from guardian_ros.verifier.events import Concluded, Events, tell
+from guardian_ros.verifier.monitor import Monitor
 from guardian_ros.verifier.registry import Registry
 from guardian_ros.verifier.resources import Offload, Resources
 from guardian_ros.verifier.states import UNENDED, State
@@ -48,6 +49,7 @@ class Verifier:
         self.jobs = self._shared.jobs
         self._settings, self._events = settings, events
         self._registry = Registry(self._shared, events)
+        self._monitor = Monitor(self._shared, events)
         self._open, self._store = self._registry.open, self._registry.store
         self._receipts: list[tuple[Attempt, Callable[[Receipt], object]]] = []
         self._early: list[PendingRequest] = []
@@ -160,6 +162,7 @@ class Verifier:
             elif now.steady >= min(asker.deadline, asker.since + OVERTAKE_S):
                 self._dismiss(asker, Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
         self._registry.advance(now, judge_early=self._judges_ahead())
+        self._monitor.advance(self._open.values(), now)
         self._send_receipts()
 
     def _judges_ahead(self) -> bool:

@@ -21,7 +21,8 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.episodes.readers.lerobot import read_lerobot
-from guardian_ros.judges.goal.storage import STRUCTURE, load_task
+from guardian_ros.judges.goal import storage
+from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
@@ -222,9 +223,9 @@ def test_a_demonstration_from_another_camera_is_named(tmp_path):
 
 def test_a_later_format_is_refused(copy):
     [folder] = (copy / TASKS).iterdir()
-    (folder / STRUCTURE).write_text('{"version": 2}')
+    (folder / "task.json").write_text('{"version": 2}')
     with pytest.raises(InputError, match="Upgrade"):
-        load_task(folder)
+        storage.load(Task, folder)
 
 
 def test_a_folder_of_videos_is_taught_and_judged_without_pytorch(tmp_path):

@@ -110,6 +110,19 @@ class View(Stream):
         """The frame that shows at that time."""
         return self.frames[self._index(time_s)].read()
 
+    def sampled(self, times_s: Sequence[float]) -> View:
+        """The frames that show at these rising times, which become theirs. It takes one pass."""
+        chosen: list[Frame] = []
+        shown = None
+        for frame in self.frames:
+            while len(chosen) < len(times_s) and frame.time_s > times_s[len(chosen)] + _SLACK_S:
+                chosen.append(shown or frame)
+            shown = frame
+        assert shown is not None
+        chosen += [shown] * (len(times_s) - len(chosen))
+        timed = zip(chosen, times_s, strict=True)
+        return replace(self, frames=[replace(frame, time_s=time_s) for frame, time_s in timed])
+
     def content(self) -> Iterator[bytes]:
         for frame in self.frames:
             pixels = frame.read()

@@ -15,14 +15,16 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
 from guardian_ros.judges.base import Judge
-from guardian_ros.judges.goal.storage import load_task
+from guardian_ros.judges.goal import storage
+from guardian_ros.judges.goal.course.course import Course
+from guardian_ros.judges.goal.course.watcher import GoalWatcher
 from guardian_ros.judges.goal.task import Seen, Start, Task
 from guardian_ros.judges.goal.verdicts import judgement_of
 from guardian_ros.judges.head.patch_features import Encode, digest_of_frame
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.runtimes.graphs import on_best_device
-from guardian_ros.runtimes.patch_encoder import PatchEncoder
+from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder
 from guardian_ros.runtimes.source import Source
 
 _STARTS_KEPT = 32
@@ -48,7 +50,7 @@ class GoalJudge(Judge):
         encoding: Callable[[PatchEncoder], Encode] = lambda encoder: encoder.encode,
     ) -> None:
         source = Source.named(manifest.encoder)
-        encoder = PatchEncoder(source, device, cache_root(settings), settings.threads)
+        encoder = PatchEncoder(source, device, cache_root(settings), settings.threads, QUICK)
         if encoder.digest != manifest.details["encoder_digest"]:
             raise InputError(
                 f"The judge {manifest.folder} was taught on other weights than {manifest.encoder} "
@@ -57,10 +59,19 @@ class GoalJudge(Judge):
         self._encode, self._explain = encoding(encoder), settings.explain
         self._folder = manifest.folder.resolve() / TASKS
         self._instructions = Instructions(manifest.details["tasks"], manifest.details["aliases"])
-        self._tasks = {key: load_task(self._folder / key) for key in manifest.details["tasks"]}
+        homes = {key: self._folder / key for key in manifest.details["tasks"]}
+        self._tasks = {key: storage.load(Task, home) for key, home in homes.items()}
+        courses = {
+            key: storage.load(Course, home)
+            for key, home in homes.items()
+            if storage.files_of(Course, home)[0].exists()
+        }
+        if courses:
+            self.watcher = GoalWatcher(self._instructions, self._tasks, courses, self._encode)
         self._starts: LRUCache[tuple[Task, int, str], Start] = LRUCache(_STARTS_KEPT)
-        self.name = f"goal {manifest.digest[:8]} over {source.title} on {device} fp32"
-        self.fingerprint = f"{manifest.digest} {self._folder} {device} {settings.explain}"
+        where = f"{device} {encoder.precision}"
+        self.name = f"goal {manifest.digest[:8]} over {source.title} on {where}"
+        self.fingerprint = f"{manifest.digest} {self._folder} {where} {settings.explain}"
 
     def prepare(self, question: Question, stop: Stop) -> None:
         if not question.plan and (key := self._instructions.find(question.subtask)):
@@ -93,6 +104,7 @@ class GoalJudge(Judge):
 
     def close(self) -> None:
         vars(self).pop("_encode", None)
+        self.watcher = None
 
     def _start(self, task: Task, view: int, frame: Pixels, stop: Stop) -> Start:
         key = (task, view, digest_of_frame(frame))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.judges.goal.alignment import likeness
 from guardian_ros.judges.goal.appearance import Appearance
-from guardian_ros.judges.goal.camera import Camera, Encode, Framing, Projection
+from guardian_ros.judges.goal.camera import Camera, Encode, Framing, Projection, Shot
 from guardian_ros.judges.goal.cues import Cue, Reading
 from guardian_ros.judges.goal.scene import Novelty, Scene
 from guardian_ros.runtimes.export.checkpoint import Floats
@@ -76,7 +76,10 @@ class TaskView:
 
     def see_start(self, frame: Pixels, encode: Encode) -> Start:
         framing = self.camera.framing(frame)
-        appearance = self.see(frame, framing, encode)
+        return self.start_of(frame, framing, self.camera.shot(frame, framing, encode))
+
+    def start_of(self, frame: Pixels, framing: Framing, shot: Shot) -> Start:
+        appearance = self.projection.appearance(shot)
         fit = likeness(self.camera.reference, frame, framing.transform) if self.camera.fixed else 0
         return Start(framing, fit, appearance, Novelty.of(appearance, self.scene.memory))
 

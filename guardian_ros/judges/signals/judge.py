@@ -26,6 +26,7 @@ class SignalJudge(Judge):
             for key in tasks
             if f"{TASKS}/{key}/{ABOUT}" in manifest.files
         }
+        self.watcher = cameras.watcher if cameras else None
         self._own_name = f"signals {manifest.digest[:8]}"
         self.name = f"{self._own_name}, with {cameras.name}" if cameras else self._own_name
         self.fingerprint = f"{self.name} {cameras.fingerprint if cameras else settings.explain}"

@@ -1,6 +1,7 @@
 """The examples that a judge keeps, so that more can be added without the first recordings.
 
 Each task's folder is an episode folder, with the part of each episode that a judge is shown.
+Some successes also keep frames from in between, from which watching is learned.
 """
 
 import collections
@@ -15,7 +16,7 @@ from PIL import Image
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
-from guardian_ros.core.timeline import View
+from guardian_ros.core.timeline import Frame, View
 from guardian_ros.episodes import Episode, Skipped, read_folder
 from guardian_ros.episodes.writer import EpisodeWriter
 from guardian_ros.teach.demonstrations.lesson import (
@@ -30,15 +31,28 @@ MOST_EXAMPLES: Final = 200
 MOST_SIGNAL_EXAMPLES: Final = 5000
 """Of one task that has no camera."""
 
-_LONGEST_SIDE = 1280
+MOST_FILMED: Final = 12
+"""Of one task: how many demonstrations, the newest, watching is learned from."""
+
+_LONGEST_SIDE, _LONGEST_SIDE_BETWEEN = 1280, 640
+_LEAST_FRAMES, _MOST_FRAMES = 5, 40
+_LEAST_GAP_S = 0.2
 
 
-def keep(folder: Path, episode: Episode, *, confirmed: bool) -> None:
-    """Add `episode`, which has a label, to a task's examples."""
+def is_filmed(episode: Episode) -> bool:
+    """Whether it has enough frames to show how it ran."""
+    return bool(episode.views) and all(len(v.frames) >= _LEAST_FRAMES for v in episode.views)
+
+
+def keep(folder: Path, episode: Episode, *, confirmed: bool, film: bool) -> None:
+    """Add `episode`, which has a label, to a task's examples; with `film`, its course too."""
     question = episode.question()
     views = tuple(
         View(v.name, _small(v.start), _small(v.frames[-1].read()), v.moving) for v in question.views
     )
+    if film and is_filmed(episode):
+        times = _even_times(episode.views[0])
+        views = tuple(_filmed(*pair, times) for pair in zip(views, episode.views, strict=True))
     signals = tuple(signal for signal in question.signals if signal.read().channels)
     EpisodeWriter(folder, "jpg").append(
         episode.id,
@@ -66,7 +80,7 @@ def lesson_in(
     for row in read_folder(folder):
         if isinstance(row, Skipped):
             raise InputError(f"The judge's examples are damaged: {row}")
-        latest[row.timeline.digest()] = row
+        latest[row.timeline.judged().digest()] = row
     uses: collections.Counter[str] = collections.Counter()
     examples, cuts = [], {}
     for episode in latest.values():
@@ -102,7 +116,22 @@ def check_count(instruction: str, demonstrations: list[Episode], examples: int) 
         )
 
 
-def _small(frame: Pixels) -> Pixels:
+def _even_times(view: View) -> list[float]:
+    first_s, last_s = view.frames[0].time_s, view.frames[-1].time_s
+    count = np.clip(1 + round((last_s - first_s) / _LEAST_GAP_S), _LEAST_FRAMES, _MOST_FRAMES)
+    return np.linspace(first_s, last_s, min(count, len(view.frames))).tolist()
+
+
+def _filmed(judged: View, whole: View, times: list[float]) -> View:
+    """`judged`, with the frames of `whole` that are nearest to the times in between."""
+    late_s = (times[-1] - times[0]) / (len(whole.frames) - 1) / 2
+    middle = whole.sampled([time_s + late_s for time_s in times[1:-1]]).frames
+    between = (_small(frame.read(), _LONGEST_SIDE_BETWEEN) for frame in middle)
+    pictures = (judged.start, *between, judged.frames[-1].read())
+    return replace(judged, frames=[Frame.of(*pair) for pair in zip(times, pictures, strict=True)])
+
+
+def _small(frame: Pixels, longest_side: int = _LONGEST_SIDE) -> Pixels:
     image = Image.fromarray(frame)
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    image.thumbnail((longest_side, longest_side))
     return np.asarray(image)

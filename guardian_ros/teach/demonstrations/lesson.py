@@ -62,6 +62,7 @@ class TaughtTask:
         learned_from: The number of demonstrations, without the suspects.
         uncaught: The ids of the recorded failures that pass, even after learning from them.
         notes: What else the user should know about the examples, and what to do about it.
+        watched_from: The number that its course was learned from; 0 if it cannot be watched.
     """
 
     learned_from: int
@@ -69,3 +70,4 @@ class TaughtTask:
     held_out: Sequence[HeldOut]
     uncaught: Sequence[str] = ()
     notes: Sequence[str]
+    watched_from: int = 0

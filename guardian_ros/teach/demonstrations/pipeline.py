@@ -97,9 +97,10 @@ def teach_from_demonstrations(options: DemonstrationOptions, settings: Settings)
         for key, new in by_task.items():
             _log.info("Learning '%s' from %d episodes.", tasks[key], len(new))
             home = folder / TASKS / key
+            vouched = key in known and not options.selection.demonstrations
+            filmed = [episode.id for episode in new if episode.success][-examples.MOST_FILMED :]
             for episode in new:
-                vouched = key in known and not options.selection.demonstrations
-                examples.keep(home, episode, confirmed=vouched)
+                examples.keep(home, episode, confirmed=vouched, film=episode.id in filmed)
             lesson = examples.lesson_in(home, tasks[key], _cut_short(new))
             taught[key] = teach_signals(lesson, method.teach(lesson) if method else None)
             _write_json(home / _FIGURES, validation.task_figures(tasks[key], taught[key]))

@@ -33,6 +33,7 @@ def task_figures(instruction: str, taught: TaughtTask) -> Figures:
     figures: Figures = {
         "instruction": instruction,
         "demonstrations": taught.learned_from,
+        "watched_from": taught.watched_from,
         "held_out": counts,
         "suspects": [
             {"id": s.episode.id, "source": s.episode.source, "reason": s.reason}

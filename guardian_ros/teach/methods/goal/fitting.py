@@ -9,12 +9,14 @@ import numpy as np
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import Question
 from guardian_ros.episodes import Episode
+from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.appearance import ASPECTS
 from guardian_ros.judges.goal.camera import Encode
+from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.cues import Missing
-from guardian_ros.judges.goal.storage import save_task
 from guardian_ros.judges.goal.task import Check, Seen, Task
 from guardian_ros.judges.goal.verdicts import judgement_of
+from guardian_ros.teach.demonstrations.examples import MOST_FILMED, is_filmed
 from guardian_ros.teach.demonstrations.lesson import (
     LEAST_DEMONSTRATIONS,
     HeldOut,
@@ -24,6 +26,7 @@ from guardian_ros.teach.demonstrations.lesson import (
     TaughtTask,
 )
 from guardian_ros.teach.methods.goal import suspects
+from guardian_ros.teach.methods.goal.course import learn_course
 from guardian_ros.teach.methods.goal.views import Demonstrated, Trial, without
 
 _CLEARLY_FAILED = 1.3  # A recorded failure with a lower deviation gets a check of its own.
@@ -54,13 +57,15 @@ def fit_task(lesson: Lesson, encode: Encode) -> TaughtTask:
     notes = list(fit.disagreement())
     found += fit.leave_out_outliers()
     uncaught = fit.learn_failures()
-    save_task(fit.task(), lesson.folder)
+    storage.save(fit.task(), lesson.folder)
+    watched = fit.learn_course()
     return TaughtTask(
         learned_from=len(fit.taught) + len(fit.variants),
         suspects=found,
         held_out=[*fit.held_out(), *fit.unlearned([suspect.episode for suspect in found])],
         uncaught=uncaught,
         notes=notes,
+        watched_from=watched,
     )
 
 
@@ -147,6 +152,23 @@ class _Fit:
             elif findings[0].deviation < 1:
                 uncaught.append(failure.id)
         return uncaught
+
+    def learn_course(self) -> int:
+        """Save it, unless the one that is there will do. Returns from how many it was learned."""
+        folder = self._lesson.folder
+        episodes = {self._demonstrations[n].id: n for n in self.taught}
+        filmed = [e for e in self._demonstrations if e.id in episodes and is_filmed(e)]
+        filmed, files = filmed[-MOST_FILMED:], storage.files_of(Course, folder)
+        if len(filmed) < LEAST_DEMONSTRATIONS:
+            for file in files:
+                file.unlink(missing_ok=True)
+            return 0
+        # The cameras' windows follow from all the demonstrations, so any change to them counts.
+        ids = [episode.id for episode in self._demonstrations]
+        if not files[0].exists() or storage.load(Course, folder).demonstrations != ids:
+            course = learn_course(filmed, lambda e: self.task(episodes[e.id]), self._encode)
+            storage.save(replace(course, demonstrations=ids), folder)
+        return len(filmed)
 
     def held_out(self) -> Iterator[HeldOut]:
         """Each example's verdict, from a judge that did not learn from it."""

@@ -6,7 +6,7 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.graphs import on_best_device
-from guardian_ros.runtimes.patch_encoder import PatchEncoder
+from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder
 from guardian_ros.runtimes.source import Source
 from guardian_ros.teach.demonstrations.lesson import Lesson, TaughtTask
 from guardian_ros.teach.feature_cache import cached
@@ -25,7 +25,7 @@ class GoalMethod:
     def __init__(self, encoder: str, settings: Settings) -> None:
         source, cache = Source.named(encoder), cache_root(settings)
         loaded, _ = on_best_device(
-            settings, lambda device: PatchEncoder(source, device, cache, settings.threads)
+            settings, lambda device: PatchEncoder(source, device, cache, settings.threads, QUICK)
         )
         self.encoder = str(source.folder or source.name)
         self.details: dict[str, Any] = {"encoder_digest": loaded.digest}

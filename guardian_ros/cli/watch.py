@@ -1,0 +1,78 @@
+"""`guardian watch`."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+from guardian_ros.cli.episode_options import add_selection, selection_from
+from guardian_ros.cli.options import WATCHING, add_settings, settings_from
+from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.core.cache import cache_root
+from guardian_ros.core.errors import InputError
+from guardian_ros.core.settings import Settings
+from guardian_ros.episodes import Episode, Skipped
+from guardian_ros.evaluate.corpus import Corpus
+from guardian_ros.evaluate.statistics import Figures
+from guardian_ros.evaluate.watching.report import VIDEOS, filming, write_report
+from guardian_ros.evaluate.watching.summary import in_words, summary_of
+from guardian_ros.judges.base import Judge
+from guardian_ros.judges.load import load_taught
+from guardian_ros.judges.manifest import Manifest
+from guardian_ros.judges.watch.playback import moments, play_back
+from guardian_ros.judges.watch.watch import CANNOT_WATCH
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("guardian-watch"),
+        metavar="FOLDER",
+        help="Where the report and its videos go (default guardian-watch).",
+    )
+    add_settings(parser, WATCHING | {"judge", "runtime", "threads", "cache_dir"})
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_from(args)
+    if not settings.watch_hz:
+        raise InputError("With watch_hz at 0, nothing is watched. Add --watch-hz 5.")
+    corpus = Corpus(selection_from(args), settings, cache_root(settings))
+    watched: list[Figures] = []
+    with contextlib.closing(_watching_judge(settings)) as judge:
+        for episode in corpus.chosen():
+            video = f"{VIDEOS}/{len(watched):05}.mp4"
+            try:
+                summary = _watch(judge, episode, settings, args.out / video)
+            except InputError as error:
+                corpus.skips.add(Skipped(episode.where, str(error)))
+                continue
+            watched.append(summary | {"video": video})
+            if not args.json:
+                print(f"{episode.id}: {in_words(summary)}", flush=True)
+        write_report(report := args.out / "report.html", judge.name, watched)
+    if args.json:
+        about = {"version": 1, "judge": judge.name, "report": str(report)}
+        print_json({**about, "episodes": watched, **corpus.skipped()})
+    else:
+        print(f"Report: {report}")
+    return DONE
+
+
+def _watching_judge(settings: Settings) -> Judge:
+    """Only what was taught can watch, so no general model is loaded."""
+    if not settings.judge:
+        raise InputError("Add --judge, with a folder that `guardian teach --demos` wrote.")
+    taught = Manifest.named(settings.judge)
+    if taught.method != "goal" or (judge := load_taught(taught, settings)).watcher is None:
+        raise InputError(CANNOT_WATCH)
+    return judge
+
+
+def _watch(judge: Judge, episode: Episode, settings: Settings, video: Path) -> Figures:
+    if not episode.views:
+        raise InputError("It has no camera, and watching needs one.")
+    recorded = moments(episode.timeline, settings.watch_hz)
+    course = filming(play_back(judge, episode.instruction, recorded, settings), video)
+    return summary_of(episode, course)

@@ -1,0 +1,1 @@
+"""Watching recorded attempts, for `guardian watch`."""

@@ -1,0 +1,1 @@
+"""How the demonstrations of a task ran, and following an attempt along them."""

@@ -1,0 +1,113 @@
+"""Follows an attempt along a task's course, and puts what it finds into words."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from guardian_ros.core.errors import Undecided
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.progress import DROPPED, OFF_COURSE, STALLED, UNUSUAL_FORCE
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import Timeline, View
+from guardian_ros.core.verdict import Fault, Outcome
+from guardian_ros.judges.goal.camera import Shot
+from guardian_ros.judges.goal.course.alarms import STALL, Look, Scorer, limits
+from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
+from guardian_ros.judges.goal.task import Seen, Start, Task
+from guardian_ros.judges.goal.verdicts import judgement_of
+from guardian_ros.judges.watch.base import Estimate, Tracker
+from guardian_ros.runtimes.export.checkpoint import Floats
+
+_GRIPPER = re.compile(r"grip|finger|jaw|claw|suction|vacuum", re.IGNORECASE)
+_FORCE = re.compile(r"force|torque|effort|wrench|current|acceleration", re.IGNORECASE)
+_CLOSED = 0.2  # Of its swing, from where it began.
+_HELD_S = 0.3
+
+
+class GoalTracker(Tracker):
+    """Done is what the verdict's own checks pass.
+
+    Args:
+        starts: Each of the task's cameras' start, and the name that the camera has today.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        course: Course,
+        starts: Sequence[tuple[str, Start, Shot]],
+        encode: Callable[[Pixels, Stop], Floats],
+        settings: Settings,
+    ) -> None:
+        self._task, self._course, self._encode = task, course, encode
+        self._names, self._starts, shots = zip(*starts, strict=True)
+        self._measurer = Measurer(course.lenses, course.routes, course.channels, shots)
+        self._scorer = Scorer(course.usual, spacing_s(course.routes))
+        self._limits = limits(course.peaks, len(starts), settings.false_alarm_rate)
+        grippers = {source.name for source in settings.signals if source.role}
+        self._is_gripper = np.array(
+            [s in grippers or bool(_GRIPPER.search(f"{s} {c}")) for s, c in course.channels], bool
+        )
+        self._closed_since: float | None = None
+        self._has_held = False
+
+    def follow(self, moment: Timeline, time_s: float, stop: Stop) -> Estimate:
+        shots, attempt = self._see({view.name: view for view in moment.views}, stop)
+        deviation, passed = self._task.findings(attempt)[0].deviation, False
+        if deviation < 1:
+            passed = judgement_of(self._task, attempt, self._names, Path()).outcome is Outcome.PASS
+        look = self._measurer.look(shots, moment.signals, deviation, time_s)
+        excess = self._scorer.scores(look) / self._limits
+        self._note_hold(look, excess[len(shots) + STALL + 1 :])
+        if passed or excess.max() < 1:
+            return Estimate(look.share, passed)
+        return Estimate(look.share, False, *self._warning(look, excess))
+
+    def _see(self, views: dict[str, View], stop: Stop) -> tuple[list[Shot], list[Seen]]:
+        shots, attempt = [], []
+        for name, taught, start in zip(self._names, self._task.views, self._starts, strict=True):
+            if name not in views:
+                raise Undecided(Fault.STALE_CAMERA, f"Camera '{name}' has no frame to look at.")
+            frame = views[name].frames[-1].read()
+            shots.append(taught.camera.shot(frame, start.framing, lambda p: self._encode(p, stop)))
+            attempt.append(Seen(start, taught.projection.appearance(shots[-1])))
+        stop.check()
+        return shots, attempt
+
+    def _note_hold(self, look: Look, excess: Floats) -> None:
+        """Whether the gripper has stayed closed, as in the demonstrations."""
+        swing = np.ptp(self._course.usual.felt[:, 1], axis=(0, 1))
+        moved = np.abs(look.felt - look.first).min(axis=0) > _CLOSED * swing
+        if not (moved & self._is_gripper).any() or (excess[self._is_gripper] >= 1).any():
+            self._closed_since = None
+        elif self._closed_since is None:
+            self._closed_since = look.time_s
+        elif look.time_s - self._closed_since >= _HELD_S:
+            self._has_held = True
+
+    def _warning(self, look: Look, excess: Floats) -> tuple[str, str]:
+        """The most telling alarm's kind and words."""
+        cameras, where = len(self._names), f"{look.share:.0%} of the way"
+        felt = excess[cameras + STALL + 1 :]
+        if len(over := np.flatnonzero(felt >= 1)):
+            number = max(over, key=lambda n: (self._is_gripper[n], felt[n]))
+            signal, channel = self._course.channels[number]
+            low, high = (f"{value:.3g}" for value in look.felt[:, number])
+            why = (
+                f"At {where}, '{channel}' of '{signal}' read "
+                f"{low if low == high else f'{low} to {high}'}, as in no demonstration there."
+            )
+            if _FORCE.search(f"{signal} {channel}"):
+                return UNUSUAL_FORCE, why
+            if self._is_gripper[number] and self._has_held:
+                return DROPPED, f"The gripper had been holding something. {why}"
+            return OFF_COURSE, why
+        if excess[:cameras].max() >= 1:
+            view = self._names[excess[:cameras].argmax()]
+            return OFF_COURSE, f"At {where}, the {view} view looks unlike every demonstration."
+        if excess[cameras] >= 1:
+            return OFF_COURSE, f"At {where}, the demonstrations show more of the result."
+        return STALLED, f"It has stayed at {where} for {look.pause_s:.1f} s."

@@ -1,0 +1,51 @@
+"""The goal judge's watcher: it finds an attempt's task and cameras, and starts a tracker."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from guardian_ros.core.errors import Undecided
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.question import Question
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import Fault
+from guardian_ros.judges.goal.course.course import Course
+from guardian_ros.judges.goal.course.tracker import GoalTracker
+from guardian_ros.judges.goal.task import Task
+from guardian_ros.judges.instructions import Instructions
+from guardian_ros.judges.manifest import in_taught_order
+from guardian_ros.judges.watch.base import Tracker, Watcher
+from guardian_ros.runtimes.export.checkpoint import Floats
+
+_NO_COURSE = (
+    "'{}' was taught from recordings with no frames between the start and the end. To watch it, "
+    "add five that have them, with `guardian teach --demos --add`."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class GoalWatcher(Watcher):
+    """`tasks` and `courses` are by the task's key. Not every task has a course."""
+
+    instructions: Instructions
+    tasks: Mapping[str, Task]
+    courses: Mapping[str, Course]
+    encode: Callable[[Pixels, Stop], Floats]
+
+    def tracker(self, begun: Question, settings: Settings, stop: Stop) -> Tracker:
+        if not (key := self.instructions.find(begun.subtask)):
+            raise Undecided(Fault.NO_JUDGE, self.instructions.why_unknown(begun.subtask))
+        task = self.tasks[key]
+        if key not in self.courses:
+            raise Undecided(Fault.NO_JUDGE, _NO_COURSE.format(task.instruction))
+        views = in_taught_order(begun.views, [view.camera.name for view in task.views])
+        starts = []
+        for view, taught in zip(views, task.views, strict=True):
+            framing = taught.camera.framing(view.start)
+            shot = taught.camera.shot(view.start, framing, lambda p: self.encode(p, stop))
+            start = taught.start_of(view.start, framing, shot)
+            if change := taught.scene.change(start.novelty, start.framing, start.fit):
+                why = f"The scene has changed: in the {view.name} view, {change}."
+                raise Undecided(Fault.UNFAMILIAR, why)
+            starts.append((view.name, start, shot))
+        return GoalTracker(task, self.courses[key], starts, self.encode, settings)
