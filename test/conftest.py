@@ -48,3 +48,16 @@ def checkpoint(tmp_path_factory):
     return functools.cache(
         lambda family: tiny_models.write(family, tmp_path_factory.mktemp(family))
     )
+
+
+@pytest.fixture(scope="session")
+def watching_judge(tmp_path_factory):
+    """The folder of a judge that can watch `table.run`. Copy it before you change it."""
+    import table
+
+    from guardian_ros.cli.main import main
+
+    home = tmp_path_factory.mktemp("watching")
+    demos = table.record_runs(home / "demos", range(6))
+    assert main(["teach", str(demos), "--demos", f"--out={home / 'judge'}", "--threads=1"]) == 0
+    return home / "judge"

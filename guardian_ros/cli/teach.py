@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from guardian_ros.cli.episode_options import add_selection, selection_from
-from guardian_ros.cli.options import add_settings, settings_from, whole_number
+from guardian_ros.cli.options import MODEL, add_settings, settings_from, whole_number
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.evaluate.comparison import comparison_table
@@ -97,7 +97,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         for option in dataclasses.fields(method):
             flag = f"--{option.name.replace('_', '-')}"
             group.add_argument(flag, default=option.default, **option.metadata)
-    add_settings(parser)
+    add_settings(parser, MODEL | {"judge", "prompt", "crop"})
 
 
 def run(args: argparse.Namespace) -> int:

@@ -24,7 +24,11 @@ Counts = NDArray[np.int64]
 """Shape (3, 3): by verdict (FAIL, PASS, UNKNOWN), and by label (failure, success, none)."""
 
 MOST_ROWS: Final = 30
-"""Of a table. The JSON has every task."""
+"""Of a table. The JSON has more."""
+
+MOST_TASKS: Final = 100
+"""That are counted one by one, so that memory does not grow. The rest are counted together."""
+OTHER_TASKS: Final = "Other tasks"
 
 _DRAWS: Final = 4000
 _WIDER: Final = 1.25  # Labels are worth giving until the interval is this near its narrowest.
@@ -44,7 +48,10 @@ class SuccessCounts:
 
     def add(self, row: Row) -> None:
         if not row.get("plan"):
-            task = self._texts.setdefault(wording(text := str(row.get("instruction"))), text)
+            words = wording(text := str(row.get("instruction")))
+            if len(self._texts) < MOST_TASKS:
+                self._texts.setdefault(words, text)
+            task = self._texts.get(words, OTHER_TASKS)
             label = 2 if row["success"] is None else int(row["success"])
             self.counts[row["source"], task][_VERDICTS.index(row["outcome"]), label] += 1
 

@@ -28,7 +28,7 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.wrappers.calibration import score_of
-from guardian_ros.teach.progress import progress
+from guardian_ros.core.notices import progress
 
 BASELINE: Final = "baseline"
 """The report's subfolder with the verdicts of the judge that would be replaced."""

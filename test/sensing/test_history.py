@@ -27,5 +27,12 @@ def test_large_frames_make_it_sparser(monkeypatch):
     assert 2 <= len(times_of(10, diagnose=True)) <= 4
 
 
-def test_nothing_is_kept_unless_diagnosis_is_on():
-    assert times_of(3) == []
+def test_frames_are_kept_only_for_a_diagnosis_or_a_recording():
+    assert times_of(3) == times_of(3, record_dir="here", watch_hz=0) == []
+    assert len(times_of(3, record_dir="here")) >= 14
+
+
+def test_large_frames_are_compressed_so_that_more_fit(monkeypatch):
+    monkeypatch.setattr(history, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(history, "MAX_BYTES", 4 * 48 * 64 * 3)
+    assert len(times_of(3, diagnose=True)) >= 14

@@ -13,7 +13,7 @@ from guardian_ros.episodes import Episode
 from guardian_ros.judges.head import patch_features
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID
-from guardian_ros.teach.progress import progress
+from guardian_ros.core.notices import progress
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 _PROJECTION_EPISODES = 150

@@ -16,7 +16,7 @@ from guardian_ros.judges.head.reading import CATEGORIES
 from guardian_ros.judges.head.vocabulary import Vocabulary
 from guardian_ros.teach.methods.head.clips import Clips
 from guardian_ros.teach.methods.head.network import Network
-from guardian_ros.teach.progress import progress
+from guardian_ros.core.notices import progress
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 _BATCH = 16
