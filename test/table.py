@@ -40,7 +40,7 @@ def drawn(place, colour, lit, rng):
 def run(seed, fault="", instruction=PUT, ends=("tray",), rest=3):
     """A whole attempt at 5 Hz, with a gripper and a force. The block arrives at `DONE_S`.
 
-    At `FAULT_S` it may `stall`, `stray` to the shelf, `drop` the block, or `push` against something.
+    At `FAULT_S` it may `stall`, `stray` to the shelf, `drop` the block, or `push` on something.
     """
     rng = np.random.default_rng(seed)
     stops = [np.array((60, 60)) + rng.integers(-15, 16, 2)]

@@ -12,6 +12,7 @@ import numpy as np
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import GuardianError, InputError
+from guardian_ros.core.notices import progress
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
@@ -28,7 +29,6 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.wrappers.calibration import score_of
-from guardian_ros.core.notices import progress
 
 BASELINE: Final = "baseline"
 """The report's subfolder with the verdicts of the judge that would be replaced."""

@@ -116,7 +116,7 @@ def test_the_limits_keep_the_chosen_rate_of_false_alarms(rate):
     rng = np.random.default_rng(0)
     runs = rng.normal((4, 4, 4, 3, 1, 1), (2, 2, 2, 0.5, 0.2, 0.2), (1500, 11, 6))
     alarmed = np.mean([(run[-1] > limits(run[:-1], 2, rate)).any() for run in runs])
-    assert rate / 2 < alarmed < rate * 1.3
+    assert abs(alarmed - rate) < 3 * np.sqrt(rate / len(runs))
 
 
 def test_the_command_reports_each_attempt_beside_its_video(watching_judge, tmp_path, capsys):

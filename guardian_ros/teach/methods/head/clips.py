@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
+from guardian_ros.core.notices import progress
 from guardian_ros.core.stop import Stop
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.head import patch_features
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID
-from guardian_ros.core.notices import progress
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 _PROJECTION_EPISODES = 150

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from guardian_ros.core.notices import progress
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.statistics import Floats
 from guardian_ros.judges.head.patch_features import CHANNELS, GREYS, HUES
@@ -16,7 +17,6 @@ from guardian_ros.judges.head.reading import CATEGORIES
 from guardian_ros.judges.head.vocabulary import Vocabulary
 from guardian_ros.teach.methods.head.clips import Clips
 from guardian_ros.teach.methods.head.network import Network
-from guardian_ros.core.notices import progress
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 _BATCH = 16
