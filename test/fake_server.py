@@ -12,6 +12,7 @@ from PIL import Image
 
 # The request fields that Edge-LLM, vLLM, llama.cpp and Ollama all take.
 FIELDS = {"model", "messages", "max_tokens", "temperature", "stream", "logprobs", "top_logprobs"}
+DROP = object()  # Hang up with no reply.
 
 
 def completion(content, scores=None, finish="stop", **message):
@@ -41,9 +42,12 @@ def name_colours(request, keep=slice(None)):
 
 
 class FakeServer(ThreadingHTTPServer):
-    """`script(request)` gives a completion, a list of pieces to stream, or (status, body)."""
+    """`script(request)` gives a completion, a list of pieces to stream, `DROP`, or the arguments
+    of `send`. With `strict` off, the script sees every field. `listing` replaces the models' list.
+    """
 
     daemon_threads = True
+    strict, listing = True, None
 
     def __init__(self, script, models=("Qwen/Qwen3-VL-8B-Instruct",), owner="vllm", port=0):
         super().__init__(("127.0.0.1", port), _Handler)
@@ -63,24 +67,30 @@ class FakeServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         listed = [{"id": name, "owned_by": self.server.owner} for name in self.server.models]
-        self.send(200, json.dumps({"object": "list", "data": listed}))
+        self.send(*self.server.listing or (200, json.dumps({"object": "list", "data": listed})))
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
         self.server.connections.append(self.connection)
-        unknown = request.keys() - FIELDS
+        unknown = request.keys() - FIELDS if self.server.strict else None
         reply = (400, f"Extra inputs: {unknown}") if unknown else self.server.script(request)
+        if reply is DROP:
+            return
         if isinstance(reply, list):
             chunks = [{"choices": [{"delta": {"content": piece}}]} for piece in reply]
-            events = [*map(json.dumps, chunks), '{"choices": []}', "[DONE]"]
+            usage = {"prompt_tokens": 100, "completion_tokens": len(reply)}
+            last = {"choices": [], "usage": usage if "stream_options" in request else None}
+            events = [*map(json.dumps, [*chunks, last]), "[DONE]"]
             self.send(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
         else:
             self.send(*(reply if isinstance(reply, tuple) else (200, json.dumps(reply))))
 
-    def send(self, status, body, kind="application/json"):
+    def send(self, status, body, kind="application/json", headers=()):
         self.send_response(status)
+        for name, value in headers:
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.end_headers()
         self.wfile.write(body.encode())

@@ -35,6 +35,7 @@ def test_rviz_shows_the_overlay_and_the_marker():
         "rviz_default_plugins/Image": "guardian/overlay",
         "rviz_default_plugins/MarkerArray": "guardian/markers",
     }
+    assert {"Class": "rviz_default_plugins/MoveCamera"} in config["Visualization Manager"]["Tools"]
 
 
 def test_ros2_launch_fails_with_the_cause():

@@ -1,7 +1,7 @@
 """One evaluation: ask the judge and its controls about each episode, then write the results."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from guardian_ros.core.question import Question
@@ -16,6 +16,7 @@ from guardian_ros.evaluate.report import write_report
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.success_rate import SuccessCounts
+from guardian_ros.evaluate.tables import TOKEN_COUNTS
 from guardian_ros.evaluate.verdicts import VERSION, replacing, verdict_row, writing_verdicts
 
 _START_TWICE = "start_twice"
@@ -34,6 +35,7 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
 
     scores, successes, gallery = Scores(), SuccessCounts(), Gallery(corpus.labels)
     borrowed = {name: Scores() for name in TITLES}
+    tokens_before = asker.tokens_used()
     out.mkdir(parents=True, exist_ok=True)
     with writing_verdicts(out) as write:
         for episode, question, answer, controls in asker.each(ask, _with_controls(corpus)):
@@ -48,12 +50,14 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
     figures = {
         "version": VERSION,
         "judge": asker.judge.name,
+        "model": asker.judge.runtime.model if asker.judge.runtime else None,
         **scores.figures(),
         **successes.figures(),
         "controls": {name: part.against_control() for name, part in borrowed.items()},
         **corpus.skipped(),
         "faults": dict(asker.faults),
         "judge_calls": asker.calls,
+        "tokens": _tokens_since(tokens_before, asker),
         "concurrency": asker.workers,
     }
     figures["beats_control"] = findings.beats_control(figures)
@@ -63,6 +67,14 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
         json.dump(figures, file, indent=2, allow_nan=False)
     write_report(out / "report.html", figures, gallery)
     return figures
+
+
+def _tokens_since(before: Mapping[str, int], asker: Asker) -> dict[str, int] | None:
+    """What this run cost on a server, controls included. Cached answers cost nothing."""
+    if not (asker.judge.runtime and asker.judge.runtime.remote):
+        return None
+    now = asker.tokens_used()
+    return {name: now.get(name, 0) - before.get(name, 0) for name in TOKEN_COUNTS}
 
 
 def _with_controls(corpus: Corpus) -> Iterator[Asked]:

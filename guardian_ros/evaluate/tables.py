@@ -2,9 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Final
 
 from guardian_ros.evaluate.controls import TITLES
 from guardian_ros.evaluate.statistics import Figures
+
+TOKEN_COUNTS: Final = {
+    "requests": "Requests",
+    "counted_requests": "With counts",
+    "input": "Input",
+    "cached": "Of it cached",
+    "output": "Output",
+    "thinking": "Of it thinking",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,9 @@ def evaluation_tables(figures: Figures) -> list[Table]:
         ]
         header = ("True category", "Failures", "Caught", "Caught and named")
         tables.append(Table("Recall by category", header, rows))
+    if tokens := figures.get("tokens"):
+        counts = [f"{tokens[name]:,}" for name in TOKEN_COUNTS]
+        tables.append(Table("Tokens used on the server", [*TOKEN_COUNTS.values()], [counts]))
     return tables
 
 

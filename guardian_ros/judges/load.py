@@ -15,6 +15,7 @@ from guardian_ros.judges.unchanged import UnchangedJudge
 from guardian_ros.judges.vlm.authors_prompt import authors_prompt
 from guardian_ros.judges.vlm.judge import SecondOpinion, VlmJudge
 from guardian_ros.judges.vlm.prompt import PENDING, Prompt, jinja_prompt
+from guardian_ros.judges.vlm.references import References
 from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.judges.wrappers.cascade import Cascade
 from guardian_ros.judges.wrappers.crop import CropJudge
@@ -46,8 +47,8 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
         judge.caveat = f"This judge did not pass its test. {' '.join(taught.objections)}"
         judge.warnings += (judge.caveat,)
     if taught.method in ("goal", "head", "signals"):  # The others are the general model itself.
-        wanted = _model_is_chosen(settings) or not _is_at_chance(settings)
-        judge = Cascade(judge, _general(settings, runtime) if wanted else None)
+        # Not `auto`: on a GPU that would fetch many gigabytes before the taught judge could start.
+        judge = Cascade(judge, _general(settings, runtime) if _model_is_chosen(settings) else None)
     return PlanRules(judge, taught.goals())
 
 
@@ -91,16 +92,25 @@ def load_vlm(
         for kind, name in names.items()
         if name.lower() != "auto"
     }
+    references = _references(settings)
     runtime = runtime or load_runtime(settings)
     model = runtime.model.lower()
     guardian = "guardian" in model
     auto = "default" if not guardian else "guardian-thinking" if "think" in model else "guardian"
+    chosen = {kind: prompts.get(kind) or jinja_prompt(auto, kind) for kind in Kind}
+    if references and "goal" not in chosen[Kind.SUBTASK].source:
+        runtime.close()
+        raise InputError(
+            "reference_from is set, but the prompt has no place for a reference. Use prompt "
+            "default, or a template with {{ view.goal }}."
+        )
     judge: Judge = VlmJudge(
         runtime,
-        {kind: prompts.get(kind) or jinja_prompt(auto, kind) for kind in Kind},
+        chosen,
         explain=settings.explain,
         own_words=uses_own_words(settings, runtime),
         second_opinion=second_opinion,
+        references=references,
     )
     if guardian and Kind.SUBTASK not in prompts:
         judge.warnings += (_OUR_WORDING,)
@@ -126,6 +136,15 @@ def noted(judge: Judge, text: str) -> Judge:
     outer = copy.copy(judge)
     outer.inner, outer.fingerprint = inner, f"{judge.fingerprint}+{inner.fingerprint}"
     return outer
+
+
+def _references(settings: Settings) -> References | None:
+    if not settings.reference_from:
+        return None
+    try:
+        return References(Manifest.named(settings.reference_from))
+    except ImportError as error:
+        raise missing_extra(error, "cpu") from error
 
 
 def _model_is_chosen(settings: Settings) -> bool:

@@ -54,7 +54,8 @@ class Spinner:
         self.stop()
         if not self._thread.is_alive() and self._executor.get_nodes():
             self.node.destroy_node()
-            self._executor.shutdown()
+            # Humble's would wait without end for a suspended callback, which nothing now resumes.
+            self._executor.shutdown(timeout_sec=0)
 
     def _spin(self) -> None:
         context = self.node.context

@@ -10,7 +10,7 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
 
 ALTERNATIVES: Final = 20
-"""How many of the likeliest tokens come with each generated one. Every server allows 20."""
+"""How many of the likeliest tokens come with each generated one. Most servers allow 20."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,13 @@ class Token:
         alternatives: The probability of the likeliest tokens at this place, by their text. Empty
             when the runtime gives none.
         ends: Whether the model ended its reply here. A reply with no such token was cut short.
+        thought: What a served model thought first. It comes with the last token.
     """
 
     text: str
     alternatives: Mapping[str, float]
     ends: bool = False
+    thought: str = ""
 
 
 class Runtime(ABC):
@@ -45,6 +47,7 @@ class Runtime(ABC):
         fingerprint: Differs whenever the replies might.
         remote: Whether a server does the work. Only then may threads share the runtime.
         checked: What was verified at start-up, in words.
+        warnings: What a user should be told once, at start-up.
         fallbacks: Why `auto` could not use each faster runtime.
         spent_s: Seconds spent so far in each stage of the work, where the runtime can tell.
     """
@@ -54,6 +57,7 @@ class Runtime(ABC):
     fingerprint: str
     remote: bool = False
     checked: str = ""
+    warnings: tuple[str, ...] = ()
     fallbacks: tuple[str, ...] = ()
     spent_s: Mapping[str, float] = MappingProxyType({})
 
@@ -72,6 +76,22 @@ class Runtime(ABC):
         Raises:
             Undecided: The model or the server failed, or `stop` was set.
         """
+
+    def allow_for_thinking(self, max_tokens: int) -> bool:
+        """Hear that a reply with this budget ran out before its answer, as thinking makes it do.
+
+        Returns:
+            Whether the next will be asked for in another way, so that asking again may help.
+        """
+        return False
+
+    def tokens_used(self) -> Mapping[str, int]:
+        """What a server has counted so far; empty for a local model.
+
+        The keys are `requests`, `counted_requests` (those whose reply had counts), `input`,
+        `cached` (a part of `input`), `output` and `thinking` (a part of `output`).
+        """
+        return {}
 
     def aside(self) -> "Runtime":
         """The same model, for work that must not push this one's prompts out of its caches."""

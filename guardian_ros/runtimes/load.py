@@ -54,18 +54,19 @@ def precision_for(settings: Settings, *, gpu: bool) -> str:
 
 def _server(settings: Settings) -> Runtime:
     from guardian_ros.runtimes.server import ServerRuntime
-    from guardian_ros.runtimes.server_probe import probe
+    from guardian_ros.runtimes.server.probe import probe
 
     runtime = ServerRuntime(settings)
     if settings.check_server:
-        images = 2 * max(1, len(settings.cameras))
+        images = (3 if settings.reference_from else 2) * max(1, len(settings.cameras))
+        _log.info("Checking %s on the %s.", runtime.model, runtime.engine)
         try:
             with deadline(_PROBE_TIMEOUT_S) as stop:
                 scored = probe(runtime, images, runtime.owner, stop)
         except BaseException:
             runtime.close()
             raise
-        runtime.checked = f"The server saw {images} images in order."
+        runtime.checked = f"The server saw {images} images in order. {runtime.dialect}".strip()
         if not scored:
             _log.warning("The server gives no logprobs, so verdicts will have no probability.")
     return runtime

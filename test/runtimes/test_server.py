@@ -87,7 +87,7 @@ def test_an_outcome_stands_when_the_follow_ups_fail():
     assert "nothing changed" in verdict.reasoning
 
 
-@pytest.mark.parametrize("status", [400, 401, 429, 500])
+@pytest.mark.parametrize("status", [400, 401, 500])
 def test_an_error_is_unknown_with_the_servers_words_and_is_not_retried(status):
     with serving(lambda request: (status, '{"error": "KV cache is full"}')) as (server, guardian):
         verdict = guardian.verify("grasp", RED, GREEN)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.question import MAX_VIEWS
+from guardian_ros.core.settings.server_fields import checked_fields, with_fields_gathered
 from guardian_ros.core.settings.spec import check_all, setting, specs
 from guardian_ros.core.timeline.signal import MAX_SIGNALS
 from guardian_ros.core.verdict import CATEGORIES
@@ -123,6 +124,9 @@ class Settings:
     threads: int = setting(0, "CPU threads for the model; 0 is one a core.", bounds=(0, 256))
     cache_dir: str = setting("", "Where exports and engines go; empty is ~/.cache/guardian_ros.")
     server_url: str = setting("", "An OpenAI-style base URL, ending in /v1.")
+    server_fields: str = setting(
+        "", "A JSON object of fields to add to each request. A null leaves one of ours out."
+    )
     check_server: bool = setting(True, "Check at start-up that the server sees images in order.")
     server_wait_s: float = setting(
         0.0, "How long start-up waits for the server to come up.", bounds=(0, 3600)
@@ -132,6 +136,9 @@ class Settings:
         "auto, default, guardian, guardian-thinking, a Jinja file, or a Guardian .jsonl data file.",
     )
     plan_prompt: str = setting("auto", "The same, for plans.")
+    reference_from: str = setting(
+        "", "A judge taught from demonstrations. The model is shown how one of them ended."
+    )
     explain: str = setting(
         "on_failure", "When to give reasoning.", choices=("always", "on_failure", "never")
     )
@@ -202,6 +209,7 @@ class Settings:
     taxonomy: str = setting("", "A YAML file that adds to the failure types of a diagnosis.")
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "server_fields", checked_fields(self.server_fields))
         check_all(self)
         for listing, (_, most) in SOURCES.items():
             names = [source.name for source in getattr(self, listing)]
@@ -213,6 +221,7 @@ class Settings:
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> Settings:
         """Read flat, ROS-style names, such as `timeout_s` and `camera.wrist.topic`."""
+        parameters = with_fields_gathered(parameters)
         names = {listing: _names(listing, parameters.get(listing, ())) for listing in SOURCES}
         blocks = {
             (listing, name): {f"{block.kind}.{name}.{key}": key for key in specs(block)}

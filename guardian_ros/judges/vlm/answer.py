@@ -49,6 +49,8 @@ def read_answer(tokens: Sequence[Token]) -> Answer:
     Raises:
         Undecided: There is no answer, or more than one.
     """
+    if apart := "".join(token.thought for token in tokens):
+        tokens = [Token(f"<think>{apart}</think>", {}), *tokens]
     text = "".join(token.text for token in tokens)
     ended = any(token.ends for token in tokens)
     thought = _THOUGHT.match(text)
@@ -87,6 +89,11 @@ def is_settled(tokens: Sequence[Token]) -> bool:
     """Whether they begin with an answer and finish its sentence. "Yes" may go on as "Yes/no"."""
     text = "".join(token.text for token in tokens)
     return bool(_LEADING.match(text) and _SENTENCE_END.search(text))
+
+
+def after_thought(text: str) -> str:
+    """A reply without the thinking that it begins with; empty if that never ends."""
+    return _THOUGHT.sub("", text, count=1).partition("<think>")[0]
 
 
 def tidy(reasoning: str) -> str:

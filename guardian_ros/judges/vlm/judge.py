@@ -14,6 +14,7 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.categories import MEANINGS, categories_of, category_named
 from guardian_ros.judges.vlm.answer import (
     Answer,
+    after_thought,
     is_settled,
     letter_of,
     read_answer,
@@ -22,6 +23,7 @@ from guardian_ros.judges.vlm.answer import (
 )
 from guardian_ros.judges.vlm.evidence import with_evidence
 from guardian_ros.judges.vlm.prompt import PENDING, WORD_TOKENS, Prompt
+from guardian_ros.judges.vlm.references import Ending, References
 from guardian_ros.runtimes.base import Runtime, Token, Turn, images_of
 
 SecondOpinion = Callable[[Sequence[Turn], Answer, Stop], Answer]
@@ -38,6 +40,7 @@ class VlmJudge(Judge):
         explain: `always`, `on_failure` or `never`.
         own_words: Whether the model gives the reasoning. If not, it is measured evidence.
         second_opinion: Has the last word on a subtask's answer, given the chat that led to it.
+        references: The demonstrations whose ends the model is shown.
     """
 
     runtime: Runtime
@@ -51,16 +54,20 @@ class VlmJudge(Judge):
         explain: str = "on_failure",
         own_words: bool = True,
         second_opinion: SecondOpinion | None = None,
+        references: References | None = None,
     ) -> None:
         self.runtime = runtime
         self._prompts = prompts
         self._explain = explain
         self._own_words = own_words
         self._second_opinion = second_opinion
+        self._references = references
         self._note = ""
         self.name = f"{runtime.model} on {runtime.engine}"
         self.remote = runtime.remote
+        self.warnings = runtime.warnings
         sources = [prompt.source for prompt in prompts.values()]
+        sources += [references.digest] if references else []
         self.fingerprint = _digest(runtime.fingerprint, sources, explain, own_words)
 
     def noting(self, note: str) -> "VlmJudge":
@@ -70,7 +77,7 @@ class VlmJudge(Judge):
         return other
 
     def prepare(self, question: Question, stop: Stop) -> None:
-        chat, _ = self._chat(question)
+        chat, _ = self.chat(question, self._reference(question))
         pending = [image is PENDING for image in images_of(chat)]
         self.runtime.prefill(chat, [*pending, True].index(True), stop)
 
@@ -78,7 +85,8 @@ class VlmJudge(Judge):
         ends = [view.end is not None for view in question.views]
         if question.kind is Kind.SUBTASK and not (ends and all(ends)):
             raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame a view.")
-        chat, max_tokens = self._chat(question)
+        reference = self._reference(question)
+        chat, max_tokens = self.chat(question, reference)
         answer = self._answer(chat, max_tokens, stop)
         if self._second_opinion and question.kind is Kind.SUBTASK:
             answer = self._second_opinion(chat, answer, stop)
@@ -87,6 +95,7 @@ class VlmJudge(Judge):
             p_success=answer.p_success,
             category=answer.category,
             judge=self.name,
+            details={"reference": reference.demonstration} if reference else {},
         )
         explain = self._explain == "always" or (
             self._explain == "on_failure" and not answer.success
@@ -115,11 +124,16 @@ class VlmJudge(Judge):
     def close(self) -> None:
         self.runtime.close()
 
-    def _chat(self, question: Question) -> tuple[list[Turn], int]:
+    def chat(self, question: Question, reference: Ending | None = None) -> tuple[list[Turn], int]:
+        """What the model is asked first, and the reply's budget."""
+        goals = reference.frames if reference else {}
         try:
-            return self._prompts[question.kind].chat(question, self._note)
+            return self._prompts[question.kind].chat(question, self._note, goals)
         except InputError as error:
             raise Undecided(Fault.BAD_REQUEST, str(error)) from error
+
+    def _reference(self, question: Question) -> Ending | None:
+        return self._references.nearest(question) if self._references else None
 
     def _answer(self, chat: list[Turn], max_tokens: int, stop: Stop) -> Answer:
         # A server's tokens have all arrived already, so reading them to the end costs nothing.
@@ -129,7 +143,13 @@ class VlmJudge(Judge):
             tokens.append(token)
             if early and is_settled(tokens):
                 break
-        return read_answer(tokens)
+        try:
+            return read_answer(tokens)
+        except Undecided:
+            # Thinking that begins with no tag looks like any other text that was cut off.
+            if any(t.ends for t in tokens) or not self.runtime.allow_for_thinking(max_tokens):
+                raise
+        return self._answer(chat, max_tokens, stop)
 
     def _category(self, chat: list[Turn], kind: Kind, stop: Stop) -> str:
         choices = dict(zip(_LETTERS, categories_of(kind), strict=True))
@@ -143,6 +163,7 @@ class VlmJudge(Judge):
                 if not self.remote and word_of(before) in choices:
                     break
         stop.check()
+        text = after_thought(text)
         letter = letter_of(text, _LETTERS)
         named = choices[letter] if letter else category_named(text)
         return named if named in choices.values() else OTHER
@@ -154,7 +175,7 @@ class VlmJudge(Judge):
         with contextlib.suppress(Undecided):
             for token in self.runtime.generate(ask, _REASONING_TOKENS, stop, stream=True):
                 text += token.text
-                yield tidy(text)
+                yield tidy(after_thought(text))
         stop.check()
 
 

@@ -51,17 +51,22 @@ class Prompt:
 
     Attributes:
         render: Takes `task`, `subtask`, `plan`, `categories`, and `views`, each with a `name` and
-            the marks `start` and `end`, which stand for its images.
+            the marks `start`, `end` and `goal`, which stand for its images. `goal` is a
+            demonstration's end, and is empty without one.
         source: The template's text, which identifies it.
     """
 
     render: Callable[[Mapping[str, Any]], Rendered]
     source: str
 
-    def chat(self, question: Question, note: str = "") -> tuple[list[Turn], int]:
+    def chat(
+        self, question: Question, note: str = "", goals: Mapping[str, Pixels] | None = None
+    ) -> tuple[list[Turn], int]:
         """The chat, with `note` on a line after the images, and the reply's budget in tokens."""
-        views = question.views
+        views, goals = question.views, goals or {}
         images = [v.start for v in views] + [PENDING if v.end is None else v.end for v in views]
+        goal_marks = {name: f"\0{n}\0" for n, name in enumerate(goals, len(images))}
+        images += goals.values()
         rendered = self.render(
             {
                 "task": as_text(question.task),
@@ -69,7 +74,12 @@ class Prompt:
                 "plan": [as_text(step) for step in question.plan],
                 "categories": [NAMES[category] for category in categories_of(question.kind)],
                 "views": [
-                    {"name": as_text(v.name), "start": f"\0{n}\0", "end": f"\0{n + len(views)}\0"}
+                    {
+                        "name": as_text(v.name),
+                        "start": f"\0{n}\0",
+                        "end": f"\0{n + len(views)}\0",
+                        "goal": goal_marks.get(v.name, ""),
+                    }
                     for n, v in enumerate(views)
                 ],
             }

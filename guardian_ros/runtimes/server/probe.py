@@ -7,7 +7,9 @@ import numpy as np
 from guardian_ros.core.errors import SetupError, Undecided
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
-from guardian_ros.runtimes.base import Runtime, Turn
+from guardian_ros.runtimes.base import Runtime, Token, Turn
+from guardian_ros.runtimes.server.dialect import THINKING_TOKENS
+from guardian_ros.runtimes.server.failure import Refusal, ServerFailure
 
 _COLOURS = {
     "red": (220, 20, 20),
@@ -16,13 +18,14 @@ _COLOURS = {
     "yellow": (245, 225, 20),
 }
 _SIDE = 256
-_MAX_TOKENS = 512  # Room for a model that thinks first.
+_MAX_TOKENS = 512
+_OLLAMA_IMAGE_TOKENS = 1024  # The least that it gives a Qwen-VL image.
 
 _CURES = {
     "vllm": "Start vLLM with --limit-mm-per-prompt '{{\"image\": {n}}}' --interleave-mm-strings.",
     "llamacpp": "Start llama-server with the model's --mmproj file and a context for {n} images.",
     "tensorrt-edgellm": "Build the engine with an input length that holds {n} images.",
-    "library": "Raise OLLAMA_CONTEXT_LENGTH: Ollama drops the first images when {n} do not fit.",
+    "library": "Set OLLAMA_CONTEXT_LENGTH to {context}: Ollama drops images that do not fit.",
 }
 _ANY_CURE = "Check that it serves a vision model, and allows {n} images in one prompt."
 
@@ -41,19 +44,39 @@ def probe(runtime: Runtime, images: int, owner: str, stop: Stop) -> bool:
     for n, colour in enumerate(shown, 1):
         parts += [f"\nImage {n}:", np.full((_SIDE, _SIDE, 3), _COLOURS[colour], np.uint8)]
     parts.append(f"\nName the colour of each of the {images} images, in order, one word for each.")
-    cure = _CURES.get(owner, _ANY_CURE).format(n=images)
+    cure = _CURES.get(owner, _ANY_CURE).format(
+        n=images, context=images * _OLLAMA_IMAGE_TOKENS + 2 * THINKING_TOKENS
+    )
     try:
-        tokens = list(runtime.generate([Turn("user", tuple(parts))], _MAX_TOKENS, stop))
+        while True:
+            tokens = list(runtime.generate([Turn("user", tuple(parts))], _MAX_TOKENS, stop))
+            if tokens[-1].ends or _named(tokens)[:images] == shown:
+                break
+            if not runtime.allow_for_thinking(_MAX_TOKENS):
+                break
     except Undecided as error:
+        if isinstance(error, ServerFailure) and error.cure:
+            raise SetupError(str(error)) from error
+        if isinstance(error, Refusal) and error.busy:
+            raise SetupError(
+                f"{error} It is busy, or the key is over its rate limit or quota. Start again "
+                "later, raise the limit, or raise timeout_s to wait longer."
+            ) from error
         raise SetupError(
             f"The server failed a test with {images} images. {error} {cure}"
         ) from error
-    reply = "".join(token.text for token in tokens).rpartition("</think>")[2]
-    named = re.findall(rf"\b({'|'.join(_COLOURS)})\b", reply.lower())
-    if named[:images] != shown:
+    if _named(tokens)[:images] != shown:
         raise SetupError(
             f"The server may not see every image in order: shown {', '.join(shown)}, it said "
-            f"{reply.strip()[:200]!r}. {cure} A small or fine-tuned model may be unable to list "
+            f"{_said(tokens)[:200]!r}. {cure} A small or fine-tuned model may be unable to list "
             "colours; then set check_server to false."
         )
     return any(token.alternatives for token in tokens)
+
+
+def _said(tokens: list[Token]) -> str:
+    return "".join(token.text for token in tokens).strip()
+
+
+def _named(tokens: list[Token]) -> list[str]:
+    return re.findall(rf"\b({'|'.join(_COLOURS)})\b", _said(tokens).lower())
