@@ -15,9 +15,15 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import deadline
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
-from guardian_ros.runtimes.gpu import find_gpu
+from guardian_ros.runtimes.auto import CANDIDATES, SPARE, room_for_a_model
+from guardian_ros.runtimes.budget import BUILD
+from guardian_ros.runtimes.gpu import Gpu, find_gpu
 
 _PACKAGES = ("numpy", "onnxruntime", "onnxruntime-gpu", "torch", "transformers", "openai")
+_CLASHES = {
+    ("onnxruntime", "onnxruntime-gpu"): "install only onnxruntime-gpu again",
+    ("nvidia-cudnn-cu12", "nvidia-cudnn-cu13"): "install the 'gpu' extra again",
+}
 _LAST_STRONGLY_TYPED = (1, 26)
 _PATIENCE_S = 300.0
 
@@ -37,13 +43,10 @@ def check_machine(version: str) -> Iterator[Finding]:
     versions += [f"{name} {found[name]}" for name in _PACKAGES if name in found]
     versions += [f"ROS {distro}"] if (distro := os.environ.get("ROS_DISTRO")) else []
     yield Finding("versions", "ok", ", ".join(versions))
-    if "onnxruntime" in found and "onnxruntime-gpu" in found:
-        yield Finding(
-            "versions",
-            "problem",
-            "onnxruntime and onnxruntime-gpu overwrite each other's files. Uninstall both, and "
-            "install only onnxruntime-gpu again.",
-        )
+    for pair, cure in _CLASHES.items():
+        if found.keys() >= set(pair):
+            clash = f"{' and '.join(pair)} overwrite each other's files."
+            yield Finding("versions", "problem", f"{clash} Uninstall both, and {cure}.")
     gpu = find_gpu()
     if gpu is None:
         yield Finding("gpu", "note", "The CUDA driver found no GPU.")
@@ -55,6 +58,7 @@ def check_machine(version: str) -> Iterator[Finding]:
     )
     if ort_version := found.get("onnxruntime-gpu"):
         yield _tensorrt(ort_version)
+    yield from _budgets(gpu)
 
 
 def check_model(settings: Settings) -> Iterator[Finding]:
@@ -77,8 +81,19 @@ def check_model(settings: Settings) -> Iterator[Finding]:
         judge.close()
 
 
+def _budgets(gpu: Gpu) -> Iterator[Finding]:
+    room = room_for_a_model(gpu)
+    yield Finding("memory", "ok", f"A model may have {room}.")
+    stages = {"cuda": "To run on CUDA", BUILD: "To build engines", "tensorrt": "To load them"}
+    for model, weights in CANDIDATES.items():
+        needs = {words: weights.need(stage, gpu, SPARE) for stage, words in stages.items()}
+        lines = [f"{w}, {n}{'' if room.holds(n) else ': too much'}." for w, n in needs.items()]
+        fits = all(map(room.holds, needs.values()))
+        yield Finding(f"memory for {model}", "ok" if fits else "note", " ".join(lines))
+
+
 def _tensorrt(ort_version: str) -> Finding:
-    from guardian_ros.runtimes.tensorrt import library_version
+    from guardian_ros.runtimes.tensorrt.builder import library_version
 
     try:
         version = library_version()
@@ -114,5 +129,5 @@ def _latency(judge: Judge, settings: Settings) -> Finding:
         cure = "Raise timeout_s, or use fewer cameras or a smaller model."
         return Finding("latency", "problem", f"{took} That is over half of timeout_s. {cure}")
     if judgement.p_success is None:
-        return Finding("latency", "note", f"{took} There is no probability: enable logprobs.")
+        return Finding("latency", "note", f"{took} The server gives no probabilities.")
     return Finding("latency", "ok", took)

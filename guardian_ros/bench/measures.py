@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from guardian_ros.bench.peer import Peer
 from guardian_ros.bench.scenes import NAMES, Scenes
 from guardian_ros.bench.stall import measure_stall
 from guardian_ros.core.errors import SetupError
@@ -20,10 +21,10 @@ from guardian_ros.core.verdict import Fault, Judgement, Outcome
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.load import load_judge, load_taught
 from guardian_ros.judges.manifest import Manifest
+from guardian_ros.runtimes.cpu import cpu_has
 from guardian_ros.runtimes.load import load_runtime
 
 VIEWS = 3
-BASELINE_PRECISION = "bf16"
 
 _log = logging.getLogger(__name__)
 
@@ -54,10 +55,10 @@ class Bench:
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
         return {"stall_by_views_s": stalls, "peak_memory_mb": round(peak_mb)}
 
-    def stall(self) -> dict[str, Any]:
-        """Ours, ours judged ahead, and the baseline by turns, so that all meet the same load."""
-        baseline = self._transformers(BASELINE_PRECISION)
-        first_judgement(baseline, self._scenes.question(1))
+    def stall(self, peer_url: str | None = None) -> dict[str, Any]:
+        """Ours, ours judged ahead, the baseline and any peer by turns, so all meet one load."""
+        peer = Peer(peer_url, self._settings, self.judge.runtime) if peer_url else None
+        baseline = self._fastest_transformers()
         ours, ahead, theirs, stages = [], [], [], []
         for n in range(self._rounds):
             _log.info("Stall against transformers, round %d of %d", n + 1, self._rounds)
@@ -71,6 +72,8 @@ class Bench:
             began = time.perf_counter()
             first_judgement(baseline, question)
             theirs.append(time.perf_counter() - began)
+            if peer:
+                peer.measure(question)
         baseline.close()
         result: dict[str, Any] = {"baseline": baseline.name, "rounds": self._rounds}
         result["views"] = self._views
@@ -79,6 +82,8 @@ class Bench:
             result[f"{name}_p95_s"] = round(float(np.percentile(seconds, 95)), 4)
         for round_s, spent in zip(ours, stages, strict=True):
             spent["other"] = round_s - sum(spent.values())
+        if peer:
+            result["peer"] = peer.finish(result["stall_s"])
         return result | {
             "speedup": round(result["baseline_s"] / result["stall_s"], 2),
             "ahead_speedup": round(result["baseline_s"] / result["ahead_stall_s"], 2),
@@ -108,6 +113,23 @@ class Bench:
     def _stall(self, views: int, **how: Any) -> float:
         return measure_stall(self._settings, self.judge, views, self._scenes, **how)
 
+    def _fastest_transformers(self) -> Judge:
+        """In the quickest precision that the hardware has, by a trial of each. It is warm."""
+        timed = {}
+        for precision in (precisions := native_precisions()):
+            _log.info("Trying transformers in %s", precision)
+            judge = self._transformers(precision)
+            for _ in range(min(2, len(precisions))):  # The first warms up.
+                began = time.perf_counter()
+                first_judgement(judge, self._scenes.question(1))
+                timed[precision] = time.perf_counter() - began
+            if precision == precisions[-1] == min(timed, key=timed.__getitem__):
+                return judge
+            judge.close()  # A large model does not fit twice.
+        judge = self._transformers(min(timed, key=timed.__getitem__))
+        first_judgement(judge, self._scenes.question(1))
+        return judge
+
     def _transformers(self, precision: str) -> Judge:
         return load_judge(
             replace(
@@ -123,6 +145,15 @@ class _Deciding(Wrapper):
         for found in super().judge(question, stop):
             strange = found.fault == Fault.UNFAMILIAR
             yield replace(found, outcome=Outcome.PASS, fault="") if strange else found
+
+
+def native_precisions() -> tuple[str, ...]:
+    """The formats that PyTorch need not emulate here, the likeliest to be quickest last."""
+    from guardian_ros.runtimes.torch_runtime import has_cuda
+
+    if has_cuda():
+        return ("bf16", "fp16")
+    return ("fp32", "bf16") if cpu_has("bf16") else ("fp32",)
 
 
 def first_judgement(judge: Judge, question: Question, stop: Stop | None = None) -> Judgement:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from guardian_ros.bench.measures import Bench
-from guardian_ros.cli.options import add_settings, parameters_from, whole_number
+from guardian_ros.cli.options import MODEL, add_settings, parameters_from, whole_number
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, suggest
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         type=Path,
-        metavar="FOLDER",
+        metavar="PATH",
         help="Episodes to measure the shift on, in place of drawn scenes.",
     )
     add("--only", metavar="A,B", help=f"Some of {', '.join(PARTS)}. With --judge, only stall.")
@@ -40,7 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="The checkpoint for transformers, when the model is an export or is served.",
     )
-    add_settings(parser)
+    add(
+        "--peer",
+        metavar="URL",
+        help="A server with the same model, such as llama.cpp's, to take turns with in the stall.",
+    )
+    add_settings(parser, MODEL | {"judge", "prompt", "explain"})
 
 
 def run(args: argparse.Namespace) -> int:
@@ -54,6 +59,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(
             "The baseline needs the 'torch' extra. Install it, or add --only views,node."
         )
+    if args.peer and "stall" not in parts:
+        raise InputError("--peer is timed in the part 'stall'. Add that to --only.")
     questions = _questions(args, settings) if args.paths else None
 
     bench = Bench(settings, args.baseline_model or settings.model, args.rounds)
@@ -61,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     if "views" in parts:
         result |= bench.views()
     if "stall" in parts:
-        result |= bench.stall()
+        result |= bench.stall(args.peer)
     if "shift" in parts:
         result |= bench.shift(questions, args.samples)
     bench.judge.close()
@@ -103,6 +110,9 @@ def _lines(r: dict[str, Any]) -> Iterator[str]:
             ("ours, scene still for one verdict's time", "ahead_stall", r["ahead_speedup"]),
         ):
             yield f"  {label:<44}{r[f'{key}_s']:6.2f} s{r[f'{key}_p95_s']:6.2f} s{speedup:8.1f}x"
+        if peer := r.get("peer"):
+            yield f"  {'the peer, start frames cached':<44}{peer['s']:6.2f} s{peer['p95_s']:6.2f} s"
+            yield f"Ours is {peer['speedup']:.1f} times as fast as {peer['name']}. {peer['work']}"
         yield "Stages: " + ", ".join(f"{name} {s:.3f} s" for name, s in r["stages_s"].items())
     if "stall_by_views_s" in r:
         yield "By views: " + ", ".join(f"{n}: {s:.2f} s" for n, s in r["stall_by_views_s"].items())

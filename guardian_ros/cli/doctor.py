@@ -4,10 +4,12 @@ import argparse
 import dataclasses
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
 from guardian_ros import __version__
 from guardian_ros.bench.checkup import Finding, check_machine, check_model
-from guardian_ros.cli.options import add_settings, settings_from, whole_number
+from guardian_ros.bench.gpu_report import write_gpu_report
+from guardian_ros.cli.options import MODEL, add_settings, settings_from, whole_number
 from guardian_ros.cli.output import DONE, FAILED, print_json
 from guardian_ros.core.settings import Settings
 
@@ -19,18 +21,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=3,
         help="How long to listen to the cameras and signals of --config (default 3).",
     )
-    add_settings(parser, node=True)
+    parser.add_argument(
+        "--gpu-report",
+        nargs="?",
+        const=Path("guardian-gpu-report.json"),
+        type=Path,
+        metavar="FILE",
+        help="Run every GPU check on a small model, in place of the usual checks, and write a "
+        "file for a bug report (default %(const)s).",
+    )
+    add_settings(parser, MODEL | {"judge", "allow_guess", "max_frame_age_s"}, node=True)
 
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     findings = []
-    for finding in itertools.chain(
+    checks: Iterator[Finding] = itertools.chain(
         check_machine(__version__),
         _cameras(settings, args.seconds),
         _signals(settings, args.seconds),
         check_model(settings),
-    ):
+    )
+    if args.gpu_report:
+        checks = write_gpu_report(args.gpu_report.expanduser(), settings, __version__)
+    for finding in checks:
         findings.append(finding)
         if not args.json:
             print(f"{finding.status:<8} {finding.topic}: {finding.message}", flush=True)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from guardian_ros.cli.options import add_settings, settings_from
+from guardian_ros.cli.options import EXPORT, add_settings, settings_from
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, missing_extra
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, metavar="FOLDER", help="A folder to copy to a robot, not the cache."
     )
     parser.add_argument("--force", action="store_true", help="Replace an export that is there.")
-    add_settings(parser)
+    add_settings(parser, EXPORT)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 from guardian_ros.core.errors import InputError, missing_extra
@@ -10,7 +11,7 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Kind
 from guardian_ros.judges.base import Judge, Wrapper
-from guardian_ros.judges.manifest import LOADERS, Manifest, OnTaughtViews
+from guardian_ros.judges.manifest import CELL, LOADERS, Manifest, OnTaughtViews
 from guardian_ros.judges.unchanged import UnchangedJudge
 from guardian_ros.judges.vlm.authors_prompt import authors_prompt
 from guardian_ros.judges.vlm.judge import SecondOpinion, VlmJudge
@@ -42,7 +43,10 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
         return PlanRules(_general(settings, runtime) or UnchangedJudge())
     taught = Manifest.named(settings.judge)
     taught.check_inputs(settings)
-    judge: Judge = Calibrated(load_taught(taught, settings), taught.calibration)
+    # The demo's judge is quick on any CPU, and there it starts sooner than CUDA does.
+    demo = settings.judge.strip().lower() == CELL and settings.runtime == "auto"
+    own = replace(settings, runtime="cpu") if demo else settings
+    judge: Judge = Calibrated(load_taught(taught, own), taught.calibration)
     if taught.objections:
         judge.caveat = f"This judge did not pass its test. {' '.join(taught.objections)}"
         judge.warnings += (judge.caveat,)
@@ -156,7 +160,7 @@ def _is_at_chance(settings: Settings) -> bool:
     if _model_is_chosen(settings):
         return not settings.server_url and _is_small(Path(settings.model).name)
     on_cpu = settings.runtime == "cpu" or settings.precision == "int8"
-    return on_cpu or _is_small(choose_model(find_gpu()).model)
+    return on_cpu or _is_small(choose_model(find_gpu(), settings.runtime).model)
 
 
 def _is_small(model: str) -> bool:

@@ -77,6 +77,10 @@ class Runtime(ABC):
             Undecided: The model or the server failed, or `stop` was set.
         """
 
+    def count_tokens(self, chat: Sequence[Turn], images: int) -> tuple[int, int] | None:
+        """The tokens in `chat`, and how many of them `prefill` reads. None if it cannot tell."""
+        return None
+
     def allow_for_thinking(self, max_tokens: int) -> bool:
         """Hear that a reply with this budget ran out before its answer, as thinking makes it do.
 

@@ -2,22 +2,23 @@
 
 import hashlib
 import logging
+import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import onnxruntime as ort
+import onnx
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
-from guardian_ros.runtimes import tensorrt
 from guardian_ros.runtimes.gpu import find_gpu
-from guardian_ros.runtimes.locks import locked
+from guardian_ros.runtimes.old_cuda import for_old_cuda, lacks_a_kernel
 from guardian_ros.runtimes.onnx_runtime import check_device
 from guardian_ros.runtimes.parity import MIN_COSINE, ParityError
-from guardian_ros.runtimes.session import PROVIDERS, Session
+from guardian_ros.runtimes.session import CUDA, PROVIDERS, Session
+from guardian_ros.runtimes.tensorrt.cache import EngineCache
 
 T = TypeVar("T")
 
@@ -28,22 +29,19 @@ def on_best_device(settings: Settings, load: Callable[[str], T]) -> tuple[T, str
     """`load(device)`, and words for a name if a faster device failed. A named one must work.
 
     The runtimes `torch` and `server` are for the vision-language model, and here mean `auto`.
+    That takes CUDA but never TensorRT, whose build would hold up the first start by minutes.
     """
     if settings.runtime in PROVIDERS:
         check_device(settings.runtime, "fp32")
         return load(settings.runtime), ""
-    failed = []
-    for device in ("tensorrt", "cuda") if find_gpu() else ():
-        try:
-            check_device(device, "fp32")
-            loaded = load(device)
-            break
-        except SetupError as error:
-            failed.append(device)
-            _log.warning("Runtime %s is not usable. %s", device, error)
-    else:
-        loaded = load("cpu")
-    return loaded, f" (fell back from {' and '.join(failed)})" if failed else ""
+    if not find_gpu():
+        return load("cpu"), ""
+    try:
+        check_device("cuda", "fp32")
+        return load("cuda"), ""
+    except SetupError as error:
+        _log.warning("Runtime cuda is not usable. %s", error)
+    return load("cpu"), " (fell back from cuda)"
 
 
 def open_graph(
@@ -57,7 +55,7 @@ def open_graph(
     on_cpu = Session(path, threads=threads)
     if device == "cpu":
         return on_cpu
-    session = _engine(path, cache) if device == "tensorrt" else Session(path, PROVIDERS[device])
+    session = _engine(path, cache) if device == "tensorrt" else _on_cuda(path)
     ours, reference = (
         np.concatenate([value.ravel() for value in s.run(example, Stop()).values()])
         for s in (session, on_cpu)
@@ -70,19 +68,15 @@ def open_graph(
     return session
 
 
+def _on_cuda(path: Path) -> Session:
+    if not lacks_a_kernel(onnx.load(path, load_external_data=False)):
+        return Session(path, CUDA)
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(for_old_cuda(onnx.load(path)), copy := Path(folder, path.name))
+        return Session(copy, CUDA)
+
+
 def _engine(path: Path, cache: Path) -> Session:
-    key = hashlib.sha256(repr((find_gpu(), tensorrt.library_version(), ort.__version__)).encode())
-    for file in (path, path.with_suffix(".weights")):
-        key.update(file.read_bytes())
-    folder = cache / "engines" / f"{path.stem}-{key.hexdigest()[:16]}"
-    options = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder)}
-    with locked(folder):
-        folder.mkdir(exist_ok=True)
-        if not any(folder.glob("*.engine")):
-            tensorrt.build(path, options)
-        if (engines := len(list(folder.glob("*.engine")))) != 1:
-            raise SetupError(f"TensorRT made {engines} engines of {path}, not 1. Use runtime cuda.")
-        try:
-            return Session(path, PROVIDERS["tensorrt"], options)
-        except SetupError as error:
-            raise SetupError(f"{error} To build again, delete {folder}.") from error
+    digest = hashlib.sha256(path.read_bytes() + path.with_suffix(".weights").read_bytes())
+    engines = EngineCache(cache, path.stem, digest.hexdigest(), {path: {}})
+    return engines.load(f"The {path.stem}", lambda open_graph: open_graph(path))

@@ -43,7 +43,7 @@ def source_for(settings: Settings, gpu: Gpu | None) -> Source:
     """The model that the settings mean, if it is to run on `gpu` or else on the CPU."""
     if settings.model.strip().lower() != "auto":
         return Source.named(settings.model)
-    choice = choose_model(gpu)
+    choice = choose_model(gpu, settings.runtime)
     _log.info("model auto is %s: %s.", choice.model, choice.why)
     return Source(choice.model)
 
@@ -94,4 +94,5 @@ def _local(settings: Settings, device: str) -> Runtime:
             raise InputError(f"{source.folder} is {export.precision}, not {settings.precision}.")
     else:
         export = cached_export(source, precision, cache_root(settings))
+    _log.info("Loading %s on %s.", export.model, device)
     return OnnxRuntime(export, device, cache_root(settings), settings.threads)

@@ -4,11 +4,10 @@ import copy
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
-import psutil
-
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.base import Runtime, Token, Turn
+from guardian_ros.runtimes.budget import Weights, check_memory
 from guardian_ros.runtimes.export.folder import Export
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.greedy import Logits, decode_greedily
@@ -16,7 +15,8 @@ from guardian_ros.runtimes.memory import give_back
 from guardian_ros.runtimes.onnx_model import OnnxModel
 from guardian_ros.runtimes.parity import Parity, check_parity
 from guardian_ros.runtimes.session import PROVIDERS, Session, check_available
-from guardian_ros.runtimes.tensorrt import Engines, library_version
+from guardian_ros.runtimes.tensorrt.builder import library_version
+from guardian_ros.runtimes.tensorrt.engines import Engines
 
 
 class OnnxRuntime(Runtime):
@@ -28,7 +28,6 @@ class OnnxRuntime(Runtime):
 
     def __init__(self, export: Export, device: str, cache: Path, threads: int = 0) -> None:
         check_device(device, export.precision)
-        _check_memory(export, device)
         self.model = export.model
         self.engine = f"{device} {export.precision}"
         self.fingerprint = f"{export.digest} on {device}"
@@ -36,6 +35,8 @@ class OnnxRuntime(Runtime):
         if device == "tensorrt":
             self.graphs, parity = Engines(export, cache).load()
         else:
+            weights = Weights(export.weight_bytes, export.weight_bytes)
+            check_memory(export.model, weights, device, None if device == "cpu" else find_gpu())
             self.graphs = OnnxModel(
                 export, lambda p: Session(p, PROVIDERS[device], threads=threads)
             )
@@ -48,6 +49,10 @@ class OnnxRuntime(Runtime):
 
     def prefill(self, chat: Sequence[Turn], images: int, stop: Stop) -> None:
         self.graphs.logits(self.graphs.encoder.encode(chat).before_picture(images), stop)
+
+    def count_tokens(self, chat: Sequence[Turn], images: int) -> tuple[int, int]:
+        prompt = self.graphs.encoder.encode(chat)
+        return len(prompt.ids), len(prompt.before_picture(images).ids)
 
     def generate(
         self, chat: Sequence[Turn], max_tokens: int, stop: Stop, *, stream: bool = False
@@ -90,15 +95,3 @@ def check_device(device: str, precision: str) -> None:
         raise SetupError(f"Runtime {device} needs an NVIDIA GPU, and the CUDA driver found none.")
     if device == "tensorrt":
         library_version()
-
-
-def _check_memory(export: Export, device: str) -> None:
-    gpu = None if device == "cpu" else find_gpu()
-    shared = gpu is None or gpu.integrated
-    have = gpu.memory if gpu and not shared else psutil.virtual_memory().available
-    if export.weight_bytes > have:
-        raise SetupError(
-            f"{export.model} in {export.precision} needs over {export.weight_bytes / 1e9:.1f} GB, "
-            f"and {'free memory' if shared else 'the GPU'} has {have / 1e9:.1f} GB. Choose a "
-            "smaller model, or serve an INT4 one and set server_url."
-        )

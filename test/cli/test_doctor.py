@@ -1,8 +1,11 @@
 import json
 
+import pytest
 from fake_server import FakeServer, completion, name_colours, parts_of
 
+from guardian_ros.bench import checkup, gpu_report
 from guardian_ros.cli.main import main
+from guardian_ros.runtimes.gpu import Gpu, find_gpu
 
 
 def doctor(capsys, *words):
@@ -37,3 +40,40 @@ def test_a_model_that_cannot_load_is_a_problem_with_a_cure(capsys):
     status, findings = doctor(capsys, "--model=smolvm")
     assert (status, findings["model"][0]) == (1, "problem")
     assert "Did you mean 'smolvlm'" in findings["model"][1]
+
+
+def test_memory_is_budgeted_for_the_build_and_for_running(monkeypatch):
+    monkeypatch.setattr(checkup, "find_gpu", lambda: Gpu("Orin", 30 * 2**30, True, (8, 7), 12060))
+    large, small = (f for f in checkup.check_machine("1") if f.topic.startswith("memory for"))
+    assert (large.status, small.status) == ("note", "ok")
+    assert "To build engines, 51.8 GB of memory: too much." in large.message
+
+
+@pytest.mark.skipif(find_gpu(), reason="needs a machine without a GPU")
+def test_the_gpu_report_says_why_nothing_could_run(capsys, tmp_path):
+    status, findings = doctor(capsys, f"--gpu-report={tmp_path / 'report.json'}")
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert status == 1
+    assert [(c["device"], c["ok"]) for c in report["checks"]] == [
+        ("cuda", False),
+        ("tensorrt", False),
+    ]
+    assert "CUDAExecutionProvider" in findings["cuda, provider"][1]
+    assert "onnx" in report["machine"]["packages"]
+    assert main(["doctor", f"--gpu-report={tmp_path}"]) == 2
+
+
+def test_every_check_of_the_gpu_report_runs_with_the_cpu_standing_in(
+    capsys, checkpoint, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(gpu_report, "DEVICES", ("cpu",))
+    monkeypatch.setattr(gpu_report, "find_gpu", lambda: None)
+    monkeypatch.setenv("GUARDIAN_API_KEY", "ExecutionProvider")  # A key that the checks do print.
+    model = checkpoint("smolvlm")
+    flags = [f"--model={model}", f"--cache-dir={tmp_path}", "--threads=1"]
+    status, findings = doctor(capsys, f"--gpu-report={tmp_path / 'report.json'}", *flags)
+    text = (tmp_path / "report.json").read_text()
+    assert status == 0, findings
+    assert [c["check"] for c in json.loads(text)["checks"]] == ["provider", "model", "taught judge"]
+    assert "CPU[hidden]" in text
+    assert "ExecutionProvider" not in text

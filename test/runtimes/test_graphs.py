@@ -5,6 +5,7 @@ import pytest
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.settings import Settings
+from guardian_ros.judges.load import load_judge
 from guardian_ros.runtimes import graphs
 from guardian_ros.runtimes.export.graph import Graph
 from guardian_ros.runtimes.parity import ParityError
@@ -28,14 +29,21 @@ def test_a_gpu_that_gives_other_outputs_is_refused(tmp_path, monkeypatch):
         graphs.open_graph(right, "tensorrt", example, tmp_path)
 
 
-def test_only_auto_falls_back_and_it_says_so(monkeypatch):
+def test_auto_builds_no_engine_and_alone_falls_back_saying_so(monkeypatch):
     def load(device):
-        if device == "tensorrt":
-            raise SetupError("No engine.")
+        if device == "cuda":
+            raise SetupError("No cuDNN.")
         return device
 
     monkeypatch.setattr(graphs, "find_gpu", lambda: True)
     monkeypatch.setattr(graphs, "check_device", lambda *args: None)
-    assert graphs.on_best_device(Settings(), load) == ("cuda", " (fell back from tensorrt)")
-    with pytest.raises(SetupError, match="No engine"):
-        graphs.on_best_device(Settings(runtime="tensorrt"), load)
+    assert graphs.on_best_device(Settings(), str) == ("cuda", "")
+    assert graphs.on_best_device(Settings(), load) == ("cpu", " (fell back from cuda)")
+    with pytest.raises(SetupError, match="No cuDNN"):
+        graphs.on_best_device(Settings(runtime="cuda"), load)
+
+
+def test_the_demos_judge_starts_on_a_gpu_machine_as_it_does_without_one(monkeypatch):
+    for module in ("runtimes.graphs", "judges.load"):
+        monkeypatch.setattr(f"guardian_ros.{module}.find_gpu", lambda: pytest.fail("It asked."))
+    assert load_judge(Settings(judge="cell", threads=1)).runtime is None

@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime as ort
@@ -33,7 +34,9 @@ no_gpu = pytest.mark.skipif(CUDA in ort.get_available_providers(), reason="needs
         (RTX, "Qwen3-VL-8B"),
         (replace(RTX, memory=16 * GIB), "Qwen3-VL-4B"),
         (replace(RTX, memory=8 * GIB), "SmolVLM2"),
-        (Gpu("Orin", 30 * GIB, True, (8, 7), 12060), "Qwen3-VL-8B"),
+        (Gpu("Orin", 61 * GIB, True, (8, 7), 12060), "Qwen3-VL-8B"),
+        (Gpu("Orin", 30 * GIB, True, (8, 7), 12060), "Qwen3-VL-4B"),
+        (replace(RTX, memory=int(11.6 * GIB)), "Qwen3-VL-4B"),
         (Gpu("Orin", 15 * GIB, True, (8, 7), 12060), "SmolVLM2"),
     ],
 )
@@ -41,6 +44,13 @@ def test_auto_takes_the_best_model_that_fits(gpu, model):
     choice = choose_model(gpu)
     assert model in choice.model
     assert (gpu.name if gpu else "CPU") in choice.why
+
+
+@pytest.mark.parametrize(("host_gib", "model"), [(64, "8B"), (31, "4B"), (15, "SmolVLM2")])
+def test_with_tensorrt_named_the_host_must_hold_the_build(monkeypatch, host_gib, model):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=host_gib * GIB))
+    assert model in choose_model(RTX, "tensorrt").model
+    assert "8B" in choose_model(RTX, "cuda").model
 
 
 def test_the_driver_is_read_through_its_c_interface(tmp_path):

@@ -1,8 +1,12 @@
 """The engine cache and the shape profiles. The CPU stands in for TensorRT; test_gpu.py has it."""
 
+import json
 import os
+import signal
+import subprocess
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,22 +15,23 @@ from tiny_models import FAMILIES
 
 from guardian_ros import SetupError
 from guardian_ros.core.stop import Stop
-from guardian_ros.runtimes import tensorrt
+from guardian_ros.runtimes import budget
 from guardian_ros.runtimes.base import Turn
 from guardian_ros.runtimes.gpu import Gpu
 from guardian_ros.runtimes.parity import ParityError
 from guardian_ros.runtimes.session import Session
-from guardian_ros.runtimes.tensorrt import Engines, build
+from guardian_ros.runtimes.tensorrt import builder, cache
+from guardian_ros.runtimes.tensorrt.builder import BuildError, build
+from guardian_ros.runtimes.tensorrt.engines import Engines
 
 ORIN = Gpu("Orin", 2**36, True, (8, 7), 12060)
 
 
 class Provider(Session):
-    """Writes and reads engine files as ONNX Runtime does, and holds shapes to the profile."""
+    """Loads only a precompiled engine, and holds shapes to its profile."""
 
-    def __init__(self, path, provider, options):
-        if engine_file(options).read_text() != "engine":
-            raise SetupError("TensorRT EP could not deserialize engine from cache")
+    def __init__(self, stub, provider):
+        path, options = json.loads(stub.with_name(stub.read_text()).read_text())
         super().__init__(path)
         self.bounds = [
             dict(entry.split(":") for entry in options[key].split(",")) if key in options else {}
@@ -47,28 +52,25 @@ class Provider(Session):
         return super().run(inputs, stop)
 
 
-def engine_file(options):
-    return Path(
-        options["trt_engine_cache_path"], f"{options['trt_engine_cache_prefix']}_1_0_sm87.engine"
-    )
-
-
 @pytest.fixture
 def builds(monkeypatch):
     built = []
 
     def fake_build(path, options):
         built.append(path.stem)
-        engine_file(options).write_text("engine")
+        assert options["trt_dump_ep_context_model"]
+        assert "trt_engine_cache_path" not in options  # With a context graph it must be relative.
+        stub = Path(options["trt_ep_context_file_path"])
+        stub.write_text(f"{options['trt_engine_cache_prefix']}_1_0_sm87.engine")
+        stub.with_name(stub.read_text()).write_text(json.dumps([str(path), options]))
 
     for name, value in {
-        "check_available": lambda provider: None,
         "find_gpu": lambda: ORIN,
         "library_version": lambda: 100300,
         "build": fake_build,
         "Session": Provider,
     }.items():
-        monkeypatch.setattr(tensorrt, name, value)
+        monkeypatch.setattr(cache, name, value)
     return built
 
 
@@ -88,7 +90,7 @@ def test_the_profile_covers_the_smallest_and_the_largest_request(
 
 def test_no_option_lowers_the_precision(exported, tmp_path, builds):
     export = exported("smolvlm", "fp16")
-    options = Engines(export, tmp_path).options(export.folder / "decoder.onnx")
+    options = Engines(export, tmp_path).cache.options(export.folder / "decoder.onnx")
     assert [name for name in options if name.endswith("_enable")] == [
         "trt_engine_cache_enable",
         "trt_timing_cache_enable",
@@ -101,7 +103,7 @@ def test_engines_are_built_once_and_a_cut_one_again(exported, tmp_path, builds):
     engines.load()
     engines.load()
     assert len(builds) == 2
-    os.truncate(next(engines.folder.glob("decoder*.engine")), 3)
+    os.truncate(next(engines.cache.folder.glob("decoder*.engine")), 3)
     assert engines.load()[1].cosine > 0.999
     assert len(builds) == 4
 
@@ -109,19 +111,19 @@ def test_engines_are_built_once_and_a_cut_one_again(exported, tmp_path, builds):
 def test_whatever_an_engine_depends_on_gives_another_entry(exported, tmp_path, builds, monkeypatch):
     export = exported("smolvlm", "fp16")
     others = (exported("internvl", "fp16"), exported("smolvlm", "bf16"))
-    folders = [Engines(each, tmp_path).folder for each in (export, *others)]
+    folders = [Engines(each, tmp_path).cache.folder for each in (export, *others)]
     for target, value in (
-        ("find_gpu", lambda: replace(ORIN, name="Thor")),
-        ("find_gpu", lambda: replace(ORIN, driver=13000)),
-        ("library_version", lambda: 101600),
-        ("ort.__version__", "1.0.0"),
-        ("CHUNK", 64),
+        ("cache.find_gpu", lambda: replace(ORIN, name="Thor")),
+        ("cache.find_gpu", lambda: replace(ORIN, driver=13000)),
+        ("cache.library_version", lambda: 101600),
+        ("cache.ort.__version__", "1.0.0"),
+        ("engines.CHUNK", 64),
     ):
         with monkeypatch.context() as patch:
             patch.setattr(f"guardian_ros.runtimes.tensorrt.{target}", value)
-            folders.append(Engines(export, tmp_path).folder)
+            folders.append(Engines(export, tmp_path).cache.folder)
     assert len(set(folders)) == 8
-    assert Engines(export, tmp_path).folder == folders[0]
+    assert Engines(export, tmp_path).cache.folder == folders[0]
 
 
 def test_an_engine_that_differs_is_refused_and_not_built_twice(
@@ -135,20 +137,74 @@ def test_an_engine_that_differs_is_refused_and_not_built_twice(
     engines = Engines(exported("smolvlm", "fp16"), tmp_path)
     with pytest.raises(ParityError, match="does not give its reference outputs"):
         engines.load()
-    with pytest.raises(ParityError, match="To build again, delete"):
+    with pytest.raises(SetupError, match=r"earlier build failed.*reference.*To build again"):
         engines.load()
     assert len(builds) == 2
-    assert not any(engines.folder.glob("*.engine"))
+    assert not any(engines.cache.folder.glob("*.engine"))
 
 
 def test_a_provider_that_took_no_node_is_an_error(exported, tmp_path, builds, monkeypatch):
-    monkeypatch.setattr(tensorrt, "build", lambda path, options: None)
+    monkeypatch.setattr(cache, "build", lambda path, options: None)
     with pytest.raises(SetupError, match="made 0 engines"):
         Engines(exported("smolvlm", "fp16"), tmp_path).load()
 
 
+@pytest.mark.parametrize(
+    ("ended_by", "tries", "words"),
+    [
+        (signal.SIGKILL, 1, "Add swap"),
+        (signal.SIGSEGV, 1, "cuda"),
+        (signal.SIGINT, 2, "Start again"),
+    ],
+)
+def test_a_failed_build_is_remembered_with_its_cure_but_an_interrupted_one_is_not(
+    exported, tmp_path, builds, monkeypatch, ended_by, tries, words
+):
+    def run(command, **_):
+        builds.append(command)
+        return subprocess.CompletedProcess(command, -ended_by, "", "")
+
+    engines = Engines(exported("smolvlm", "fp16"), tmp_path)
+    monkeypatch.setattr(cache, "build", build)
+    monkeypatch.setattr(builder.subprocess, "run", run)
+    for _ in range(2):
+        with pytest.raises(SetupError, match=words):
+            engines.load()
+    assert len(builds) == tries
+
+
+def test_a_build_that_cannot_fit_is_not_begun_and_loading_needs_less(
+    exported, tmp_path, builds, monkeypatch
+):
+    export = exported("smolvlm", "fp16")
+    largest = max(size for name, size in export.sizes.items() if name.endswith(".weights"))
+    free, swap = SimpleNamespace(available=largest + export.weight_bytes), SimpleNamespace(free=0)
+    monkeypatch.setattr(budget.psutil, "virtual_memory", lambda: free)
+    monkeypatch.setattr(budget.psutil, "swap_memory", lambda: swap)
+    with pytest.raises(SetupError, match=r"to build its TensorRT engines.*Add swap"):
+        Engines(export, tmp_path).load()
+    assert not builds
+    for swap.free in (largest, 0):
+        Engines(export, tmp_path).load()
+    assert len(builds) == 2
+
+
+def test_whole_engines_are_kept_when_they_do_not_load(exported, tmp_path, builds, monkeypatch):
+    def full(*_):
+        raise SetupError("Out of memory.")
+
+    engines = Engines(exported("smolvlm", "fp16"), tmp_path)
+    engines.load()
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "Session", full)
+        with pytest.raises(SetupError, match="Out of memory"):
+            engines.load()
+    engines.load()
+    assert len(builds) == 2
+
+
 def test_the_builders_failure_reaches_the_user(tmp_path):
     with pytest.raises(
-        SetupError, match=r"(?s)build failed: .*(TensorrtExecutionProvider|TensorRT 10)"
+        BuildError, match=r"(?s)build failed: .*(TensorrtExecutionProvider|TensorRT 10)"
     ):
         build(tmp_path / "absent.onnx", {})
