@@ -41,7 +41,8 @@ def with_frames(timeline, change):
 def test_a_success_advances_and_is_done_once_the_result_has_held(judge):
     found = course(judge, table.run(20).timeline)
     assert [(p.warning, p.fault) for p in found] == [("", "")] * len(found)
-    assert all(abs(p.share - p.elapsed_s / found[-1].elapsed_s) < 0.2 for p in found)
+    moving = [p for p in found if p.elapsed_s < DONE_S]
+    assert all(abs(p.share - p.elapsed_s / found[-1].elapsed_s) < 0.1 for p in moving)
     assert next(p.elapsed_s for p in found if p.done) == pytest.approx(DONE_S + 0.2)
     assert found[-1].rate_hz == pytest.approx(5)
 
