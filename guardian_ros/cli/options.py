@@ -10,7 +10,7 @@ from guardian_ros.core.settings.file import read_parameters
 from guardian_ros.core.settings.spec import specs
 
 EXPORT: Final = frozenset({"model", "runtime", "precision", "cache_dir"})
-SERVER: Final = frozenset({"server_url", "check_server", "server_wait_s"})
+SERVER: Final = frozenset({"server_url", "check_server", "server_wait_s", "server_fields"})
 MODEL: Final = EXPORT | SERVER | {"threads", "timeout_s"}
 PLANS: Final = frozenset({"plan_prompt"})
 RECOVERY: Final = frozenset({"max_retries", "max_replans", "replan_on"})
