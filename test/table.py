@@ -37,7 +37,7 @@ def drawn(place, colour, lit, rng):
     return np.clip(image + rng.normal(0, 1, (*SIZE[::-1], 3)), 0, 255).astype(np.uint8)
 
 
-def run(seed, fault="", instruction=PUT, ends=("tray",), rest=3):
+def run(seed, fault="", instruction=PUT, ends=("tray",), rest=3, since_s=0.0):
     """A whole attempt at 5 Hz, with a gripper and a force. The block arrives at `DONE_S`.
 
     At `FAULT_S` it may `stall`, `stray` to the shelf, `drop` the block, or `push` on something.
@@ -61,7 +61,8 @@ def run(seed, fault="", instruction=PUT, ends=("tray",), rest=3):
         Signal.of("wrist", fine, {"force.z": force + rng.normal(5 * seed, 0.02, len(fine))}),
     )
     view = View("top", frames=[Frame.of(*pair) for pair in zip(times.tolist(), shown, strict=True)])
-    return Question("", instruction, (view,), signals=signals)
+    whole = Question("", instruction, (view,), signals=signals)
+    return whole.with_timeline(whole.timeline.cut(since_s, times[-1]))
 
 
 def record_runs(folder, seeds, fields=None, **how):

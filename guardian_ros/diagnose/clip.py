@@ -13,7 +13,7 @@ from guardian_ros.core.question import MAX_VIEWS, check_text
 from guardian_ros.core.request import Report
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import Timeline, View
-from guardian_ros.episodes.episode import sounds_moving
+from guardian_ros.episodes.episode import Episode, sounds_moving
 from guardian_ros.episodes.video import VideoFrames, length_s
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.plans.steps import Step
@@ -54,15 +54,9 @@ class Clip:
         Raises:
             InputError: The text or a video is unusable.
         """
-        check_text("", instruction)
+        read = _steps(instruction, steps)
         if not 0 < len(videos) <= MAX_VIEWS:
             raise InputError(f"There are {len(videos)} videos; a clip has 1 to {MAX_VIEWS}.")
-        read = (
-            read_plan(steps).steps
-            if steps
-            else tuple(map(_step, filter(None, _THEN.split(instruction.strip()))))
-        )
-        check_text(instruction, "", tuple(step.phrase for step in read))
         lengths = {path: length_s(path) for path in videos.values()}
         listed = ", ".join(f"{path} {seconds:.1f} s" for path, seconds in lengths.items())
         if max(lengths.values()) > MAX_LENGTH_S:
@@ -75,6 +69,18 @@ class Clip:
             for name, path in videos.items()
         )
         return cls(Timeline(views), instruction, read, generated, _unchecked(settings))
+
+    @classmethod
+    def of_episode(
+        cls, episode: Episode, steps: Sequence[str], settings: Settings, *, generated: bool = False
+    ) -> Clip:
+        """The same for a recorded episode."""
+        read = _steps(episode.instruction, steps)
+        if not episode.views:
+            raise InputError(f"{episode.id} has no camera, and a diagnosis needs one.")
+        if (seconds := max(view.frames[-1].time_s for view in episode.views)) > MAX_LENGTH_S:
+            raise InputError(f"{episode.id} lasts {seconds:.1f} s; the limit is {MAX_LENGTH_S}.")
+        return cls(episode.timeline, episode.instruction, read, generated, _unchecked(settings))
 
     @classmethod
     def of_attempt(cls, report: Report, settings: Settings) -> Clip:
@@ -90,6 +96,14 @@ class Clip:
 
 def _unchecked(settings: Settings) -> set[str]:
     return {camera.name for camera in settings.cameras if not camera.check_quality}
+
+
+def _steps(instruction: str, steps: Sequence[str]) -> tuple[Step, ...]:
+    check_text("", instruction)
+    cut = filter(None, _THEN.split(instruction.strip()))
+    read = read_plan(steps).steps if steps else tuple(map(_step, cut))
+    check_text(instruction, "", tuple(step.phrase for step in read))
+    return read
 
 
 def _step(text: str) -> Step:

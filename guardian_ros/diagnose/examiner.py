@@ -5,15 +5,21 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeVar
 
 from guardian_ros.core.errors import Undecided
+from guardian_ros.core.notices import progress
 from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop, deadline
+from guardian_ros.core.timeline import Timeline
 from guardian_ros.core.verdict import Fault, Judgement, undecided
+from guardian_ros.diagnose.diagnosis import Span
+from guardian_ros.diagnose.survey import QUIET_S
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import uses_own_words
 from guardian_ros.judges.vlm.answer import letter_of, tidy, word_of
 from guardian_ros.judges.vlm.prompt import WORD_TOKENS, as_text
+from guardian_ros.judges.watch.playback import moments, play_back
 from guardian_ros.runtimes.base import Token, Turn
 
 T = TypeVar("T")
@@ -41,7 +47,7 @@ class Examiner:
         self.own_words = judge.runtime is not None and uses_own_words(settings, judge.runtime)
         self.questions = 0
         self._judge = judge
-        self._timeout_s = settings.timeout_s
+        self._settings = settings
         self._run = run or self._run_now
         self._faults: list[Undecided] = []
 
@@ -54,6 +60,22 @@ class Examiner:
         except Undecided as error:
             return undecided(error.fault, str(error), self.name)
         return judgements[-1].settled()
+
+    def watch(self, subtask: str, timeline: Timeline, span: Span) -> list[Progress]:
+        """Its progress within `span` until it is done; nothing if the judge cannot watch.
+
+        Raises:
+            Undecided: The work was given up.
+        """
+        if self._judge.watcher is None or not self._settings.watch_hz:
+            return []
+        recorded = moments(timeline.cut(*span), self._settings.watch_hz)
+        looks, course = play_back(self._judge, subtask, recorded, self._settings, self._run), []
+        for _, found in progress(looks, f"Watching '{subtask}'", after_s=QUIET_S):
+            course.append(found)
+            if found.done:
+                break
+        return course
 
     def choose(self, scene: Scene, question: str, choices: Sequence[str]) -> list[float]:
         """Each choice's probability. With no scores from the runtime, the chosen one's is 1.
@@ -108,5 +130,5 @@ class Examiner:
         return tokens
 
     def _run_now(self, work: Callable[[Stop], T]) -> T:
-        with deadline(self._timeout_s) as stop:
+        with deadline(self._settings.timeout_s) as stop:
             return work(stop)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from guardian_ros.core.notices import progress
 from guardian_ros.diagnose.clip import Clip
 from guardian_ros.diagnose.diagnosis import (
     PIXELS,
@@ -13,8 +14,6 @@ from guardian_ros.diagnose.diagnosis import (
     StepFinding,
 )
 from guardian_ros.diagnose.examiner import Examiner
-from guardian_ros.diagnose.progress import JUDGED, QUESTIONS_A_STEP, Progress
-from guardian_ros.diagnose.segments import segment
 from guardian_ros.diagnose.specialists import (
     MAX_THINGS,
     QUESTIONS_A_WINDOW,
@@ -22,8 +21,10 @@ from guardian_ros.diagnose.specialists import (
     in_a_window,
     windows_of,
 )
-from guardian_ros.diagnose.survey import QUALITY, SHAKE, SHAKE_RATE_HZ, Survey, survey
+from guardian_ros.diagnose.steps import JUDGED, QUESTIONS_A_STEP, StepJudging
+from guardian_ros.diagnose.survey import QUALITY, QUIET_S, SHAKE, SHAKE_RATE_HZ, Survey, survey
 from guardian_ros.diagnose.taxonomy import Dimension, Taxonomy
+from guardian_ros.diagnose.watched import time_steps
 
 
 class Case:
@@ -58,10 +59,10 @@ class Case:
             specialists = Specialists(examiner, self.clip, self.main, findings)
             if examiner.has_model and not self.surveys[self.main].flaw_at(0.0):
                 specialists.ground(0.0)
-            progress = Progress(
+            judging = StepJudging(
                 examiner, specialists, self.clip, self.surveys, self.taxonomy, findings
             )
-            steps = progress.follow(segment(self.surveys, len(self.clip.steps)))
+            steps = judging.follow(time_steps(examiner, self.clip, self.surveys))
             scene, budget = specialists.scene, QUESTIONS_A_STEP * len(steps)
             watched = in_a_window(dimensions)
             if examiner.has_model:
@@ -101,7 +102,7 @@ class Case:
         """Show the model each window. Returns the most questions that this could have taken."""
         found = self.surveys[self.main]
         windows = windows_of(found)
-        for times in windows:
+        for times in progress(windows, "Showing the model windows", after_s=QUIET_S):
             if any(map(found.flaw_at, times)):
                 names = (dimension.name for dimension in dimensions)
                 findings.miss(names, Span(times[0], times[-1]), "The picture is faulty.")

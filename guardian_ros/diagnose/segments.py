@@ -14,12 +14,13 @@ _STILL: Final = 0.08  # Of the clip's usual motion.
 _SETTLE_S: Final = 0.2  # Later in a rest, the next step's fingers may already be moving.
 
 
-def segment(surveys: Sequence[Survey], count: int) -> list[Span]:
-    """`count` spans that cover the clip.
+def segment(surveys: Sequence[Survey], count: int, since_s: float = 0.0) -> list[Span]:
+    """`count` spans that cover the clip from `since_s` on.
 
     They meet in its longest rests. If it has too few, the longest span is cut at its quietest.
     """
     times = surveys[0].times
+    times = times[min(int(np.searchsorted(times, since_s - 1e-3)), len(times) - 1) :]
     motion = np.mean([np.interp(times, s.times, s.motion) for s in surveys], axis=0)
     still = motion <= _STILL * np.quantile(motion, 0.75)
     rests = [

@@ -15,6 +15,7 @@ from PIL import Image
 from scipy import fft, ndimage
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.notices import progress
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.timeline import View
 from guardian_ros.diagnose.diagnosis import Span
@@ -34,6 +35,9 @@ MEASURED: Final = (
 
 SHAKE_RATE_HZ: Final = 4.0
 """At a lower frame rate, shaking cannot be told from panning."""
+
+QUIET_S: Final = 1.0
+"""A stage that takes longer shows its progress."""
 
 _SIDE = 96
 _TAPER = np.outer(*[np.hanning(_SIDE).astype(np.float32)] * 2)
@@ -80,7 +84,8 @@ def survey(view: View, *, checked: bool) -> Survey:
         InputError: The view has fewer than two frames.
     """
     numbers, last = array.array("d"), None
-    for frame in view.frames:
+    what = f"Surveying the frames of '{view.name}'"
+    for frame in progress(iter(view.frames), what, after_s=QUIET_S):
         small = _Small(pixels := frame.read())
         moved = small.moved_from(last) if last else (0.0, 0.0, 0.0)
         numbers.extend((frame.time_s, frame.damaged, *moved, *measure(pixels)))

@@ -115,7 +115,7 @@ def test_an_untaught_instruction_names_the_nearest(judge):
 @pytest.mark.parametrize("rate", [0.2, 0.05, 0.01])
 def test_the_limits_keep_the_chosen_rate_of_false_alarms(rate):
     rng = np.random.default_rng(0)
-    runs = rng.normal((4, 4, 4, 3, 1, 1), (2, 2, 2, 0.5, 0.2, 0.2), (1500, 11, 6))
+    runs = rng.normal((4, 4, 4, 3, 3, 1, 1), (2, 2, 2, 1, 1, 0.2, 0.2), (1500, 11, 7))
     alarmed = np.mean([(run[-1] > limits(run[:-1], 2, rate)).any() for run in runs])
     assert abs(alarmed - rate) < 3 * np.sqrt(rate / len(runs))
 

@@ -74,11 +74,15 @@ def distances(wanted: Floats, patches: Floats) -> Floats:
     return nearest(wanted, patches)[0]
 
 
-def nearest(wanted: Floats, patches: Floats) -> tuple[Floats, NDArray[np.int64]]:
-    """`distances`, and the index of each nearest patch."""
+def nearest(
+    wanted: Floats, patches: Floats, barred: NDArray[np.bool_] | None = None
+) -> tuple[Floats, NDArray[np.int64]]:
+    """`distances`, and the index of each nearest patch that is not `barred` for it."""
     flat = wanted.reshape(-1, wanted.shape[-1])
     partial = flat @ (-2 * patches.T)
     partial += np.square(patches).sum(axis=1)
+    if barred is not None:
+        partial[barred.reshape(partial.shape)] = np.inf
     index = partial.argmin(axis=1)
     squared = partial[np.arange(len(flat)), index] + np.square(flat).sum(axis=1)
     return np.sqrt(squared.clip(0)).reshape(wanted.shape[:-1]), index.reshape(wanted.shape[:-1])

@@ -17,6 +17,7 @@ WORST_PATCHES: Final = 4
 ODD_PATCHES: Final = 8
 
 _SAME_PLACE = 0.1
+_LEAST_REACH, _REACH_SPREADS = 0.2, 4
 _PIXELS = MAP_SIDE**2
 _LEAST_UNDONE = 0.25
 _COLOUR_NOISE = 0.01
@@ -56,6 +57,7 @@ class Missing(Cue):
     """Does the end have the landmarks: patches that the demonstrations' ends have and starts lack?
 
     The score is 0 if they are matched as well as usual, and 1 if no better than in a start.
+    They are looked for as far from their places as the demonstrations suggest that they may lie.
 
     Attributes:
         landmarks: Shape (demonstrations, landmarks, channels).
@@ -76,7 +78,11 @@ class Missing(Cue):
 
     def read(self, start: Appearance, end: Appearance) -> Reading:
         patches = end.patches(self.aspect)
-        found, index = nearest(self.landmarks, patches)
+        spread = float(self.places.mean(axis=1).std(axis=0).max())
+        x, y = places_of(np.arange(len(patches)), len(patches)).T
+        away = np.square(self.places[..., :1] - x) + np.square(self.places[..., 1:] - y)
+        reach = _LEAST_REACH + _REACH_SPREADS * spread if spread < _SAME_PLACE else np.inf
+        found, index = nearest(self.landmarks, patches, away > reach**2)
         lacking = (found - self.present) / (self.absent - self.present)
         lacking[~end.shows(self.places)] = 0
         worst = np.argsort(lacking, axis=1)[:, -WORST_PATCHES:]
@@ -88,7 +94,7 @@ class Missing(Cue):
         groups += [np.array([variant]) for variant in range(regular, len(each))]
         closest = min(groups, key=lambda group: each[group].mean())
         shown = np.take_along_axis(self.places, worst[..., None], axis=1)
-        if self.places.mean(axis=1).std(axis=0).max() < _SAME_PLACE:
+        if spread < _SAME_PLACE:
             places = shown[closest]
         else:  # The goal may be anywhere, so point at what comes closest to it.
             places = places_of(np.take_along_axis(index, worst, axis=1)[closest], len(patches))

@@ -1,13 +1,14 @@
 """Watches a recorded attempt as the node would have: in order, and seeing only the past."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.stop import deadline
+from guardian_ros.core.stop import Stop, deadline
 from guardian_ros.core.timeline import Frame, Timeline, View
 from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.base import Judge
@@ -35,15 +36,27 @@ def moments(timeline: Timeline, rate_hz: float) -> Iterator[Timeline]:
 
 
 def play_back(
-    judge: Judge, subtask: str, recorded: Iterator[Timeline], settings: Settings
+    judge: Judge,
+    subtask: str,
+    recorded: Iterator[Timeline],
+    settings: Settings,
+    run: Callable[[Callable[[Stop], Progress]], Progress] | None = None,
 ) -> Iterator[tuple[Timeline, Progress]]:
-    """Each of the `moments` with its progress. The first is the start, and gets a share of 0."""
+    """Each of the `moments` with its progress. The first is the start, and gets a share of 0.
+
+    Args:
+        run: Runs one look. By default it does so at once, within `timeout_s`.
+    """
+
+    def at_once(look: Callable[[Stop], Progress]) -> Progress:
+        with deadline(settings.timeout_s) as stop:
+            return look(stop)
+
     start = next(recorded)
     watch = Watch(judge, Question("", subtask, start.views), settings, time_of(start))
     yield start, Progress(subtask=subtask, share=0.0)
     for moment in recorded:
-        with deadline(settings.timeout_s) as stop:
-            progress = watch.look(moment, time_of(moment), stop)
+        progress = (run or at_once)(partial(watch.look, moment, time_of(moment)))
         yield moment, progress
         if progress.fault == Fault.NO_JUDGE:
             return

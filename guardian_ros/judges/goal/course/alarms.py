@@ -1,30 +1,27 @@
 """What is usual at each point of the way, and how far an attempt is from it.
 
-There is an alarm for each camera, one for the goal, one for standing still, and one for each
-channel of the signals. Their scores come in that order.
+There is an alarm for each camera, one for the goal, two for a stall, and one for each channel of
+the signals. Their scores come in that order.
 """
 
 import collections
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
 from guardian_ros.runtimes.export.checkpoint import Floats
 
-STALL: Final = 1
-"""The stall's place among the scores, counted from the goal's, which follows the cameras'."""
-
 _NEAR = 0.04  # Shares of the way.
 _SLACK = 0.08
-_STEP = 0.04
 _LEAST_VARIANCE = 0.1  # Of a measure's variance over the whole way.
-_LEAST_PAUSE_S = 0.5
+_MARGIN = 2.0  # Standard deviations of a channel, on each side of the range that it had.
+_LEAST_PAUSES_S = (0.5, 1.0)
 _START_PAUSE_S = 2.0  # A policy may take a while to send its first action.
-_LEAST_SPREADS = {"camera": 0.5, "goal": 0.5, "stall": 0.15, "channel": 0.03}
-_LEAST_USUAL = {"camera": 1.5, "goal": 1.5, "stall": 1.0, "channel": 0.03}
+_FLOORS = {"camera": (1.5, 0.5), "goal": (0.6, 0.3), "stall": (1.0, 0.15), "channel": (0.03, 0.03)}
+"""However alike the demonstrations were, a success's peak has at least this mean and spread."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +30,7 @@ class Look:
 
     Attributes:
         measures: Three of oddness for each camera, and then the goal checks' worst deviation.
-        pause_s: How long the share has stood still.
+        pauses_s: How long the pictures have stood still, and how long the share has.
         felt: Shape (2, channels): the least and the most that each read since the last look.
         first: What each channel read at the start. Both are NaN for a channel that is absent.
     """
@@ -41,21 +38,9 @@ class Look:
     time_s: float
     share: float
     measures: Floats
-    pause_s: float
+    pauses_s: Floats
     felt: Floats
     first: Floats
-
-
-class Pause:
-    """Times how long the share has stood still."""
-
-    def __init__(self) -> None:
-        self._share = self._since_s = 0.0
-
-    def after(self, share: float, time_s: float) -> float:
-        if not -2 * _STEP < share - self._share < _STEP:
-            self._share, self._since_s = share, time_s
-        return time_s - self._since_s
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +58,7 @@ class Usual:
 
     @classmethod
     def of(cls, looks: Sequence[Look]) -> "Usual":
-        rows = [(k.share, k.measures, k.pause_s, _both_ways(k)) for k in looks]
+        rows = [(k.share, k.measures, k.pauses_s, _both_ways(k)) for k in looks]
         return cls(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))
 
     def deviations(self, look: Look) -> Floats:
@@ -85,10 +70,10 @@ class Usual:
         least = _LEAST_VARIANCE * self.measures.var(axis=0) + 1e-4
         return (look.measures - mean) / np.sqrt(variance + least)
 
-    def pause_s(self, share: float) -> float:
-        """The longest that a demonstration stood still near this share."""
-        least_s = _START_PAUSE_S if share < _SLACK else _LEAST_PAUSE_S
-        return max(least_s, float(self.pauses_s[self._near(share, share)].max()))
+    def longest_pauses_s(self, share: float) -> Floats:
+        """The demonstrations', near this share."""
+        least_s = _START_PAUSE_S if share < _SLACK else _LEAST_PAUSES_S
+        return np.maximum(least_s, self.pauses_s[self._near(share, share)].max(axis=0))
 
     def straying(self, look: Look, since: float) -> Floats:
         """How far each channel left the demonstrations' range, as a share of its whole swing.
@@ -97,12 +82,13 @@ class Usual:
         less its first value.
         """
         near, own = self.felt[self._near(*sorted((since, look.share)))], _both_ways(look)
-        low, high = near[:, :, 0].min(axis=0), near[:, :, 1].max(axis=0)
+        margin = _MARGIN * near.std(axis=(0, 2))
+        low, high = near[:, :, 0].min(axis=0) - margin, near[:, :, 1].max(axis=0) + margin
         outside = np.maximum(low - own[:, 0], own[:, 1] - high).min(axis=0)
         swing = np.ptp(self.felt[:, 1], axis=(0, 1))
         return np.nan_to_num(outside.clip(0) / np.where(swing > 0, swing, np.inf))
 
-    def _near(self, first: float, last: float) -> np.ndarray:
+    def _near(self, first: float, last: float) -> NDArray[np.bool_]:
         away = np.maximum(first - self.shares, self.shares - last)
         return away <= max(_SLACK, away.min())
 
@@ -128,8 +114,8 @@ class Scorer:
             recent.popleft()
         held = np.min([scores for _, scores in recent], axis=0) * (len(recent) > 1)
         since, self._share = self._share, look.share
-        stall = look.pause_s / usual.pause_s(look.share)
-        return np.concatenate([held, [stall], usual.straying(look, since)])
+        stalls = look.pauses_s / usual.longest_pauses_s(look.share)
+        return np.concatenate([held, stalls, usual.straying(look, since)])
 
 
 def limits(peaks: Floats, cameras: int, false_alarm_rate: float) -> Floats:
@@ -141,12 +127,17 @@ def limits(peaks: Floats, cameras: int, false_alarm_rate: float) -> Floats:
     Args:
         peaks: Each demonstration's highest score for each alarm, when it was left out.
     """
-    count, channels = len(peaks), peaks.shape[1] - cameras - 2
-    kinds = ["camera"] * cameras + ["goal", "stall"] + ["channel"] * channels
-    rates = [false_alarm_rate / len({*kinds}) / kinds.count(kind) for kind in kinds]
-    usual = np.maximum(peaks.mean(axis=0), [_LEAST_USUAL[kind] for kind in kinds])
-    spread = np.maximum(peaks.std(axis=0, ddof=1), [_LEAST_SPREADS[kind] for kind in kinds])
+    count, kinds = len(peaks), kinds_of(peaks.shape[1], cameras)
+    rates = [false_alarm_rate / len({*kinds}) / np.sum(kinds == kind) for kind in kinds]
+    found = peaks.mean(axis=0), peaks.std(axis=0, ddof=1)
+    usual, spread = np.maximum(found, np.transpose([_FLOORS[kind] for kind in kinds]))
     return usual + stats.t.isf(rates, count - 1) * np.sqrt(1 + 1 / count) * spread
+
+
+def kinds_of(alarms: int, cameras: int) -> NDArray[np.str_]:
+    """What each score is about."""
+    own = ["camera"] * cameras + ["goal", "stall", "stall"]
+    return np.array(own + ["channel"] * (alarms - len(own)))
 
 
 def _both_ways(look: Look) -> Floats:

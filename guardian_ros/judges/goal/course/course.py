@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from guardian_ros.core.timeline import Signal
 from guardian_ros.judges.goal.camera import Shot
-from guardian_ros.judges.goal.course.alarms import Look, Pause, Usual
+from guardian_ros.judges.goal.course.alarms import Look, Usual
 from guardian_ros.judges.goal.course.route import Follower, Lens, Route
 from guardian_ros.judges.goal.cues import places_of
 from guardian_ros.runtimes.export.checkpoint import Floats
@@ -16,6 +17,8 @@ Channel = Sequence[str]
 """A signal's name, and the channel's."""
 
 _FAR_FROM_DONE = 3.0
+_STILL_S = 0.15  # Pictures stand still if they change less than a moving robot's do in this time.
+_LEAST_ADVANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,18 @@ def spacing_s(routes: Sequence[Route]) -> float:
     return float(np.median([route.times[1] for route in routes]))
 
 
+class _Pause:
+    """Times how long a vector has stayed within `reach` of one value."""
+
+    def __init__(self, first: ArrayLike, reach: float) -> None:
+        self._anchor, self._reach, self._since_s = first, reach, 0.0
+
+    def after(self, value: ArrayLike, time_s: float) -> float:
+        if np.linalg.norm(np.subtract(value, self._anchor)) > self._reach:
+            self._anchor, self._since_s = value, time_s
+        return time_s - self._since_s
+
+
 class Measurer:
     """Measures one attempt's moments, in order.
 
@@ -54,7 +69,10 @@ class Measurer:
         start: Sequence[Shot],
     ) -> None:
         self._lenses, self._channels = lenses, channels
-        self._follower, self._pause = Follower(routes, self._patches(start)), Pause()
+        self._follower = Follower(routes, patches := self._patches(start))
+        speeds = [np.linalg.norm(np.diff(r.outlines, axis=0), axis=1) / r.times[1] for r in routes]
+        still = _STILL_S * float(np.quantile(np.concatenate(speeds), 0.6))
+        self._pauses = _Pause(self._outline(patches), still), _Pause([0], _LEAST_ADVANCE)
         places = places_of(np.arange(len(start[0].features)), len(start[0].features))
         self._shown = np.array(
             [((places >= shot.visible[0]) & (places <= shot.visible[1])).all(1) for shot in start]
@@ -67,17 +85,21 @@ class Measurer:
     ) -> Look:
         """`deviation` is the worst of the goal's checks."""
         patches = self._patches(shots)
-        outline = np.concatenate([a.outline(b) for a, b in zip(self._lenses, patches, strict=True)])
+        outline = self._outline(patches)
         passed_s, self._time_s = max(0.0, time_s - self._time_s), time_s
         share, oddness = self._follower.step(patches, outline, passed_s, self._shown)
         measures = np.array([*oddness, np.clip(deviation, 0, _FAR_FROM_DONE)], np.float32)
         first, *felt = self._read(signals)
         self._first = np.where(np.isnan(self._first), first, self._first)
-        pause_s = self._pause.after(share, time_s)
-        return Look(time_s, share, measures, pause_s, np.array(felt), self._first)
+        values = zip(self._pauses, (outline, [share]), strict=True)
+        pauses_s = np.array([pause.after(value, time_s) for pause, value in values])
+        return Look(time_s, share, measures, pauses_s, np.array(felt), self._first)
 
     def _patches(self, shots: Sequence[Shot]) -> list[Floats]:
         return [lens.patches(s.features) for lens, s in zip(self._lenses, shots, strict=True)]
+
+    def _outline(self, patches: Sequence[Floats]) -> Floats:
+        return np.concatenate([a.outline(b) for a, b in zip(self._lenses, patches, strict=True)])
 
     def _read(self, signals: Sequence[Signal]) -> Floats:
         """Each channel's first, least and greatest value."""

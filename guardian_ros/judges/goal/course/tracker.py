@@ -14,7 +14,7 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import Fault, Outcome
 from guardian_ros.judges.goal.camera import Shot
-from guardian_ros.judges.goal.course.alarms import STALL, Look, Scorer, limits
+from guardian_ros.judges.goal.course.alarms import Look, Scorer, kinds_of, limits
 from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
 from guardian_ros.judges.goal.task import Seen, Start, Task
 from guardian_ros.judges.goal.verdicts import judgement_of
@@ -47,6 +47,7 @@ class GoalTracker(Tracker):
         self._measurer = Measurer(course.lenses, course.routes, course.channels, shots)
         self._scorer = Scorer(course.usual, spacing_s(course.routes))
         self._limits = limits(course.peaks, len(starts), settings.false_alarm_rate)
+        self._kinds = kinds_of(len(self._limits), len(starts))
         grippers = {source.name for source in settings.signals if source.role}
         self._is_gripper = np.array(
             [s in grippers or bool(_GRIPPER.search(f"{s} {c}")) for s, c in course.channels], bool
@@ -61,7 +62,7 @@ class GoalTracker(Tracker):
             passed = judgement_of(self._task, attempt, self._names, Path()).outcome is Outcome.PASS
         look = self._measurer.look(shots, moment.signals, deviation, time_s)
         excess = self._scorer.scores(look) / self._limits
-        self._note_hold(look, excess[len(shots) + STALL + 1 :])
+        self._note_hold(look, excess[self._kinds == "channel"])
         if passed or excess.max() < 1:
             return Estimate(look.share, passed)
         return Estimate(look.share, False, *self._warning(look, excess))
@@ -90,8 +91,8 @@ class GoalTracker(Tracker):
 
     def _warning(self, look: Look, excess: Floats) -> tuple[str, str]:
         """The most telling alarm's kind and words."""
-        cameras, where = len(self._names), f"{look.share:.0%} of the way"
-        felt = excess[cameras + STALL + 1 :]
+        where = f"{look.share:.0%} of the way"
+        seen, goal, felt = (excess[self._kinds == kind] for kind in ("camera", "goal", "channel"))
         if len(over := np.flatnonzero(felt >= 1)):
             number = max(over, key=lambda n: (self._is_gripper[n], felt[n]))
             signal, channel = self._course.channels[number]
@@ -105,9 +106,9 @@ class GoalTracker(Tracker):
             if self._is_gripper[number] and self._has_held:
                 return DROPPED, f"The gripper had been holding something. {why}"
             return OFF_COURSE, why
-        if excess[:cameras].max() >= 1:
-            view = self._names[excess[:cameras].argmax()]
+        if seen.max() >= 1:
+            view = self._names[seen.argmax()]
             return OFF_COURSE, f"At {where}, the {view} view looks unlike every demonstration."
-        if excess[cameras] >= 1:
+        if goal.max() >= 1:
             return OFF_COURSE, f"At {where}, the demonstrations show more of the result."
-        return STALLED, f"It has stayed at {where} for {look.pause_s:.1f} s."
+        return STALLED, f"It has stayed at {where} for {look.pauses_s.max():.1f} s."

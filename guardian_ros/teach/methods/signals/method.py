@@ -59,7 +59,9 @@ def teach_signals(lesson: Lesson, seen: TaughtTask | None) -> TaughtTask:
             key: felt[key] if key in felt and not felt[key].judgement else held
             for key, held in cameras.items()
         }
-        alone = _accuracy(felt, felt.keys() & cameras) > _accuracy(both, felt.keys() & cameras)
+        # A clock could tell whole attempts from cut ones. Only real failures can excuse a camera.
+        tested, keys = len(lesson.failures) >= _LEAST_FAILURES, felt.keys() & cameras
+        alone = tested and _accuracy(felt, keys) > _accuracy(both, keys)
         verdicts = felt if alone else both
         if not _improves(verdicts, cameras):
             return replace(seen, notes=[*seen.notes, *notes, _NO_HELP])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
+from guardian_ros.core.progress import DROPPED, STALLED
 from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import Basis, Fault, Judgement, Outcome, undecided
 from guardian_ros.diagnose.clip import Clip
@@ -12,17 +13,19 @@ from guardian_ros.diagnose.examiner import Examiner
 from guardian_ros.diagnose.specialists import QUESTIONS_A_SPECIALIST, Specialists
 from guardian_ros.diagnose.survey import Survey
 from guardian_ros.diagnose.taxonomy import Taxonomy
+from guardian_ros.diagnose.watched import TimedStep
 from guardian_ros.plans.steps import GRASP, NEEDS_HOLD, RELEASE, Step, event_type_of
 
 JUDGED: Final = ("task_progress", "instruction_consistency")
 """The dimensions that a step's verdict speaks for."""
 
+_WARNED: Final = {DROPPED: "failed_placement", STALLED: "premature_termination"}
 _PROBES: Final = 4
 QUESTIONS_A_STEP: Final = 1 + max(1 + _PROBES, QUESTIONS_A_SPECIALIST)
 
 
 @dataclass
-class Progress:
+class StepJudging:
     examiner: Examiner
     specialists: Specialists
     clip: Clip
@@ -30,11 +33,12 @@ class Progress:
     taxonomy: Taxonomy
     findings: Findings
 
-    def follow(self, spans: Sequence[Span]) -> list[StepFinding]:
+    def follow(self, timed: Sequence[TimedStep]) -> list[StepFinding]:
         found = []
         grasp: tuple[Step, float] | None = None
         broken = False
-        for step, span in zip(self.clip.steps, spans, strict=True):
+        for step, when in zip(self.clip.steps, timed, strict=True):
+            span = when.span
             # Once the object is not in hand, the steps that carry it fail for that same reason.
             if broken and step.action in NEEDS_HOLD:
                 found.append(StepFinding(step.phrase, *span.rounded(), "skipped"))
@@ -49,9 +53,10 @@ class Progress:
                     self.findings.miss(
                         JUDGED, span, f"A PASS by this judge proves nothing. {caveat}"
                     )
-                done_s = self._turn(step, span.start_s, span, to=True) if taught else None
+                if (done_s := when.done_s) is None and taught:
+                    done_s = self._turn(step, span.start_s, span, to=True)
             elif taught:
-                self._report(step, span, verdict, grasp)
+                self._report(step, when, verdict, grasp)
             else:
                 self._consult(step, span)
             broken = len(self.findings.events) > count
@@ -67,19 +72,22 @@ class Progress:
             self.findings.miss(JUDGED, span, reason)
 
     def _report(
-        self, step: Step, span: Span, verdict: Judgement, grasp: tuple[Step, float] | None
+        self, step: Step, timed: TimedStep, verdict: Judgement, grasp: tuple[Step, float] | None
     ) -> None:
+        span, warning = timed.span, timed.warning
         description, lost_s = f'"{step.phrase}" failed. {verdict.reasoning}'.strip(), None
         carries = step.action in NEEDS_HOLD and step.action != RELEASE
-        if carries and grasp and self._judge(*grasp, span.end_s).outcome is Outcome.FAIL:
+        if warning:
+            lost_s = timed.warning_s
+            description += f" It was noticed at {lost_s:.1f} s. {warning.reasoning}"
+        elif carries and grasp and self._judge(*grasp, span.end_s).outcome is Outcome.FAIL:
             lost_s = self._turn(*grasp, span, to=False)
             description += f" The object was no longer held at {lost_s:.1f} s."
         elif not step.action and (lost_s := self._last_done(step, span)) is not None:
             description += f" It looked done at {lost_s:.1f} s, and was then undone."
         elsewhere = bool(verdict.seen_instead) and lost_s is None
-        kind = self.taxonomy.types[
-            event_type_of(verdict.category, step.action, elsewhere=elsewhere)
-        ]
+        name = event_type_of(verdict.category, step.action, elsewhere=elsewhere)
+        kind = self.taxonomy.types[_WARNED.get(warning.warning, name) if warning else name]
         view = verdict.evidence[0].view if verdict.evidence else self.clip.views[0].name
         times = sorted({*span, lost_s or span.start_s})
         when = Span(lost_s or span.start_s, span.end_s)
