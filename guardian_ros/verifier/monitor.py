@@ -58,6 +58,7 @@ class _Watched:
         self._shown = attempt.start.chosen
         self._felt_until = self._origin
         self._due = -float("inf")
+        self._was_done = False
 
     def advance(self, now: Moment) -> Progressed | None:
         jobs = self._shared.jobs
@@ -139,6 +140,10 @@ class _Watched:
             begun = self.attempt.request.question(self._views(self.attempt.start.chosen))
             self._watch = Watch(self.judge, begun, self._shared.settings)
         progress = self._watch.look(moment, (stamp - self._origin) / NS, stop)
+        # A repeated frame may be a still scene or a dead driver, so it cannot make anything done.
+        repeated = any(frame.repeat for frame in self._shown.values())
+        self._was_done = progress.done and (self._was_done or not repeated)
+        progress = replace(progress, done=self._was_done)
         self._found = self._event(progress, stamp, moment.views)
 
     def _event(self, progress: Progress, stamp: int, views: tuple[View, ...] = ()) -> Progressed:

@@ -1,9 +1,12 @@
 """When a running attempt is looked at. The judge is scripted: it always looks done."""
 
+import functools
+
 from fakes import PASS, ScriptedJudge
 from rig import Rig
 
 from guardian_ros.judges.watch.base import Estimate, Tracker, Watcher
+from guardian_ros.sensing.stamps import Encoded
 from guardian_ros.verifier.events import Progressed
 
 
@@ -80,6 +83,15 @@ def test_a_dead_camera_suspends_it_and_done_must_hold_afresh():
     rig.progress.clear()
     rig.work(1)
     assert [p.done for p in rig.progress if not p.fault][:2] == [False, True]
+
+
+def test_a_frozen_driver_never_makes_it_done():
+    rig = Watched()
+    rig.start()
+    frozen = Encoded.of(rig.scene)
+    rig.frame = functools.partial(rig.frame, image=frozen)
+    rig.work(4)
+    assert {p.done for p in rig.progress} == {False}
 
 
 def test_a_look_that_outlasts_its_camera_is_not_done():

@@ -16,6 +16,7 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.goal import storage
+from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.course.watcher import GoalWatcher
 from guardian_ros.judges.goal.task import Seen, Start, Task
@@ -83,15 +84,8 @@ class GoalJudge(Judge):
             why = self._instructions.why_unknown(question.subtask)
             yield undecided(Fault.UNFAMILIAR, why, self.name)
             return
-        task, attempt = self._tasks[key], []
-        for number, view in enumerate(question.views):
-            if (frame := view.end) is None:
-                raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
-            start = self._start(task, number, view.start, stop)
-            end = task.views[number].see(frame, start.framing, lambda p: self._encode(p, stop))
-            attempt.append(Seen(start, end))
-        names = [view.name for view in question.views]
-        found = replace(judgement_of(task, attempt, names, self._folder / key), judge=self.name)
+        with on_one_thread():
+            found = replace(self._compare(key, question, stop), judge=self.name)
         quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
         if quiet and found.outcome is not Outcome.UNKNOWN:
             found = replace(found, reasoning="", evidence=(), reference=None)
@@ -105,6 +99,17 @@ class GoalJudge(Judge):
     def close(self) -> None:
         vars(self).pop("_encode", None)
         self.watcher = None
+
+    def _compare(self, key: str, question: Question, stop: Stop) -> Judgement:
+        task, attempt = self._tasks[key], []
+        for number, view in enumerate(question.views):
+            if (frame := view.end) is None:
+                raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
+            start = self._start(task, number, view.start, stop)
+            end = task.views[number].see(frame, start.framing, lambda p: self._encode(p, stop))
+            attempt.append(Seen(start, end))
+        names = [view.name for view in question.views]
+        return judgement_of(task, attempt, names, self._folder / key)
 
     def _start(self, task: Task, view: int, frame: Pixels, stop: Stop) -> Start:
         key = (task, view, digest_of_frame(frame))

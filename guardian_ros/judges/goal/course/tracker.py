@@ -13,6 +13,7 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import Fault, Outcome
+from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.camera import Shot
 from guardian_ros.judges.goal.course.alarms import Look, Scorer, kinds_of, limits
 from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
@@ -56,6 +57,10 @@ class GoalTracker(Tracker):
         self._has_held = False
 
     def follow(self, moment: Timeline, time_s: float, stop: Stop) -> Estimate:
+        with on_one_thread():
+            return self._estimate(moment, time_s, stop)
+
+    def _estimate(self, moment: Timeline, time_s: float, stop: Stop) -> Estimate:
         shots, attempt = self._see({view.name: view for view in moment.views}, stop)
         deviation, passed = self._task.findings(attempt)[0].deviation, False
         if deviation < 1:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from sklearn.decomposition import PCA
 
+from guardian_ros.core.notices import progress
 from guardian_ros.core.timeline import Signal
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.goal.camera import Encode, Shot
@@ -32,12 +33,14 @@ def learn_course(
         without: The task as it would be had it not been taught this demonstration.
     """
     tasks = [without(episode) for episode in demonstrations]
-    shots = [_shots(e, task, encode) for e, task in zip(demonstrations, tasks, strict=True)]
+    reading = progress(demonstrations, "Reading the frames in between")
+    shots = [_shots(episode, task, encode) for episode, task in zip(reading, tasks, strict=True)]
     lenses = [_lens([*itertools.chain(*camera)]) for camera in zip(*shots, strict=True)]
     routes = [_route(e, own, lenses) for e, own in zip(demonstrations, shots, strict=True)]
     channels = _shared_channels(demonstrations)
     looks = []
-    for number, (episode, task, own) in enumerate(zip(demonstrations, tasks, shots, strict=True)):
+    watching = progress(demonstrations, "Watching each demonstration")
+    for number, (episode, task, own) in enumerate(zip(watching, tasks, shots, strict=True)):
         others = _but(routes, number)
         measurer = Measurer(lenses, others, channels, [camera[0] for camera in own])
         looks.append(_looks(episode, task, own, measurer))

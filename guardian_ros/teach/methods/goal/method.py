@@ -5,6 +5,7 @@ from typing import Any, Final
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
+from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder
 from guardian_ros.runtimes.source import Source
@@ -33,4 +34,5 @@ class GoalMethod:
 
     def teach(self, lesson: Lesson) -> TaughtTask:
         stop = Stop()
-        return fit_task(lesson, lambda picture: self._encode(picture, stop))
+        with on_one_thread():
+            return fit_task(lesson, lambda picture: self._encode(picture, stop))
