@@ -19,6 +19,9 @@ ONNX = [
 # These wheels link CUDA 12 and TensorRT 10. From 1.27 on, ONNX Runtime no longer asks TensorRT 10
 # for a strongly typed network, so the precision in our files would not hold.
 TENSORRT = ["onnxruntime-gpu[cuda,cudnn]>=1.22,<1.27", "tensorrt-cu12>=10.9,<11"]
+# From 2.11 on, PyPI's torch brings CUDA 13's cuDNN, which overwrites the files of CUDA 12's. It is
+# held here, because an extra cannot limit a package that only another extra asks for.
+CUDA_12_TORCH = ["torch>=2.7,<2.11"]
 TEACH = ["torch>=2.6", "onnxscript"]
 
 setup(
@@ -34,7 +37,7 @@ setup(
         "guardian_ros.judges": ["cell/*"],
     },
     install_requires=[
-        "numpy>=1.21",
+        "numpy>=1.24",
         "pillow>=10.1",
         "av>=15",
         "jinja2>=3.1",
@@ -49,7 +52,7 @@ setup(
     ],
     extras_require={
         "cpu": [*ONNX, "onnxruntime>=1.22"],
-        "gpu": [*ONNX, *TENSORRT, "transformers>=5"],
+        "gpu": [*ONNX, *TENSORRT, *CUDA_12_TORCH, "transformers>=5"],
         "jetson": [*ONNX, "transformers>=5"],
         "torch": [*TEACH, "transformers>=5", "accelerate", "peft"],
         "teach": TEACH,

@@ -1,6 +1,8 @@
 """`./run`, the package's files and the launch file."""
 
 import os
+import re
+import runpy
 import subprocess
 import sys
 from importlib import metadata
@@ -10,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import guardian_ros
 
@@ -59,3 +62,39 @@ def test_an_install_without_transformers_gets_a_tokenizers_that_we_can_use():
     wanted = [Requirement(line) for line in metadata.requires("guardian_ros")]
     ranges = [one.specifier for one in wanted if one.name == "tokenizers"]
     assert {"1.0.1" in allowed for allowed in ranges} == {False}
+
+
+def test_the_documented_pip_line_covers_all_that_the_node_imports():
+    script = """
+import ast, importlib, pathlib, sys
+for name in ("ros.node.node", "judges.load", "judges.goal.judge", "judges.head.judge",
+             "judges.signals.judge", "runtimes.server", "runtimes.onnx_runtime"):
+    importlib.import_module(f"guardian_ros.{name}")
+for name, module in list(sys.modules.items()):
+    if name.startswith("guardian_ros") and module.__file__.startswith(sys.argv[1]):
+        for node in ast.parse(pathlib.Path(module.__file__).read_text()).body:
+            if isinstance(node, (ast.Import, ast.ImportFrom)):
+                print(getattr(node, "module", node.names[0].name).partition(".")[0])
+"""
+    command = [sys.executable, "-c", script, str(ROOT / "guardian_ros")]
+    imported = set(subprocess.check_output(command, text=True, timeout=300).split())
+    declared = runpy.run_path(ROOT / ".ci/installs.py")["declared"]()
+    lines = [*declared["install_requires"], *declared["extras_require"]["cpu"]]
+    from_pip = {canonicalize_name(Requirement(line).name) for line in lines}
+    from_rosdep = set(re.findall(r"depend>(\w+)<", (ROOT / "package.xml").read_text()))
+    owners = metadata.packages_distributions()
+    assert {"av", "openai", "rclpy"} <= imported
+    assert [
+        name
+        for name in imported - {*sys.stdlib_module_names, *from_rosdep, "guardian_ros"}
+        if not from_pip & {*map(canonicalize_name, owners[name])}
+    ] == []
+
+
+def test_two_packages_may_share_only_a_file_that_is_the_same_in_both():
+    clashes = runpy.run_path(ROOT / ".ci/installs.py")["clashes"]
+    old, new = ({"nvidia/__init__.py": 0, "nvidia/libcudnn.so.9": crc} for crc in (12, 13))
+    assert clashes({"cu12": old, "copy": old}) == []
+    assert clashes({"cu12": old, "cu13": new}) == [
+        "cu12 and cu13 overwrite each other at nvidia/libcudnn.so.9."
+    ]
