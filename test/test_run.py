@@ -17,6 +17,8 @@ from packaging.utils import canonicalize_name
 import guardian_ros
 
 ROOT = Path(__file__).parents[1]
+INSTALLS = runpy.run_path(str(ROOT / ".ci/installs.py"))
+declared, clashes = INSTALLS["declared"], INSTALLS["clashes"]
 
 
 @pytest.mark.skipif(Path(sys.prefix) != ROOT / ".venv", reason="not started by ./run")
@@ -59,7 +61,7 @@ def test_ros2_launch_fails_with_the_cause():
 
 def test_an_install_without_transformers_gets_a_tokenizers_that_we_can_use():
     """Here `transformers` holds it back, so no other test can tell."""
-    wanted = [Requirement(line) for line in metadata.requires("guardian_ros")]
+    wanted = map(Requirement, declared()["extras_require"]["cpu"])
     ranges = [one.specifier for one in wanted if one.name == "tokenizers"]
     assert {"1.0.1" in allowed for allowed in ranges} == {False}
 
@@ -78,8 +80,7 @@ for name, module in list(sys.modules.items()):
 """
     command = [sys.executable, "-c", script, str(ROOT / "guardian_ros")]
     imported = set(subprocess.check_output(command, text=True, timeout=300).split())
-    declared = runpy.run_path(ROOT / ".ci/installs.py")["declared"]()
-    lines = [*declared["install_requires"], *declared["extras_require"]["cpu"]]
+    lines = [*declared()["install_requires"], *declared()["extras_require"]["cpu"]]
     from_pip = {canonicalize_name(Requirement(line).name) for line in lines}
     from_rosdep = set(re.findall(r"depend>(\w+)<", (ROOT / "package.xml").read_text()))
     owners = metadata.packages_distributions()
@@ -92,7 +93,6 @@ for name, module in list(sys.modules.items()):
 
 
 def test_two_packages_may_share_only_a_file_that_is_the_same_in_both():
-    clashes = runpy.run_path(ROOT / ".ci/installs.py")["clashes"]
     old, new = ({"nvidia/__init__.py": 0, "nvidia/libcudnn.so.9": crc} for crc in (12, 13))
     assert clashes({"cu12": old, "copy": old}) == []
     assert clashes({"cu12": old, "cu13": new}) == [

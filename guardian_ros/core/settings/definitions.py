@@ -123,7 +123,7 @@ class Settings:
     )
     threads: int = setting(0, "CPU threads for the model; 0 is one a core.", bounds=(0, 256))
     cache_dir: str = setting("", "Where exports and engines go; empty is ~/.cache/guardian_ros.")
-    server_url: str = setting("", "An OpenAI-style base URL, ending in /v1.")
+    server_url: str = setting("", "An OpenAI-style base URL, such as one ending in /v1.")
     server_fields: str = setting(
         "", "A JSON object of fields to add to each request. A null leaves one of ours out."
     )
