@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 
 from guardian_ros.cli.episode_options import add_selection
-from guardian_ros.cli.one_attempt import files_by_view, shown_views
+from guardian_ros.cli.one_attempt import files_by_view, recorded_episode, shown_views
 from guardian_ros.cli.options import JUDGING, TAXONOMY, WATCHING, add_settings, settings_from
 from guardian_ros.cli.output import DONE, FAILED, UNDECIDED, print_json
 from guardian_ros.core.errors import InputError
@@ -71,8 +71,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _clip(args: argparse.Namespace, settings: Settings) -> Clip:
-    if not args.instruction:
-        raise InputError("Say what the robot was told, with --instruction.")
+    if episode := recorded_episode(args, settings):
+        return Clip.of_episode(episode, args.step, settings, generated=args.generated)
     files = files_by_view(args.paths, args.views, settings)
     videos = {view: files[view] for view in shown_views(files, args.views, settings)}
     return Clip.of_videos(videos, args.instruction, args.step, settings, generated=args.generated)

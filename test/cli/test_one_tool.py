@@ -1,14 +1,18 @@
 """Every command takes episodes, videos and views alike, and lists only its own flags."""
 
 import json
+import shutil
+from functools import partial
 
 import pytest
-from damage import film, scene
+from damage import darken, film, scene, spoilt
 from fake_server import FakeServer, completion
 from PIL import Image
 
 from guardian_ros.cli.main import main
 from guardian_ros.core import notices
+
+FRAMES = [scene(0, 2 * n) for n in range(25)]
 
 
 @pytest.fixture
@@ -16,8 +20,8 @@ def guardian(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for folder in ("push/1", "push/2"):
         (tmp_path / folder).mkdir(parents=True)
-        for n, view in enumerate(("front", "wrist")):
-            film(tmp_path / folder / f"{view}.mp4", [scene(n, 5 * step) for step in range(8)])
+        for view in ("front", "wrist"):
+            film(tmp_path / folder / f"{view}.mp4", FRAMES)
     with FakeServer(lambda request: completion("Yes")) as server:
 
         def run(*words):
@@ -46,6 +50,14 @@ def test_verify_takes_an_attempt_in_every_form(guardian, words):
 def test_evaluate_takes_the_same(guardian, words):
     found = guardian("evaluate", *words, "--views=wrist")
     assert (found["episodes"], found["skipped"]) == (1, 0)
+
+
+@pytest.mark.parametrize("words", FORMS)
+def test_diagnose_takes_the_same(guardian, tmp_path, words):
+    film(tmp_path / "push/1/wrist.mp4", spoilt(FRAMES, partial(darken, gain=0.05), 10, 20))
+    shutil.copy(tmp_path / "push/1/wrist.mp4", tmp_path / "push/2")
+    (event,) = guardian("diagnose", *words, "--pixels-only")["events"]
+    assert (event["type"], "wrist" in json.dumps(event)) == ("low_visibility", True)
 
 
 def test_images_take_views_as_videos_do(guardian):

@@ -11,7 +11,6 @@ from drawn_signals import gripper, stroke
 from PIL import Image
 from table import DONE_S, FAULT_S, record_runs
 
-from guardian_ros.cli.main import main
 from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Signal, View
 from guardian_ros.episodes import EpisodeWriter, read_folder
@@ -112,13 +111,10 @@ def test_signals_are_played_to_the_node_with_or_without_a_camera(tmp_path):
     assert [v["category"] for v in verdicts] == ["imprecise_grasp_or_push", "no_gripper_close"]
 
 
-def test_it_says_when_each_episode_first_looked_done_or_was_warned_of(tmp_path, capsys):
-    judge = f"{tmp_path}/judge"
-    demos = record_runs(tmp_path / "demos", range(6))
-    main(["teach", str(demos), "--demos", "--no-signals", f"--out={judge}", "--threads=1"])
+def test_it_says_when_each_episode_first_looked_done_or_was_warned_of(tmp_path, watching_judge):
     record_runs(tmp_path / "new", [20], rest=25)
     record_runs(tmp_path / "new", [21], fault="stray", rest=25)
-    done = guardian(tmp_path / "new", f"--judge={judge}", "--threads=1", "--timeout-s=300")
+    done = guardian(tmp_path / "new", f"--judge={watching_judge}", "--threads=1", "--timeout-s=300")
     good, strayed = done.stdout.split("e21: ")
     # A loaded machine looks less often, so only the earliest possible times are certain.
     assert float(re.search(r"Looked done at ([\d.]+) s", good)[1]) >= DONE_S - 0.4
