@@ -49,6 +49,7 @@ setup(
         "tqdm",
         "scikit-learn>=1.2",
         "scipy>=1.9",
+        "threadpoolctl>=3",
     ],
     extras_require={
         "cpu": [*ONNX, "onnxruntime>=1.22"],
@@ -63,6 +64,8 @@ setup(
         ],
         "console": ["fastapi>=0.110", "uvicorn>=0.29"],
         "sim": ["mujoco>=3.2"],
+        "gymnasium": ["gymnasium>=1.0"],
+        "trees": ["py_trees>=2.2"],
     },
     entry_points={"console_scripts": ["guardian = guardian_ros.cli.main:main"]},
 )

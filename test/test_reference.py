@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
+from guardian_ros.console import access
 from guardian_ros.core import pixels, question, request
-from guardian_ros.core.settings import Camera, Settings, SignalSource
+from guardian_ros.core.settings import Camera, Settings, SignalSource, server_fields
 from guardian_ros.core.settings.spec import specs
 from guardian_ros.core.timeline.signal import MAX_CHANNELS, MAX_SIGNALS
 from guardian_ros.core.verdict import CATEGORIES, Fault
 from guardian_ros.outputs import diagnoser, recorder
+from guardian_ros.ros.node import labelling
 from guardian_ros.sensing import buffer
 from guardian_ros.sensing.signals.buffer import MAX_BUFFERED
 from guardian_ros.sensing.signals.collector import MAX_KEPT
@@ -65,6 +67,9 @@ def test_the_limits_are_the_codes():
         "Waiting requests": verifier.MAX_WAITING,
         "Attempts waiting to be recorded": recorder.MAX_UNSAVED,
         "Failures waiting for a diagnosis": diagnoser.MAX_UNDIAGNOSED,
+        "Labels waiting to be saved": labelling.MAX_UNSAVED_LABELS,
+        "Bytes in a request to the console": access.MAX_BODY_BYTES,
+        "Characters in `server_fields`": server_fields.MAX_CHARS,
         "Verdicts kept": store.MAX_KEPT,
         "MiB buffered for a camera": buffer.MAX_BYTES // 2**20,
         "MiB buffered for all cameras": buffer.MAX_TOTAL_BYTES // 2**20,

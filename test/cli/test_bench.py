@@ -8,6 +8,7 @@ from guardian_ros import Settings
 from guardian_ros.bench import measures
 from guardian_ros.bench.peer import Peer
 from guardian_ros.bench.scenes import Scenes
+from guardian_ros.cli.bench import _lines
 from guardian_ros.cli.main import main
 
 
@@ -16,12 +17,17 @@ def test_the_benchmark_reports_a_ratio_and_its_parts(capsys, monkeypatch):
     monkeypatch.setattr("guardian_ros.bench.measures.VIEWS", 1)
     monkeypatch.setattr("guardian_ros.bench.measures.cpu_has", lambda feature: False)
     flags = ["--runtime=cpu", "--only=stall,shift", "--rounds=1", "--samples=1", "--json"]
-    assert main(["bench", *flags]) == 0
+    with FakeServer(lambda request: completion("Yes")) as server:
+        assert main(["bench", *flags, f"--peer={server.url}"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["speedup"] == pytest.approx(result["baseline_s"] / result["stall_s"], abs=0.01)
     assert result["baseline"].endswith("fp32")  # Where BF16 would be emulated.
     assert sum(result["stages_s"].values()) == pytest.approx(result["stall_s"], abs=0.001)
     assert result["stages_s"]["vision"] > 0
+    assert result["peer"]["speedup"] == pytest.approx(
+        result["peer"]["s"] / result["stall_s"], abs=0.01
+    )
+    assert "may not have been equal" in "".join(_lines(result))
     assert 0 < result["shift_mean"] < 0.06
 
 

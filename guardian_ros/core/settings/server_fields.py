@@ -8,13 +8,13 @@ from guardian_ros.core.errors import InputError
 
 _NAME = "server_fields"
 _OURS = ("model", "messages", "stream")
-_MAX_CHARS = 10_000
+MAX_CHARS = 10_000
 
 
 def checked_fields(value: Any) -> str:
     """JSON text or a mapping, as JSON text in one spelling; empty if it has no field."""
-    if isinstance(value, str) and len(value) > _MAX_CHARS:
-        raise InputError(f"'{_NAME}' has {len(value)} characters; the limit is {_MAX_CHARS}.")
+    if isinstance(value, str) and len(value) > MAX_CHARS:
+        raise InputError(f"'{_NAME}' has {len(value)} characters; the limit is {MAX_CHARS}.")
     wanted = f"""'{_NAME}' must be a JSON object, such as {{"reasoning_effort": "low"}}"""
     try:
         fields = json.loads(value.strip() or "{}") if isinstance(value, str) else value

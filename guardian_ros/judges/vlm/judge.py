@@ -77,7 +77,7 @@ class VlmJudge(Judge):
         return other
 
     def prepare(self, question: Question, stop: Stop) -> None:
-        chat, _ = self.chat(question, self._reference(question))
+        chat, _ = self._chat(question, self._reference(question))
         pending = [image is PENDING for image in images_of(chat)]
         self.runtime.prefill(chat, [*pending, True].index(True), stop)
 
@@ -86,7 +86,7 @@ class VlmJudge(Judge):
         if question.kind is Kind.SUBTASK and not (ends and all(ends)):
             raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame a view.")
         reference = self._reference(question)
-        chat, max_tokens = self.chat(question, reference)
+        chat, max_tokens = self._chat(question, reference)
         answer = self._answer(chat, max_tokens, stop)
         if self._second_opinion and question.kind is Kind.SUBTASK:
             answer = self._second_opinion(chat, answer, stop)
@@ -124,7 +124,7 @@ class VlmJudge(Judge):
     def close(self) -> None:
         self.runtime.close()
 
-    def chat(self, question: Question, reference: Ending | None = None) -> tuple[list[Turn], int]:
+    def _chat(self, question: Question, reference: Ending | None = None) -> tuple[list[Turn], int]:
         """What the model is asked first, and the reply's budget."""
         goals = reference.frames if reference else {}
         try:

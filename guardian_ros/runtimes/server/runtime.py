@@ -168,6 +168,8 @@ class ServerRuntime(Runtime):
                 f"{unknown}The server at {self._address.host} has {', '.join(choices)}. "
                 "Set model to one of them."
             )
+        elif not unlisted:
+            _log.warning("The server does not list '%s'. If it fails, correct model.", self._served)
 
     def _listed(self, wait_s: float, *, required: bool) -> dict[str, str]:
         until = time.monotonic() + wait_s
