@@ -35,18 +35,20 @@ class References:
     """
 
     def __init__(self, taught: Manifest) -> None:
-        if "tasks" not in taught.details:
+        if taught.method != "goal":
             raise InputError(
                 f"reference_from needs a judge that keeps its demonstrations, and {taught.folder} "
                 "does not. Teach one with `guardian teach --demos`."
             )
-        from guardian_ros.judges.goal.storage import load_task  # It needs ONNX Runtime.
+        # These need ONNX Runtime, which a server alone does not.
+        from guardian_ros.judges.goal import storage
+        from guardian_ros.judges.goal.task import Task
 
         self.digest, self._cameras = taught.digest, list(taught.cameras)
         self._instructions = Instructions(taught.details["tasks"], taught.details["aliases"])
         self._kept = {}
         for key in taught.details["tasks"]:
-            task = load_task(folder := taught.folder / TASKS / key)
+            task = storage.load(Task, folder := taught.folder / TASKS / key)
             paths = [[folder / name for name in names] for names in task.pictures]
             small = np.array([[_small(Image.open(path)) for path in views] for views in paths])
             self._kept[key] = (task.demonstrations, paths, small)
