@@ -71,6 +71,7 @@ def test_memory_is_flat_at_ten_times_the_length(tmp_path):
         tracemalloc.stop()
         return found
 
+    peak(1)  # It only warms the imports.
     assert peak(10) < 1.2 * peak(1)
 
 

@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 from guardian_ros.core.timeline import Signal
 from guardian_ros.judges.goal.camera import Shot
 from guardian_ros.judges.goal.course.alarms import Look, Usual
+from guardian_ros.judges.goal.course.channels import Channel
 from guardian_ros.judges.goal.course.route import Follower, Lens, Route
 from guardian_ros.judges.goal.cues import places_of
 from guardian_ros.runtimes.export.checkpoint import Floats
-
-Channel = Sequence[str]
-"""A signal's name, and the channel's."""
 
 _FAR_FROM_DONE = 3.0
 _STILL_S = 0.15  # Pictures stand still if they change less than a moving robot's do in this time.
@@ -109,5 +107,5 @@ class Measurer:
             for name, column in zip(samples.channels, samples.values.T, strict=True):
                 if len(known := column[np.isfinite(column)]):
                     columns[signal.name, name] = (known[0], known.min(), known.max())
-        rows = [columns.get((signal, name), (np.nan,) * 3) for signal, name in self._channels]
+        rows = [columns.get((signal, name), (np.nan,) * 3) for signal, name, _ in self._channels]
         return np.array(rows, np.float32).reshape(-1, 3).T

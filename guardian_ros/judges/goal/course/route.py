@@ -6,7 +6,6 @@ from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID
@@ -19,6 +18,7 @@ _NEIGHBOURS = 4
 _FASTEST = 3.0  # Times a demonstration's speed.
 _MEMORY_S = 0.9  # Older frames count for less and less in finding the place.
 _JUMP = 1.0  # What it costs to go back or skip ahead, as a retry does.
+_HASTE = 0.1  # What each second costs that is gained on a demonstration, or lost.
 _FEW, _MANY = 8, 48
 
 
@@ -80,11 +80,14 @@ class Follower:
         """
         kept = np.exp(-passed_s / _MEMORY_S)
         for number, (route, cost) in enumerate(zip(self._routes, self._costs, strict=True)):
-            reach = 1 + int(np.ceil(_FASTEST * passed_s / route.times[1] - 0.01))
-            reach = min(reach, len(cost))
-            before = ndimage.minimum_filter1d(cost, reach, mode="nearest", origin=(reach - 1) // 2)
+            before = np.full_like(cost, cost.min() + _JUMP)
+            for ahead, ahead_s in enumerate(route.times):
+                if ahead > 1 and ahead_s > _FASTEST * passed_s + 0.01:
+                    break
+                moved = cost[: len(cost) - ahead] + _HASTE * abs(ahead_s - passed_s)
+                np.minimum(before[ahead:], moved, out=before[ahead:])
             now = np.linalg.norm(route.outlines - outline, axis=1)
-            self._costs[number] = now + kept * np.minimum(before, cost.min() + _JUMP)
+            self._costs[number] = now + kept * before
         best = np.argsort([cost.min() for cost in self._costs])[:_NEIGHBOURS]
         places = [(self._routes[n], int(self._costs[n].argmin())) for n in best]
         share = float(np.mean([route.times[at] / route.times[-1] for route, at in places]))

@@ -1,6 +1,5 @@
 """Follows an attempt along a task's course, and puts what it finds into words."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -22,8 +21,6 @@ from guardian_ros.judges.goal.verdicts import judgement_of
 from guardian_ros.judges.watch.base import Estimate, Tracker
 from guardian_ros.runtimes.export.checkpoint import Floats
 
-_GRIPPER = re.compile(r"grip|finger|jaw|claw|suction|vacuum", re.IGNORECASE)
-_FORCE = re.compile(r"force|torque|effort|wrench|current|acceleration", re.IGNORECASE)
 _CLOSED = 0.2  # Of its swing, from where it began.
 _HELD_S = 0.3
 
@@ -49,10 +46,7 @@ class GoalTracker(Tracker):
         self._scorer = Scorer(course.usual, spacing_s(course.routes))
         self._limits = limits(course.peaks, len(starts), settings.false_alarm_rate)
         self._kinds = kinds_of(len(self._limits), len(starts))
-        grippers = {source.name for source in settings.signals if source.role}
-        self._is_gripper = np.array(
-            [s in grippers or bool(_GRIPPER.search(f"{s} {c}")) for s, c in course.channels], bool
-        )
+        self._is_gripper = np.array([role == "gripper" for *_, role in course.channels], bool)
         self._closed_since: float | None = None
         self._has_held = False
 
@@ -100,15 +94,15 @@ class GoalTracker(Tracker):
         seen, goal, felt = (excess[self._kinds == kind] for kind in ("camera", "goal", "channel"))
         if len(over := np.flatnonzero(felt >= 1)):
             number = max(over, key=lambda n: (self._is_gripper[n], felt[n]))
-            signal, channel = self._course.channels[number]
+            signal, channel, role = self._course.channels[number]
             low, high = (f"{value:.3g}" for value in look.felt[:, number])
             why = (
                 f"At {where}, '{channel}' of '{signal}' read "
                 f"{low if low == high else f'{low} to {high}'}, as in no demonstration there."
             )
-            if _FORCE.search(f"{signal} {channel}"):
+            if role == "force":
                 return UNUSUAL_FORCE, why
-            if self._is_gripper[number] and self._has_held:
+            if self._has_held:
                 return DROPPED, f"The gripper had been holding something. {why}"
             return OFF_COURSE, why
         if seen.max() >= 1:

@@ -1,5 +1,6 @@
 """Learns how a task runs, and its alarms' limits, by watching each demonstration left out."""
 
+import collections
 import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -8,11 +9,13 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from guardian_ros.core.notices import progress
-from guardian_ros.core.timeline import Signal
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.timeline.signal import Numbers
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.goal.camera import Encode, Shot
 from guardian_ros.judges.goal.course.alarms import Look, Scorer, Usual
-from guardian_ros.judges.goal.course.course import Channel, Course, Measurer, spacing_s
+from guardian_ros.judges.goal.course.channels import Channel, role_of
+from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
 from guardian_ros.judges.goal.course.route import SCALE, Lens, Route, pooled
 from guardian_ros.judges.goal.task import Seen, Task
 from guardian_ros.runtimes.export.checkpoint import Floats
@@ -21,11 +24,15 @@ T = TypeVar("T")
 
 _PATCH_COMPONENTS = 48
 _OUTLINE_COMPONENTS = 24
+_CLEAR = 12  # Noise alone swings by about six times its usual step.
 _SAMPLED_FRAMES = 80  # For the patches' components.
 
 
 def learn_course(
-    demonstrations: Sequence[Episode], without: Callable[[Episode], Task], encode: Encode
+    demonstrations: Sequence[Episode],
+    without: Callable[[Episode], Task],
+    encode: Encode,
+    settings: Settings,
 ) -> Course:
     """The demonstrations' frames are evenly spaced, and their views share their times.
 
@@ -37,7 +44,7 @@ def learn_course(
     shots = [_shots(episode, task, encode) for episode, task in zip(reading, tasks, strict=True)]
     lenses = [_lens([*itertools.chain(*camera)]) for camera in zip(*shots, strict=True)]
     routes = [_route(e, own, lenses) for e, own in zip(demonstrations, shots, strict=True)]
-    channels = _shared_channels(demonstrations)
+    channels = _watched_channels(demonstrations, settings)
     looks = []
     watching = progress(demonstrations, "Watching each demonstration")
     for number, (episode, task, own) in enumerate(zip(watching, tasks, shots, strict=True)):
@@ -103,16 +110,27 @@ def _looks(
     return looks
 
 
-def _shared_channels(demonstrations: Sequence[Episode]) -> list[Channel]:
-    """Those that every demonstration has, and that are finite throughout."""
-
-    def whole(signal: Signal) -> list[tuple[str, str]]:
+def _watched_channels(demonstrations: Sequence[Episode], settings: Settings) -> list[Channel]:
+    """Forces, and grippers that are used. Every demonstration must have them, and finite."""
+    columns = collections.defaultdict(list)
+    for signal in (signal for episode in demonstrations for signal in episode.signals):
         samples = signal.read()
-        finite = np.isfinite(samples.values).all(axis=0)
-        return [(signal.name, c) for c, ok in zip(samples.channels, finite, strict=True) if ok]
+        for channel, column in zip(samples.channels, samples.values.T, strict=True):
+            if np.isfinite(column).all():
+                columns[signal.name, channel].append(column)
+    found: list[Channel] = []
+    for name, own in sorted(columns.items()):
+        role = role_of(*name, settings)
+        if role and len(own) == len(demonstrations) and (role == "force" or _is_used(own)):
+            found.append((*name, role))
+    return found
 
-    each = [{c for signal in e.signals for c in whole(signal)} for e in demonstrations]
-    return sorted(set.intersection(*each))
+
+def _is_used(columns: Sequence[Numbers]) -> bool:
+    """Whether it swings in every demonstration, by far more than its noise and its drift."""
+    whole = np.ptp(np.concatenate(columns))
+    noise = max(np.median(np.abs(np.diff(column, prepend=column[0]))) for column in columns)
+    return bool(min(map(np.ptp, columns)) > max(whole / 4, _CLEAR * noise))
 
 
 def _but(items: Sequence[T], number: int) -> list[T]:

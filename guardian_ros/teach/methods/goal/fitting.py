@@ -8,6 +8,7 @@ import numpy as np
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import Question
+from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.appearance import ASPECTS
@@ -34,7 +35,7 @@ _TIGHTER_LIMIT = 0.75
 _ROUNDS = 2  # Of leaving outliers out. A large one can hide a smaller one.
 
 
-def fit_task(lesson: Lesson, encode: Encode) -> TaughtTask:
+def fit_task(lesson: Lesson, encode: Encode, settings: Settings) -> TaughtTask:
     """Write the task into `lesson.folder`.
 
     Raises:
@@ -58,7 +59,7 @@ def fit_task(lesson: Lesson, encode: Encode) -> TaughtTask:
     found += fit.leave_out_outliers()
     uncaught = fit.learn_failures()
     storage.save(fit.task(), lesson.folder)
-    watched = fit.learn_course()
+    watched = fit.learn_course(settings)
     return TaughtTask(
         learned_from=len(fit.taught) + len(fit.variants),
         suspects=found,
@@ -153,7 +154,7 @@ class _Fit:
                 uncaught.append(failure.id)
         return uncaught
 
-    def learn_course(self) -> int:
+    def learn_course(self, settings: Settings) -> int:
         """Save it, unless the one that is there will do. Returns from how many it was learned."""
         folder = self._lesson.folder
         episodes = {self._demonstrations[n].id: n for n in self.taught}
@@ -166,7 +167,9 @@ class _Fit:
         # The cameras' windows follow from all the demonstrations, so any change to them counts.
         ids = [episode.id for episode in self._demonstrations]
         if not files[0].exists() or storage.load(Course, folder).demonstrations != ids:
-            course = learn_course(filmed, lambda e: self.task(episodes[e.id]), self._encode)
+            course = learn_course(
+                filmed, lambda e: self.task(episodes[e.id]), self._encode, settings
+            )
             storage.save(replace(course, demonstrations=ids), folder)
         return len(filmed)
 

@@ -30,9 +30,9 @@ class GoalMethod:
         )
         self.encoder = str(source.folder or source.name)
         self.details: dict[str, Any] = {"encoder_digest": loaded.digest}
-        self._encode = cached(loaded, cache)
+        self._encode, self._settings = cached(loaded, cache), settings
 
     def teach(self, lesson: Lesson) -> TaughtTask:
         stop = Stop()
         with on_one_thread():
-            return fit_task(lesson, lambda picture: self._encode(picture, stop))
+            return fit_task(lesson, lambda picture: self._encode(picture, stop), self._settings)
