@@ -1,8 +1,8 @@
 """A long shift over real DDS: `python benchmarks/soak.py [ATTEMPTS]`.
 
-Four planners use one node, which records and diagnoses, while every kind of trouble comes in turn.
-The judge is scripted, and says which pictures it was shown, so freshness is checked from the pixels
-and not from the node's own stamps.
+Four planners use one node, which watches, records and diagnoses, while every kind of trouble comes
+in turn. The judge is scripted, and says which pictures it was shown, so freshness is checked from
+the pixels and not from the node's own stamps.
 """
 
 import collections
@@ -32,12 +32,13 @@ from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
 
-from guardian_ros.msg import Verdict
+from guardian_ros.msg import Progress, Verdict
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.messages import from_message, to_image, to_time
 from guardian_ros.ros.spinning import Spinner, helper_node
 from guardian_ros.ros.tools.process import local_context, node_process
 from guardian_ros.sensing.buffer import MAX_FRAMES
+from guardian_ros.srv import LoadJudge
 
 CAMERAS = ("front", "left", "right", "wrist")
 PLANNERS, RATE_HZ = 4, 30
@@ -104,11 +105,14 @@ class Soak:
         self.violations, self.usage = [], []
         self.attempts, self.latest_s, self.oldest_s = 0, 0.0, 0.0
         self.latest_trouble = "none"
-        self.done = threading.Event()
+        self.done, self._others_may_go = threading.Event(), threading.Event()
+        self._others_may_go.set()
         self._failed = collections.defaultdict(set)
         self._lock = threading.Lock()
         self._lifecycle = self.node.create_client(ChangeState, "guardian/change_state")
         self.node.create_subscription(Verdict, "guardian/verdicts", self._published, 1000)
+        self._judges = self.node.create_client(LoadJudge, "guardian/load_judge")
+        self.node.create_subscription(Progress, "guardian/progress", self._progressed, 1000)
 
     def plan(self, number):
         rng = random.Random(number)
@@ -116,17 +120,20 @@ class Soak:
             assert client.wait_until_active(PATIENCE_S)
             for episode in itertools.count():
                 for _ in range(rng.randint(1, 5)):
+                    self._others_may_go.wait(PATIENCE_S)
                     if self.done.is_set():
                         return
                     subtask = "work" if episode % 3 else "fail"
                     self._attempt(client, subtask, f"{number}-{episode}")
 
-    def _attempt(self, client, subtask, episode):
+    def _attempt(self, client, subtask, episode, lasting_s=0.0):
         began, first_tick = time.monotonic(), self.world.ticks
         receipt = client.begin(subtask, episode_id=episode)
+        begun_s = time.monotonic() - began
+        time.sleep(lasting_s)
         ended, last_tick = time.monotonic(), self.world.ticks
         verdict = client.verify(receipt, timeout_s=TIMEOUT_S)
-        waited_s = max(ended - began, time.monotonic() - ended)
+        waited_s = max(begun_s, time.monotonic() - ended)
         if verdict.fault == "unavailable":
             self.violations.append(f"Unanswered: {verdict.reasoning}")
         elif verdict.fault:
@@ -158,6 +165,11 @@ class Soak:
             if twice or verdict.retries_used > len(failed):
                 self.violations.append(f"A retry was counted twice: {verdict}")
 
+    def _progressed(self, message):
+        self.counts["progress"][message.fault or ("done" if message.done else "running")] += 1
+        if message.done and message.fault:
+            self.violations.append(f"It was done while suspended: {message}")
+
     def trouble(self, rng, clean_up):
         """One of each kind, with a calm spell after each, and a long one at the end."""
         world, camera = self.world, rng.choice(CAMERAS)
@@ -170,6 +182,8 @@ class Soak:
             "clock jumps on": lambda: self._jump(rng.uniform(1, 30)),
             "clock jumps with a camera down": lambda: self._for_a_while("dropped", camera, -1.0),
             "model hangs": lambda: self._attempt(self.process.client, "hang", ""),
+            "judge changes": self._change_judge,
+            "one long attempt": self._watch_alone,
             "client vanishes": self._vanish,
             "deactivated": lambda: self._change("deactivate", "activate"),
         }
@@ -212,6 +226,22 @@ class Soak:
     def _vanish(self):
         command = [sys.executable, "-c", VANISHING_CLIENT, self.process.namespace]
         subprocess.run(command, check=False, timeout=PATIENCE_S)
+
+    def _change_judge(self):
+        until(self._judges.service_is_ready)
+        reply = self._judges.call_async(LoadJudge.Request())
+        until(reply.done)
+        assert reply.result().accepted, reply.result().message
+
+    def _watch_alone(self):
+        """Only the newest attempt is watched, so the other planners wait. A camera drops midway."""
+        self._others_may_go.clear()
+        time.sleep(MAX_AGE_S)
+        dropping = threading.Timer(1, self._for_a_while, ("dropped", CAMERAS[0]))
+        dropping.start()
+        self._attempt(self.process.client, "work", "", 1.5 + 4 * MAX_AGE_S)
+        dropping.join()
+        self._others_may_go.set()
 
     def _change(self, *names):
         for name in names:

@@ -193,3 +193,31 @@ def test_demonstrations_that_were_recorded(run, tmp_path):
 def test_demonstrations_speed(run, cell):
     [found] = map(json.loads, run("benchmarks/demonstrations/speed.py", cell, "--demos=3"))
     assert found.keys() == {"teach_s", "add_s", "goal_s", "head_s", "ratio_quartiles"}
+
+
+def test_watching(run, tmp_path):
+    table.record_runs(tmp_path / "demos", range(4))
+    facts = {"success": True, "done_s": table.DONE_S}
+    table.record_runs(tmp_path / "rollouts", [30], facts)
+    facts = {"success": False, "fault": "drop", "fault_s": table.FAULT_S}
+    table.record_runs(tmp_path / "rollouts", [31], facts, fault="drop")
+    ours, *_ = map(json.loads, run("benchmarks/demonstrations/watching.py", tmp_path))
+    assert ours["done in successes"][:3] == ours["warned in failures"][:3] == "1/1"
+    assert ours["done in failures"][:3] == ours["warned in successes"][:3] == "0/1"
+
+
+def test_watch_load(run, watching_judge, tmp_path):
+    words = (watching_judge, table.record_runs(tmp_path, [30]), "--seconds=2", "--verdicts=1")
+    [found] = map(json.loads, run("benchmarks/demonstrations/watch_load.py", *words))
+    assert (len(found["MB"]), found["stall_s"] > 0) == (10, True)
+
+
+def test_early_stop(run):
+    [found] = map(json.loads, run("benchmarks/early_stop.py", "--demos=3", "--tasks=1"))
+    assert re.fullmatch(FIGURE, found["stopped early"]["finished"])
+    assert found["stopped early"]["robot_s"] < found["to the budget"]["robot_s"]
+
+
+def test_encoder(run):
+    [found] = map(json.loads, run("benchmarks/encoder.py", 2))
+    assert min(found["quick_ms"], found["full_ms"]) > 0

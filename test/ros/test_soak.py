@@ -18,6 +18,7 @@ def test_two_rounds_of_every_trouble_break_no_promise(tmp_path):
     assert result["violations"] == []
     assert {"pass", "fail", "stale_camera", "frozen_camera", "timeout"} <= {*result["verdicts"]}
     assert {"stale_signal", "bad_signal"} <= {*result["verdicts"]}
+    assert {"done", "stale_camera"} <= {*result["progress"]}
     assert result["thread_growth"] <= 0
     assert result["memory_growth_mb"] < 30
     recorded = list(read_folder(tmp_path))

@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+import table
 import torch
 from fakes import picture
 from transformers import Dinov2Config, Dinov2Model
 
+from guardian_ros import Settings
+from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.stop import Stop
-from guardian_ros.runtimes.patch_encoder import PatchEncoder, squared
+from guardian_ros.runtimes import patch_encoder
+from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder, squared
 from guardian_ros.runtimes.source import Source
 
 
@@ -29,3 +33,15 @@ def test_another_kind_of_model_is_refused(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "siglip"}')
     with pytest.raises(SetupError, match="must be DINOv2"):
         PatchEncoder(Source.named(str(tmp_path)), "cpu", tmp_path / "cache")
+
+
+def test_eight_bits_give_the_features_that_other_machines_do(monkeypatch):
+    source, cache = Source.named("facebook/dinov2-small"), cache_root(Settings())
+    encoders = []
+    for has_dot_products in (True, False):
+        monkeypatch.setattr(patch_encoder, "cpu_has", lambda _, has=has_dot_products: has)
+        encoders.append(PatchEncoder(source, "cpu", cache, 1, QUICK))
+    rounded, exact = (encoder.encode(table.frames(0)[0], Stop()) for encoder in encoders)
+    assert [encoder.precision for encoder in encoders] == ["int8", "fp32"]
+    assert encoders[0].digest == encoders[1].digest
+    assert np.linalg.norm(rounded - exact) < 0.07 * np.linalg.norm(exact - exact.mean(axis=0))

@@ -2,21 +2,11 @@
 
 import functools
 
-from fakes import PASS, ScriptedJudge
+from fakes import PASS, AlwaysDone, ScriptedJudge
 from rig import Rig
 
-from guardian_ros.judges.watch.base import Estimate, Tracker, Watcher
 from guardian_ros.sensing.stamps import Encoded
 from guardian_ros.verifier.events import Progressed
-
-
-class AlwaysDone(Watcher, Tracker):
-    def tracker(self, begun, settings, stop):
-        return self
-
-    def follow(self, moment, time_s, stop):
-        stop.check()
-        return Estimate(0.9, True)
 
 
 class Watched(Rig):

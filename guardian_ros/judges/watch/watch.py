@@ -14,7 +14,7 @@ from guardian_ros.core.progress import Progress
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.timeline import Timeline
+from guardian_ros.core.timeline import Timeline, View
 from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.watch.base import Estimate, Tracker
@@ -100,7 +100,11 @@ class Watch:
             self._begun = self._begun.with_timeline(self._begun.timeline.judged())
             self._tracker = self._watcher.tracker(self._begun, self._settings, stop)
         newest = {view.name: view.frames[-1].read() for view in moment.views}
-        views = tuple(replace(v, end=newest[v.name]) for v in self._begun.views if v.name in newest)
+        views = tuple(
+            View(v.name, v.start, newest[v.name], v.moving)
+            for v in self._begun.views
+            if v.name in newest
+        )
         shown = usable(
             replace(self._begun, views=views), self._settings, lambda v: self._measured(v.name)
         )

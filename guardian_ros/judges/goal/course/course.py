@@ -89,8 +89,8 @@ class Measurer:
         measures = np.array([*oddness, np.clip(deviation, 0, _FAR_FROM_DONE)], np.float32)
         first, *felt = self._read(signals)
         self._first = np.where(np.isnan(self._first), first, self._first)
-        values = zip(self._pauses, (outline, [share]), strict=True)
-        pauses_s = np.array([pause.after(value, time_s) for pause, value in values])
+        still, stuck = self._pauses
+        pauses_s = np.array([still.after(outline, time_s), stuck.after([share], time_s)])
         return Look(time_s, share, measures, pauses_s, np.array(felt), self._first)
 
     def _patches(self, shots: Sequence[Shot]) -> list[Floats]:

@@ -118,7 +118,7 @@ def _distances(wanted: Floats, patches: Floats) -> Floats:
 
 
 def _floats(stored: NDArray[np.int8]) -> Floats:
-    return stored.astype(np.float32) / SCALE
+    return np.divide(stored, SCALE, dtype=np.float32)
 
 
 def _worst(values: Floats, count: int) -> float:

@@ -93,7 +93,7 @@ class GoalTracker(Tracker):
         where = f"{look.share:.0%} of the way"
         seen, goal, felt = (excess[self._kinds == kind] for kind in ("camera", "goal", "channel"))
         if len(over := np.flatnonzero(felt >= 1)):
-            number = max(over, key=lambda n: (self._is_gripper[n], felt[n]))
+            number = max(over.tolist(), key=lambda n: (self._is_gripper[n], felt[n]))
             signal, channel, role = self._course.channels[number]
             low, high = (f"{value:.3g}" for value in look.felt[:, number])
             why = (
