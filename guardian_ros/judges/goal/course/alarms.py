@@ -70,10 +70,11 @@ class Usual:
         least = _LEAST_VARIANCE * self.measures.var(axis=0) + 1e-4
         return (look.measures - mean) / np.sqrt(variance + least)
 
-    def longest_pauses_s(self, share: float) -> Floats:
+    def longest_pauses_s(self, look: Look) -> Floats:
         """The demonstrations', near this share."""
-        least_s = _START_PAUSE_S if share < _SLACK else _LEAST_PAUSES_S
-        return np.maximum(least_s, self.pauses_s[self._near(share, share)].max(axis=0))
+        at_start = (look.share < _SLACK) | (look.pauses_s >= look.time_s)
+        least_s = np.where(at_start, _START_PAUSE_S, _LEAST_PAUSES_S)
+        return np.maximum(least_s, self.pauses_s[self._near(look.share, look.share)].max(axis=0))
 
     def straying(self, look: Look, since: float) -> Floats:
         """How far each channel left the demonstrations' range, as a share of its whole swing.
@@ -114,7 +115,7 @@ class Scorer:
             recent.popleft()
         held = np.min([scores for _, scores in recent], axis=0) * (len(recent) > 1)
         since, self._share = self._share, look.share
-        stalls = look.pauses_s / usual.longest_pauses_s(look.share)
+        stalls = look.pauses_s / usual.longest_pauses_s(look)
         return np.concatenate([held, stalls, usual.straying(look, since)])
 
 
