@@ -5,6 +5,7 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.verdict import Advice, Fault, Outcome, Verdict
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ __all__ = [
     "GuardianError",
     "InputError",
     "Outcome",
+    "Progress",
     "Settings",
     "SetupError",
     "Verdict",

@@ -1,19 +1,23 @@
 """The closed loop: plan, check the plan, then run and verify each subtask."""
 
 import contextlib
+import inspect
 import logging
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
 from guardian_ros.core.errors import GuardianError, InputError
+from guardian_ros.core.feed import STOPS, Feed, checked_stops
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Receipt
 from guardian_ros.core.verdict import OTHER, Advice, Fault, Kind, Outcome, Verdict
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.plans.rules import RULES
 from guardian_ros.plans.steps import Step
+from guardian_ros.plans.stopping import StopRequest
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +27,9 @@ text or its lines, or None if it can see that the task is already done."""
 
 Skill = Callable[[Step], object]
 """Runs one step, and returns once the robot has stopped. It raises to end the task."""
+
+StoppableSkill = Callable[[Step, StopRequest], object]
+"""A `Skill` that also brings the robot to rest, and returns, once its second argument is set."""
 
 
 class VerifierClient(Protocol):
@@ -37,6 +44,12 @@ class VerifierClient(Protocol):
     def abort(self, attempt: Receipt) -> None: ...
 
 
+class WatchingClient(VerifierClient, Protocol):
+    """What `stop_early` needs besides."""
+
+    def watch(self, attempt: Receipt, *, stop_on: Collection[str]) -> Feed: ...
+
+
 @dataclass(frozen=True)
 class Result:
     """How a task ended.
@@ -45,11 +58,13 @@ class Result:
         completed: Whether the last step passed, or the planner found nothing left to do.
         reason: Why the task was given up; empty when completed.
         verdicts: Every verdict, in order.
+        stops: With `stop_early`, the progress behind each request to stop.
     """
 
     completed: bool
     reason: str = ""
     verdicts: tuple[Verdict, ...] = ()
+    stops: tuple[Progress, ...] = ()
 
     def __bool__(self) -> bool:
         return self.completed
@@ -65,21 +80,30 @@ class Executor:
         max_looks: Further requests after UNKNOWN, before the task is given up.
         look_wait_s: The pause before each of those.
         on_verdict: Called with each verdict as it arrives.
+        stop_early: Whether the skill takes a `StopRequest` too. The step is verified as usual.
+        stop_on: `done` and the warnings that set that request.
     """
 
     planner: Planner
-    skill: Skill
+    skill: Skill | StoppableSkill
     verifier: VerifierClient
     max_retries: int = 3
     max_replans: int = 3
     max_looks: int = 3
     look_wait_s: float = 0.5
     on_verdict: Callable[[Verdict], object] | None = None
+    stop_early: bool = False
+    stop_on: Collection[str] = STOPS
 
     def __post_init__(self) -> None:
         for name in ("max_retries", "max_replans", "max_looks", "look_wait_s"):
             if not 0 <= getattr(self, name) <= 255:
                 raise InputError(f"'{name}' must be from 0 to 255, not {getattr(self, name)}.")
+        checked_stops(self.stop_on)
+        if self.stop_early and not hasattr(self.verifier, "watch"):
+            raise InputError("'stop_early' needs a verifier with the client's `watch` method.")
+        if self.stop_early and not _takes_two(self.skill):
+            raise InputError("With 'stop_early', the skill takes two arguments: skill(step, stop).")
 
     def run(
         self, task: str, *, episode_id: str = "", cancel: threading.Event | None = None
@@ -88,14 +112,15 @@ class Executor:
 
         Args:
             episode_id: New for every run; one is made if it is empty.
-            cancel: Once this is set, no further step starts.
+            cancel: Once this is set, no further step starts. With `stop_early`, the running
+                skill is asked to stop too.
         """
         episode = _Episode(self, task, episode_id or uuid.uuid4().hex, cancel or threading.Event())
         try:
             episode.run()
         except _GiveUp as reason:
-            return Result(False, str(reason), tuple(episode.verdicts))
-        return Result(True, verdicts=tuple(episode.verdicts))
+            return Result(False, str(reason), tuple(episode.verdicts), tuple(episode.stops))
+        return Result(True, verdicts=tuple(episode.verdicts), stops=tuple(episode.stops))
 
 
 class _GiveUp(Exception):
@@ -111,6 +136,7 @@ class _Episode:
 
     def __post_init__(self) -> None:
         self.verdicts: list[Verdict] = []
+        self.stops: list[Progress] = []
 
     def run(self) -> None:
         failure = None
@@ -151,14 +177,28 @@ class _Episode:
         attempt = self._begin(step)
         try:
             self._check_cancel()
-            with _blaming(f"The skill for '{step.phrase}'"):
-                self.executor.skill(step)
+            self._move(step, attempt)
         except BaseException:
             # The skill's error is the one to report, even if the verifier is gone too.
             with contextlib.suppress(Exception):
                 verifier.abort(attempt)
             raise
         return self._decide(lambda: verifier.verify(attempt))
+
+    def _move(self, step: Step, attempt: Receipt) -> None:
+        executor, who = self.executor, f"The skill for '{step.phrase}'"
+        if not executor.stop_early:
+            with _blaming(who):
+                cast(Skill, executor.skill)(step)
+            return
+        with _blaming("The verifier"):
+            feed = cast(WatchingClient, executor.verifier).watch(attempt, stop_on=executor.stop_on)
+        with _blaming(who):
+            cast(StoppableSkill, executor.skill)(step, StopRequest(feed, self.cancel))
+        if cause := feed.cause:
+            self.stops.append(cause)
+        elif (last := feed.latest).fault:
+            _log.warning("'%s' could not be stopped early. %s", step.phrase, last.reasoning)
 
     def _begin(self, step: Step) -> Receipt:
         """Wait for the start frames to be held. Without them, the step is not run."""
@@ -222,6 +262,16 @@ def _blaming(who: str) -> Iterator[None]:
     except Exception as error:
         _log.exception("%s failed", who)
         raise _GiveUp(f"{who} failed: {type(error).__name__}: {error}") from error
+
+
+def _takes_two(skill: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(skill).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:  # Compiled functions may not say what they take.
+        pass
+    return True
 
 
 def _describe(verdict: Verdict) -> str:

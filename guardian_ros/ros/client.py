@@ -13,7 +13,8 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, Final
 
 from lifecycle_msgs.msg import State
@@ -22,10 +23,13 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.context import Context
 
 from guardian_ros.core.errors import Undecided
+from guardian_ros.core.feed import STOPS, Feed, OnProgress
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Receipt, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Kind, Verdict, undecided
 from guardian_ros.msg import SubtaskEvent
+from guardian_ros.ros.feeds import Feeds
 from guardian_ros.ros.messages import REQUEST_QOS, from_message, wire_text
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
 from guardian_ros.srv import BeginSubtask, VerifyPlan, VerifySubtask
@@ -36,6 +40,7 @@ _POLL_S: Final = 0.05
 _RESEND_S: Final = 2.0  # It doubles with each resend.
 _LAST_RESEND_S: Final = 1.0  # After a deadline, since the node has replied by then.
 _TRANSIT_S: Final = 3.0  # Allowed beyond a deadline, for the reply to arrive.
+_CLOSED: Final = "The client or its ROS context is closed."
 
 
 class Client:
@@ -64,6 +69,8 @@ class Client:
         self._name = node.resolve_service_name(verifier)
         self._connect_s = connect_s
         self._default_timeout_s: float | None = None
+        # Made before the services, so that it has been discovered by the time that they reply.
+        self._feeds = Feeds(node, f"{verifier}/progress")
         self._services = {
             kind: node.create_client(kind, f"{verifier}/{name}", qos_profile=REQUEST_QOS)
             for kind, name in (
@@ -76,8 +83,9 @@ class Client:
         }
         self._events = node.create_publisher(SubtaskEvent, f"{verifier}/events", REQUEST_QOS)
         self._spinner = Spinner(node)
+        self._gone = partial(_why_gone, self._spinner, self._services[BeginSubtask], self._name)
         # A thread that is still waiting in ROS when Python exits would abort the process.
-        self._close = weakref.finalize(self, _close, self._spinner, own_context)
+        self._close = weakref.finalize(self, _close, self._feeds, self._spinner, own_context)
 
     def wait_until_active(self, timeout_s: float) -> bool:
         """Whether the verifier became active in time. Its first start may take minutes."""
@@ -103,11 +111,44 @@ class Client:
             task=wire_text(task),
             subtask=wire_text(subtask),
         )
+        about = Progress(attempt_id=request.attempt_id, episode_id=episode_id, subtask=subtask)
+        feed = self._feeds.open(about, self._gone)
         try:
             reply = self._call(BeginSubtask, lambda _: request, self._timeout(None))
+            receipt = Receipt(reply.attempt_id, reply.fault, reply.message)
         except Undecided as error:
-            return Receipt(request.attempt_id, error.fault, str(error))
-        return Receipt(reply.attempt_id, reply.fault, reply.message)
+            receipt = Receipt(request.attempt_id, error.fault, str(error))
+        if not receipt:
+            feed.fail(receipt.fault, receipt.message)
+        return receipt
+
+    def watch(
+        self,
+        attempt: Receipt | str,
+        *,
+        stop_on: Collection[str] = STOPS,
+        on_progress: OnProgress | None = None,
+    ) -> Feed:
+        """The try's progress since `begin`, to poll or to `wait` on. `verify` and `abort` close it.
+
+        Args:
+            attempt: One that another client began is followed from now on.
+            stop_on: `done` and the warnings that are to end a wait.
+            on_progress: Called with each message, on a thread of its own. It may call the client.
+
+        Raises:
+            InputError: `stop_on` names something else.
+        """
+        name = _id_of(attempt)
+        if (feed := self._feeds.find(name)) is None:
+            feed = self._feeds.open(Progress(attempt_id=name), self._gone)
+            end = time.monotonic() + self._connect_s
+            while self._spinner.alive and self._gone() and time.monotonic() < end:
+                time.sleep(_POLL_S)
+        feed.stop_on = stop_on
+        if on_progress:
+            feed.listen(on_progress)
+        return feed
 
     def verify(self, attempt: Receipt | str, *, timeout_s: float | None = None) -> Verdict:
         """End the try and wait for its verdict, which is true only for PASS.
@@ -116,12 +157,14 @@ class Client:
         """
         if isinstance(attempt, Receipt) and not attempt:
             return Request(attempt.attempt_id).verdict(undecided(attempt.fault, attempt.message))
-        name = attempt if isinstance(attempt, str) else attempt.attempt_id
+        name = _id_of(attempt)
+        self._feeds.end(name)
         return self._ask(VerifySubtask, Request(name), timeout_s, attempt_id=name)
 
     def abort(self, attempt: Receipt | str) -> None:
         """Give up a try without judging it. It uses no retry."""
-        name = attempt if isinstance(attempt, str) else attempt.attempt_id
+        name = _id_of(attempt)
+        self._feeds.end(name)
         if self._spinner.alive:
             self._events.publish(SubtaskEvent(kind=SubtaskEvent.ABORTED, attempt_id=name))
 
@@ -192,7 +235,7 @@ class Client:
                 now = time.monotonic()
                 left_s = began + timeout_s - now
                 if not self._spinner.alive:
-                    raise Undecided(Fault.UNAVAILABLE, "The client or its ROS context is closed.")
+                    raise Undecided(Fault.UNAVAILABLE, _CLOSED)
                 if not service.service_is_ready():
                     if futures or now - began > min(timeout_s, connect_s or self._connect_s):
                         self._default_timeout_s = None
@@ -217,7 +260,18 @@ class Client:
                 service.remove_pending_request(future)
 
 
-def _close(spinner: Spinner, context: Context | None) -> None:
+def _id_of(attempt: Receipt | str) -> str:
+    return attempt if isinstance(attempt, str) else attempt.attempt_id
+
+
+def _why_gone(spinner: Spinner, service: Any, name: str) -> str:
+    if not spinner.alive:
+        return _CLOSED
+    return "" if service.service_is_ready() else f"The verifier {name} is not running."
+
+
+def _close(feeds: Feeds, spinner: Spinner, context: Context | None) -> None:
+    feeds.fail(Fault.UNAVAILABLE, _CLOSED)
     spinner.close()
     if context:
         context.try_shutdown()

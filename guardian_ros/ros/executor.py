@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.plans.executor import Executor, Planner, Result, Skill
+from guardian_ros.plans.executor import Executor, Planner, Result, Skill, StoppableSkill
 from guardian_ros.plans.steps import Step
+from guardian_ros.plans.stopping import StopRequest
 from guardian_ros.ros.client import Client
 
-__all__ = ["Executor", "Result", "Step", "connect"]
+__all__ = ["Executor", "Result", "Step", "StopRequest", "connect"]
 
 
 @contextlib.contextmanager
 def connect(
     planner: Planner,
-    skill: Skill,
+    skill: Skill | StoppableSkill,
     *,
     verifier: str = "guardian",
     namespace: str = "",

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.feed import Feed
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Receipt
 from guardian_ros.core.verdict import Advice, Fault, Outcome, Verdict
 from guardian_ros.plans.executor import Executor
@@ -159,3 +161,49 @@ def test_it_always_ends_and_never_continues_past_a_failure(answers, retries, rep
             line, answer = value, None
     done = line == len(PLAN) and answer.passed and answer.advice is not Advice.ABORT
     assert result.completed == done == (not result.reason)
+
+
+class WatchedRobot(Robot):
+    def watch(self, attempt, *, stop_on):
+        self.feed = Feed(Progress())
+        self.feed.stop_on = stop_on
+        return self.feed
+
+
+def test_a_skill_is_asked_to_stop_and_each_try_is_verified_as_usual():
+    robot = WatchedRobot(PASS, RETRY, plans=[["wipe the table"]])
+    stalled, dropped = Progress(warning="stalled"), Progress(warning="dropped")
+    causes = iter([dropped, done := Progress(done=True)])
+
+    def skill(step, stop):
+        robot.feed.put(stalled)
+        assert not stop.wait(0.02)
+        robot.feed.put(cause := next(causes))
+        assert (stop.wait(60), stop.progress) == (True, cause)
+
+    result = robot.run(skill, stop_early=True, stop_on=["done", "dropped"])
+    assert (result.verdicts, result.stops) == ((PASS, RETRY, PASS), (dropped, done))
+
+
+def test_cancelling_asks_a_running_skill_to_stop():
+    cancel, asked = threading.Event(), []
+
+    def skill(step, stop):
+        cancel.set()
+        asked.append(stop.is_set())
+
+    result = WatchedRobot().run(skill, cancel, stop_early=True)
+    assert (asked, result.reason) == ([True], "The task was cancelled.")
+
+
+def test_a_second_parameter_is_left_alone_unless_stopping_is_asked_for():
+    speeds = []
+    assert WatchedRobot().run(lambda step, speed=1: speeds.append(speed))
+    assert speeds == [1, 1, 1]
+
+
+def test_what_cannot_stop_early_is_refused_before_anything_moves():
+    with pytest.raises(InputError, match="two arguments"):
+        WatchedRobot().run(stop_early=True)
+    with pytest.raises(InputError, match="`watch` method"):
+        Robot().run(lambda step, stop: None, stop_early=True)

@@ -1,37 +1,29 @@
-"""The verifier as a Python object, with no ROS."""
+"""Verdicts on subtasks and plans, with retries counted."""
 
 import logging
 import os
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from PIL import Image
 
-from guardian_ros.core.errors import InputError
-from guardian_ros.core.pixels import MAX_PIXELS, Pixels
+from guardian_ros.api.inputs import Frames, Series, by_name, samples_of, views_of
+from guardian_ros.api.turns import Turns
+from guardian_ros.api.watching import Signals, Watching
+from guardian_ros.core.errors import Undecided
+from guardian_ros.core.feed import STOPS, OnProgress
 from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.timeline import Signal, View
+from guardian_ros.core.timeline import Signal
 from guardian_ros.core.verdict import Fault, Judgement, Verdict, undecided
-from guardian_ros.episodes import read_image
-from guardian_ros.episodes.signal_files import read_samples
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.screening import screen
-
-Frame = Pixels | Image.Image | str | os.PathLike[str]
-"""An RGB uint8 array of shape (height, width, 3), a Pillow image, or an image file's path."""
-Frames = Frame | Sequence[Frame] | Mapping[str, Frame]
-"""One view, several in order, or several by name."""
-Series = tuple[ArrayLike, ArrayLike | Mapping[str, ArrayLike]] | str | os.PathLike[str]
-"""Seconds and their values, which may be columns by name; or the path of a CSV file."""
 
 
 class Guardian:
@@ -64,7 +56,7 @@ class Guardian:
             logging.getLogger(__name__).warning("%s", warning)
         self._moved: set[str] = set()
         self._recovery = Recovery(self.settings)
-        self._judging, self._counting = threading.Lock(), threading.Lock()
+        self._turns, self._counting = Turns(), threading.Lock()
 
     def verify(
         self,
@@ -82,9 +74,39 @@ class Guardian:
             InputError: The text or the frames are unusable. A model's failure is UNKNOWN instead.
         """
         felt = tuple(self._signal(name, series) for name, series in (signals or {}).items())
-        blind = felt and not any(_by_name(self.settings, f) for f in (start, end) if f is not None)
+        blind = felt and not any(by_name(self.settings, f) for f in (start, end) if f is not None)
         views = () if blind else views_of(self.settings, start, () if end is None else end)
         return self.ask(Question(task, subtask, views, signals=felt), episode_id)
+
+    def watch(
+        self,
+        subtask: str,
+        start: Frames,
+        *,
+        signals: Signals | None = None,
+        task: str = "",
+        episode_id: str = "",
+        stop_on: Collection[str] = STOPS,
+        on_progress: OnProgress | None = None,
+    ) -> Watching:
+        """Follow an attempt that begins now, at 0 s, with these frames and readings.
+
+        Args:
+            stop_on: `done` and the warnings that are to end a wait.
+            on_progress: Called with each look's result, on a thread of its own.
+
+        Raises:
+            InputError: The text, the frames or the signals are unusable.
+        """
+        begun = Question(task, subtask, views_of(self.settings, start))
+        verify = partial(self.verify, subtask, task=task, episode_id=episode_id)
+        watching = Watching(
+            self.judge, self.settings, self._turns, begun, signals, episode_id, verify
+        )
+        watching.stop_on = stop_on
+        if on_progress:
+            watching.listen(on_progress)
+        return watching
 
     def verify_plan(
         self, task: str, plan: Sequence[str], scene: Frames = (), *, episode_id: str = ""
@@ -115,65 +137,30 @@ class Guardian:
         )
 
     def _signal(self, name: str, series: Series) -> Signal:
-        if isinstance(series, (str, os.PathLike)):
-            samples = read_samples(Path(series))
-        elif isinstance(series, tuple) and len(series) == 2:
-            samples = Signal.of(name, *series).read()
-        else:
-            raise InputError(f"Signal '{name}' must be (seconds, values), or a CSV file's path.")
+        samples = samples_of(name, series)
         if np.nan_to_num(np.ptp(samples.values, axis=0)).any():
             self._moved.add(name)
         return Signal(name, lambda: samples, name in self._moved)
 
     def _decide(self, question: Question, deadline: float) -> Judgement:
-        if not self._judging.acquire(timeout=max(0.0, deadline - time.monotonic())):
+        try:
+            with self._turns.verdict(max(0.0, deadline - time.monotonic())):
+                left_s = max(0.0, round(deadline - time.monotonic(), 2))
+                return self.judge.decide(question, left_s)
+        except Undecided:
             waited = f"No answer in {self.settings.timeout_s:g} s. The judge was busy."
             return undecided(Fault.TIMEOUT, waited, self.judge.name)
-        try:
-            return self.judge.decide(question, max(0.0, round(deadline - time.monotonic(), 2)))
-        finally:
-            self._judging.release()
 
     def close(self) -> None:
+        self._turns.close(self.settings.timeout_s)
         self.judge.close()
+
+    def __deepcopy__(self, _: object) -> "Guardian":
+        """A loaded model is shared, as when Gymnasium copies a wrapper's arguments."""
+        return self
 
     def __enter__(self) -> "Guardian":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def views_of(settings: Settings, start: Frames, end: Frames | None = None) -> tuple[View, ...]:
-    """Views, named by the mapping's keys, else as the settings' cameras, else by number."""
-    starts = _by_name(settings, start)
-    ends = {} if end is None else _by_name(settings, end)
-    if end is not None and (not starts or starts.keys() != ends.keys()):
-        raise InputError(
-            f"Each view needs a start and an end frame, but the starts are {list(starts)} and the "
-            f"ends are {list(ends)}."
-        )
-    moving = {camera.name for camera in settings.cameras if camera.moving}
-    return tuple(View(name, starts[name], ends.get(name), name in moving) for name in starts)
-
-
-def _by_name(settings: Settings, frames: Frames) -> dict[str, Pixels]:
-    if isinstance(frames, Mapping):
-        return {str(name): _pixels(frame) for name, frame in frames.items()}
-    listed = frames if isinstance(frames, Sequence) and not isinstance(frames, str) else [frames]
-    names = [camera.name for camera in settings.cameras]
-    if len(names) != len(listed):
-        names = [f"camera {n}" for n in range(1, len(listed) + 1)]
-    return {name: _pixels(frame) for name, frame in zip(names, listed, strict=True)}
-
-
-def _pixels(frame: Frame) -> Pixels:
-    if isinstance(frame, (str, os.PathLike)):
-        return read_image(Path(frame))
-    array = np.asarray(frame.convert("RGB") if isinstance(frame, Image.Image) else frame)
-    if array.dtype != np.uint8 or array.shape[2:] != (3,) or not 0 < array.size <= 3 * MAX_PIXELS:
-        raise InputError(
-            f"A frame must be RGB uint8 of shape (height, width, 3), with at most {MAX_PIXELS:,} "
-            f"pixels, not {array.dtype} of shape {array.shape}."
-        )
-    return array

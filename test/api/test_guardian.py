@@ -79,7 +79,7 @@ def test_a_black_end_frame_is_refused_as_the_node_refuses_it():
     assert len(judge.asked) == 1
 
 
-@pytest.mark.parametrize("judge", ["cell", Path(__file__).parent / "release/4180b71/judge"])
+@pytest.mark.parametrize("judge", ["cell", Path(__file__).parents[1] / "release/4180b71/judge"])
 def test_a_judge_may_be_a_name_or_a_folder(judge):
     with Guardian(judge=judge, runtime="cpu") as guardian:
         assert guardian.judge.name.startswith("head ")
