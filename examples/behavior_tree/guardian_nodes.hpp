@@ -1,4 +1,5 @@
-// The BeginSubtask and Verify nodes of tree.xml, on BehaviorTree.ROS2. Register RunSkill yourself.
+// The BeginSubtask, ShouldStop and Verify nodes of tree.xml, on BehaviorTree.ROS2.
+// Register RunSkill yourself. This header has never been compiled.
 #pragma once
 
 #include <chrono>
@@ -7,7 +8,9 @@
 
 #include <behaviortree_ros2/bt_action_node.hpp>
 #include <behaviortree_ros2/bt_service_node.hpp>
+#include <behaviortree_ros2/bt_topic_sub_node.hpp>
 #include <guardian_ros/action/verify.hpp>
+#include <guardian_ros/msg/progress.hpp>
 #include <guardian_ros/srv/begin_subtask.hpp>
 
 namespace guardian_bt
@@ -36,6 +39,33 @@ public:
   {
     setOutput("attempt_id", response->attempt_id);
     return response->accepted ? BT::NodeStatus::SUCCESS : BT::NodeStatus::FAILURE;
+  }
+};
+
+// Succeeds when this attempt looks done or has a warning. It is no safety device.
+// It sees only the newest message, so tick the tree faster than watch_hz.
+class ShouldStop : public BT::RosTopicSubNode<guardian_ros::msg::Progress>
+{
+public:
+  ShouldStop(const std::string& name, const BT::NodeConfig& config, const BT::RosNodeParams& ros)
+  : RosTopicSubNode(name, config, ros) {}
+
+  static BT::PortsList providedPorts()
+  {
+    return providedBasicPorts({BT::InputPort<std::string>("attempt_id"),
+                               BT::OutputPort<std::string>("stopped_on")});
+  }
+
+  BT::NodeStatus onTick(const std::shared_ptr<guardian_ros::msg::Progress>& progress) override
+  {
+    std::string attempt_id;
+    const bool ours =
+      progress && getInput("attempt_id", attempt_id) && progress->attempt_id == attempt_id;
+    if (!ours || (!progress->done && progress->warning.empty())) {
+      return BT::NodeStatus::FAILURE;
+    }
+    setOutput("stopped_on", progress->done ? std::string("done") : progress->warning);
+    return BT::NodeStatus::SUCCESS;
   }
 };
 
@@ -89,6 +119,8 @@ inline void registerNodes(BT::BehaviorTreeFactory& factory, std::shared_ptr<rclc
   ros.server_timeout = std::chrono::seconds(10);
   ros.default_port_value = "guardian/begin_subtask";
   factory.registerNodeType<BeginSubtask>("BeginSubtask", ros);
+  ros.default_port_value = "guardian/progress";
+  factory.registerNodeType<ShouldStop>("ShouldStop", ros);
   ros.default_port_value = "guardian/verify";
   factory.registerNodeType<Verify>("Verify", ros);
 }

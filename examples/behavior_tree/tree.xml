@@ -4,10 +4,10 @@
 
   <BehaviorTree ID="PutCupInBin">
     <Sequence>
-      <Script code="task := 'put the red cup in the bin'; advice := ''; reasoning := ''"/>
-      <SubTree ID="VerifiedStep" subtask="grasp red cup" task="{task}" advice="{advice}" reasoning="{reasoning}"/>
-      <SubTree ID="VerifiedStep" subtask="move grasped object to bin" task="{task}" advice="{advice}" reasoning="{reasoning}"/>
-      <SubTree ID="VerifiedStep" subtask="release" task="{task}" advice="{advice}" reasoning="{reasoning}"/>
+      <Script code="task := 'put the red cup in the bin'; advice := ''; reasoning := ''; stop_early := true"/>
+      <SubTree ID="VerifiedStep" subtask="grasp red cup" task="{task}" stop_early="{stop_early}" advice="{advice}" reasoning="{reasoning}"/>
+      <SubTree ID="VerifiedStep" subtask="move grasped object to bin" task="{task}" stop_early="{stop_early}" advice="{advice}" reasoning="{reasoning}"/>
+      <SubTree ID="VerifiedStep" subtask="release" task="{task}" stop_early="{stop_early}" advice="{advice}" reasoning="{reasoning}"/>
     </Sequence>
   </BehaviorTree>
 
@@ -20,7 +20,12 @@
         <Sequence _failureIf="advice != 'retry'">
           <Script code="advice := 'abort'"/>
           <BeginSubtask task="{task}" subtask="{subtask}" attempt_id="{attempt}"/>
-          <RunSkill subtask="{subtask}"/>
+          <!-- On done or a warning, RunSkill is halted, and the step is verified as usual. Its
+               halt must return only once the robot has stopped. -->
+          <ReactiveFallback>
+            <ShouldStop attempt_id="{attempt}" stopped_on="{stopped_on}" _failureIf="!stop_early"/>
+            <RunSkill subtask="{subtask}"/>
+          </ReactiveFallback>
           <Script code="advice := 'look_again'"/>
           <!-- After UNKNOWN, ask again without moving. A dead verifier sends no result. -->
           <RetryUntilSuccessful num_attempts="4">
