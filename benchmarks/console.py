@@ -25,6 +25,7 @@ from playwright.sync_api import sync_playwright
 
 from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.request import Report, Request
+from guardian_ros.core.timeline import Frame, Timeline, View
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.outputs.recorder import Recording
 
@@ -38,6 +39,7 @@ PAGES = {
 }
 PICTURES = "() => [...document.images].every((i) => i.complete || i.loading === 'lazy')"
 TASKS = 20
+CLIP_FRAMES = 25
 
 
 @contextlib.contextmanager
@@ -60,8 +62,12 @@ def chromium():
 def record(folder, count):
     """One attempt as the node saves it, and then copies with other ids, tasks and verdicts."""
     rng, question = np.random.default_rng(0), Scenes().question(3)
+    clips = tuple(
+        View(v.name, frames=[Frame.of(n / 5, v.end if n else v.start) for n in range(CLIP_FRAMES)])
+        for v in question.views
+    )
     verdict = Request("a", question.subtask).verdict(Judgement(outcome=Outcome.PASS))
-    Recording(folder, 10**9).save("first", Report(verdict, question.timeline))
+    Recording(folder, 10**9).save("first", Report(verdict, Timeline(clips)))
     row = json.loads((folder / "episodes.jsonl").read_text())
     with (
         (folder / "episodes.jsonl").open("w") as rows,

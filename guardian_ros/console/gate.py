@@ -1,5 +1,6 @@
 """Whether a judge that the console taught should replace the one that is running, in words."""
 
+import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from guardian_ros.teach.demonstrations.validation import tested
 
 Outcomes = Mapping[str, str]
 """A judge's, by episode id."""
+
+_FLAG_ADVICE = re.compile(r"( or, [^.]*)? with --add")  # The console has no flags.
 
 
 def recorded(attempts: Sequence[sqlite3.Row]) -> Outcomes:
@@ -41,28 +44,33 @@ def gate(
         if broken > fixed:
             objections.append("It is wrong more often than the running judge.")
     else:
-        right = _right(lesson.taught, recorded(lesson.taught))
+        learned = [attempt for attempt in lesson.taught if attempt["id"] not in figures["suspects"]]
+        right = _right(learned, recorded(learned))
         held = [t["held_out"][kind] for t in figures["tasks"] for kind in ("success", "failure")]
         scores = [
             _score("The new judge", *(sum(c[key] for c in held) for key in ("right", "of"))),
-            _score("The node, when they were recorded", len(right), len(lesson.taught)),
+            _score("The node, when they were recorded", len(right), len(learned)),
         ]
         words = (
-            "These are the examples that were taught from, each judged with itself left out. For "
+            "These are the examples that it learned from, each judged with itself left out. For "
             "a fairer test, let the robot work, label the random sample, and teach again."
         )
-    kept = ("instruction", "demonstrations", "suspects", "notes")
     return {
         "deploy": not objections,
         "objections": objections,
         "scores": scores,
         "comparison": words.strip(),
-        "tasks": [
-            {key: task[key] for key in kept}
-            | {"tests": tested(task), "promise": task["promise"].replace(" with --add", "")}
-            for task in figures["tasks"]
-        ],
+        "tasks": list(map(_task, figures["tasks"])),
         "left_out": list(lesson.left_out),
+    }
+
+
+def _task(task: Figures) -> Figures:
+    return {
+        **{key: task[key] for key in ("instruction", "demonstrations", "watched_from", "notes")},
+        "tests": tested(task),
+        "promise": _FLAG_ADVICE.sub("", task["promise"]),
+        "suspects": [s | {"reason": _FLAG_ADVICE.sub("", s["reason"])} for s in task["suspects"]],
     }
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -46,7 +47,8 @@ class Teaching:
                 f"There are too few demonstrations. A task needs {ENOUGH_DEMONSTRATIONS} that "
                 "worked, and ten are better. Show it some more, or label attempts in Review."
             )
-        self._state, self._message = "running", "Starting."
+        self._state, self._message = "running", "Reading the examples."
+        self._part = ""
         self._step, self._steps = 1, 1 + self._lesson.tasks + 2 * bool(self._lesson.tested)
         self._began = time.monotonic()
         self._cancelled = False
@@ -63,6 +65,7 @@ class Teaching:
         return {
             "state": self._state,
             "message": self._message,
+            "part": self._part,
             "step": min(self._step, self._steps),
             "steps": self._steps,
             "began": self._began,
@@ -110,6 +113,7 @@ class Teaching:
 
     def _outcomes(self, work: Path, judge: str, name: str) -> Outcomes:
         self._step, self._message = self._step + 1, f"Testing {name} on the random sample."
+        self._part = ""
         out = work / "evaluation"
         self._guardian(work, "evaluate", work / "sample", f"--judge={judge}", f"--out={out}")
         return {row["id"]: row["outcome"] for row in read_verdicts(out)}
@@ -135,7 +139,9 @@ class Teaching:
                 process.kill()
             for last in filter(None, map(str.strip, process.stderr or ())):
                 if last.startswith("Learning"):
-                    self._step, self._message = self._step + 1, last
+                    self._step, self._message, self._part = self._step + 1, last, ""
+                elif re.fullmatch(r"[\w ]+: \d+ of \d+", last):
+                    self._part = last
         self._check_wanted()
         if process.returncode < 0:
             raise SetupError("Its process was ended, perhaps for lack of memory.")

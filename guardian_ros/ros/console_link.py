@@ -180,7 +180,8 @@ def _health(part: str, status: Any) -> Health:
     values, message = _values(status), status.message
     if status.level == DiagnosticStatus.OK:
         if "rate_hz" in values:
-            message = f"{float(values['rate_hz']):.0f} a second, from {status.hardware_id}."
+            rate_hz = round(float(values["rate_hz"]))  # Over half a second, so it may be none.
+            message = f"{f'{rate_hz} a second' if rate_hz else 'Slow'}, from {status.hardware_id}."
         elif kind == "recording":
             message = f"{values['used_mb']} MB in {status.hardware_id}."
         else:

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from ros_rig import Robot, until
 
-from sensor_msgs.msg import JointState  # isort: skip
+from sensor_msgs.msg import Image, JointState  # isort: skip
 
 from guardian_ros import GuardianError
 from guardian_ros.console.console import Console
@@ -42,11 +42,14 @@ def test_it_shows_signals_and_progress_and_lets_go_of_a_camera(robot, console):
     receipt = robot.client.begin("lift it")
     assert until(lambda: (status := link.status()) and status.attempt).subtask == "lift it"
 
+    overlays = []
+    robot.node.create_subscription(Image, "guardian/overlay", overlays.append, 1)
+
     def progress_shows():
         robot.guardian._events.emit(
             Progressed(Progress(attempt_id=receipt.attempt_id, share=0.5), 0)
         )
-        return (status := link.status()) and status.attempt.share == 0.5
+        return (status := link.status()) and status.attempt.share == 0.5 and overlays
 
     until(progress_shows)
     assert until(lambda: console.picture("front")).startswith(b"\xff\xd8")

@@ -44,11 +44,12 @@ function readiness(tasks) {
   ]));
 }
 
-function going({ state, message, step, steps, elapsed_s: elapsed }) {
+function going({ state, message, part, step, steps, elapsed_s: elapsed }) {
   if (state !== "running") return h(state === "failed" ? "p.problem" : "p", message);
+  const [, done = 0, of = 1] = part.match(/(\d+) of (\d+)/) ?? [];
   return [
-    h("progress", { value: step - 0.5, max: steps, ariaLabel: "Teaching" }),
-    h("p", message, h("span.quiet", ` Step ${step} of ${steps}, after ${elapsed.toFixed(0)} s.`)),
+    h("progress", { value: step - 1 + done / of, max: steps, ariaLabel: "Teaching" }),
+    h("p", message, h("span.quiet", ` ${part && `${part}. `}Step ${step} of ${steps}, after ${elapsed.toFixed(0)} s.`)),
   ];
 }
 
@@ -93,7 +94,7 @@ function result(judge, node) {
       judge.left_out.length > 0 && h("strong", ` It does not know: ${judge.left_out.join("; ")}.`)),
     judge.tasks.map((task) => [
       h("h3", `${task.instruction}, from ${task.demonstrations} demonstrations`),
-      items([task.tests, task.promise, task.notes, task.suspects.map(suspect)]),
+      items([task.tests, task.promise, task.watched_from ? "It can follow a running attempt." : [], task.notes, task.suspects.map(suspect)]),
     ]),
   ];
 }

@@ -1,4 +1,4 @@
-"""Shows people the latest verdict: the overlay and the marker."""
+"""Shows people the latest verdict or progress: the overlay and the marker."""
 
 from typing import Final
 
@@ -9,7 +9,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.outputs.overlay import advice_text, colour_of, outcome_text
-from guardian_ros.outputs.painter import Painted
+from guardian_ros.outputs.painter import Painted, ProgressPainted
 from guardian_ros.ros.messages import to_image, wire_text
 
 _LATCHED: Final = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -32,6 +32,9 @@ class Display:
         colour = marker.color
         colour.r, colour.g, colour.b, colour.a = (c / 255 for c in (*colour_of(verdict), 255))
         self._markers.publish(MarkerArray(markers=[marker]))
+        self.show_overlay(event)
+
+    def show_overlay(self, event: Painted | ProgressPainted) -> None:
         self._overlay.publish(to_image(event.overlay, self._node.get_clock().now().nanoseconds))
 
     def close(self) -> None:

@@ -23,7 +23,7 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.manifest import CELL
 from guardian_ros.msg import Diagnosis, Progress, Verdict
 from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
-from guardian_ros.outputs.painter import Painted, Painter
+from guardian_ros.outputs.painter import Painted, Painter, ProgressPainted
 from guardian_ros.outputs.recorder import Recorder
 from guardian_ros.ros.messages import (
     to_diagnosis_message,
@@ -141,7 +141,9 @@ class VerifierNode(LifecycleNode):
             _log.error("Configure through the change_state service, which loads the model first.")
             return FAILURE
         self._requests = self._requests or Requests(self, self.executor_queue, self._refuse)
-        self._events.listen(Painted, self._own(Display(self, self._live.settings)).show)
+        display = self._own(Display(self, self._live.settings))
+        self._events.listen(Painted, display.show)
+        self._events.listen(ProgressPainted, display.show_overlay)
         self._own(Painter(self._live.settings, self._events))
         return SUCCESS
 
