@@ -10,7 +10,8 @@ from guardian_ros.core.verdict import CATEGORIES, Basis, Outcome
 from guardian_ros.episodes.rows import Row, text
 from guardian_ros.evaluate.verdicts import read_verdicts
 
-_NOT_A_LARGE_MODEL: Final = re.compile(r"^((goal|head|signals) [0-9a-f]{8}|the |plan |$)|smolvlm")
+_RULES: Final = re.compile(r"the |plan rules|$")
+_SMALL: Final = re.compile(r"(goal|head|signals) [0-9a-f]{8}|.*smolvlm", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,18 @@ class Suggestion:
 def read_suggestions(evaluation: Path) -> Iterator[tuple[str, Suggestion]]:
     """Each episode's id and verdict, from a folder that `guardian evaluate --out` wrote."""
     for row in read_verdicts(evaluation):
-        if suggestion := _decided(row, "judged_category"):
+        if not _RULES.match(row["judge"]) and (suggestion := _decided(row, "judged_category")):
             yield row["id"], suggestion
 
 
 def suggestion_in(verdict: Row) -> Suggestion | None:
     """The node's own verdict, if a large model gave it."""
-    by_rule = verdict.get("basis") in (Basis.RULES, Basis.GUESS)
-    if by_rule or _NOT_A_LARGE_MODEL.search(text(verdict, "judge").lower()):
+    judge = text(verdict, "judge")  # The last release's verdicts have no basis.
+    if (
+        verdict.get("basis") in (Basis.RULES, Basis.GUESS)
+        or _RULES.match(judge)
+        or _SMALL.match(judge)
+    ):
         return None
     return _decided(verdict, "category")
 

@@ -1,7 +1,12 @@
 """The console beside a real node, without a browser."""
 
 import contextlib
+import json
+import subprocess
+import sys
+import time
 
+import httpx
 import pytest
 from ros_rig import Robot, until
 
@@ -74,3 +79,24 @@ def test_a_demonstration_that_is_lost_is_said_to_be(robot, console):
     with pytest.raises(GuardianError, match="node stopped"):
         shown.end(True, "")
     assert [episode.success for episode in read_folder(recording.folder)] == [False]
+
+
+def test_the_demo_works_under_the_console_and_shows_its_step(tmp_path):
+    words = ("demo", "--console", "--port=0", "--json", f"--record-dir={tmp_path}/recording")
+    command = [sys.executable, "-m", "guardian_ros", *words, "--threads=1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as demo:
+        try:
+            address = json.loads(demo.stdout.readline())["address"]
+            deadline = time.monotonic() + 600
+            with httpx.Client(base_url=f"{address}api/", timeout=600, trust_env=False) as site:
+                while not (state := site.get("state").json())["newest"]:
+                    time.sleep(0.5)
+                    assert time.monotonic() < deadline
+                task = state["demonstration"]["only_task"]
+                site.post("demonstration/start", json={"task": task}).raise_for_status()
+                site.post("demonstration/end", json={"success": True}).raise_for_status()
+        finally:
+            demo.terminate()
+    worked, *_, shown = read_folder(tmp_path / "recording")
+    assert (demo.returncode, worked.instruction, worked.success) == (0, task, None)
+    assert (shown.success, shown.extra["verdict"]["outcome"]) == (True, "pass")

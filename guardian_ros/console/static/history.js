@@ -67,7 +67,7 @@ export function historyPage(values) {
 
 function period({ hours, since, until }) {
   const seconds = (text) => (text ? new Date(text) / 1000 : "");
-  if (hours === "between") return { since: seconds(since), until: seconds(until) };
+  if (hours === "between") return { since: seconds(since), until: until && seconds(until) + 59 };
   return hours ? { since: Date.now() / 1000 - 3600 * hours } : {};
 }
 

@@ -28,7 +28,7 @@ export function teachPage() {
       const { teaching, node, newest } = (state = latest);
       const busy = teaching?.state === "running";
       show(controls, busy, () => h("div.row.choices", busy
-        ? button("Cancel", () => post("teach/cancel"), { key: "Escape" })
+        ? button("Cancel", () => post("teach/cancel"), { key: "C" })
         : button("Teach", () => post("teach"), { key: "T", kind: "main" })));
       fill(progress, teaching && going(teaching));
       if (seen !== (seen = JSON.stringify([teaching?.state, teaching?.began, node?.judge_folder, newest]))) return load();
@@ -46,9 +46,9 @@ function readiness(tasks) {
 
 function going({ state, message, part, step, steps, elapsed_s: elapsed }) {
   if (state !== "running") return h(state === "failed" ? "p.problem" : "p", message);
-  const [, done = 0, of = 1] = part.match(/(\d+) of (\d+)/) ?? [];
+  const [, done, of] = part.match(/(\d+) of (\d+)/) ?? [];
   return [
-    h("progress", { value: step - 1 + done / of, max: steps, ariaLabel: "Teaching" }),
+    h("progress", { ariaLabel: "Teaching", ...(of && { value: done / of }) }),
     h("p", message, h("span.quiet", ` ${part && `${part}. `}Step ${step} of ${steps}, after ${elapsed.toFixed(0)} s.`)),
   ];
 }
@@ -63,7 +63,7 @@ function runningJudge(node, deployed, judges) {
   if (!node) return quiet("There is no node to deploy to.");
   const nameOf = (folder) => {
     const ours = judges.find((judge) => judge.folder === folder);
-    return ours ? `the judge of ${when(ours.time)}` : folder || "no taught judge";
+    return ours ? `the judge of ${when(ours.time)}` : folder ? `the judge "${folder}"` : "no taught judge";
   };
   const fromHere = deployed?.judge === node.folder;
   return [
