@@ -89,21 +89,23 @@ def pages(args):
             with tempfile.TemporaryDirectory() as folder:
                 record(Path(folder, "recording"), count)
                 with console(f"{folder}/recording", "--no-node") as (address, process):
-                    seconds = {name: [] for name in PAGES}
+                    seconds, used = ({name: [] for name in PAGES} for _ in range(2))
                     page = browser.new_page()
                     page.set_default_timeout(300_000)
                     for name in [*PAGES] * args.visits:
                         page.goto("about:blank")
-                        began = time.monotonic()
+                        began, before = time.monotonic(), sum(process.cpu_times()[:2])
                         page.goto(f"{address}#{name}")
                         page.wait_for_selector(PAGES[name])
                         page.wait_for_function(PICTURES)
                         seconds[name].append(time.monotonic() - began)
+                        used[name].append(sum(process.cpu_times()[:2]) - before)
                     page.close()
                     found = {
                         "attempts": count,
                         "slowest_s": {n: round(max(s), 2) for n, s in seconds.items()},
                         "median_s": {n: round(statistics.median(s), 2) for n, s in seconds.items()},
+                        "most_console_cpu_s": {n: round(max(s), 2) for n, s in used.items()},
                         "rss_mb": round(process.memory_info().rss / 1e6),
                     }
                     print(json.dumps(found), flush=True)
