@@ -4,7 +4,6 @@ import numpy as np
 
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.judges.base import Judge
-from guardian_ros.judges.watch.base import Estimate, Tracker, Watcher
 
 PASS = Judgement(outcome=Outcome.PASS, p_success=0.9, judge="scripted")
 FAIL = Judgement(outcome=Outcome.FAIL, p_success=0.1, category="no_progress", judge="scripted")
@@ -44,14 +43,3 @@ class ScriptedJudge(Judge):
         self.asked.append(question)
         answer = self.script(question, stop)
         yield from [answer] if isinstance(answer, Judgement) else answer
-
-
-class AlwaysDone(Watcher, Tracker):
-    """A watcher to which every moment looks done."""
-
-    def tracker(self, begun, settings, stop):
-        return self
-
-    def follow(self, moment, time_s, stop):
-        stop.check()
-        return Estimate(0.9, True)

@@ -5,7 +5,8 @@ import time
 from collections import deque
 from dataclasses import replace
 
-from fakes import FAIL, PASS, AlwaysDone, ScriptedJudge, number_of
+from fakes import FAIL, PASS, ScriptedJudge, number_of
+from watchers import DONE, ScriptedWatcher
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.ros.node.main import main
@@ -37,7 +38,7 @@ def load(settings):
     time.sleep({"slow": 2, "endless": 3600}.get(settings.model, 0))
     judge = ScriptedJudge({"hang": hang, "soak": soak}.get(settings.model, by_brightness))
     judge.asked = judge.prepared = deque(maxlen=0)  # Kept questions would look like a leak.
-    judge.watcher = AlwaysDone() if settings.model == "soak" else None
+    judge.watcher = ScriptedWatcher(lambda *_: DONE) if settings.model == "soak" else None
     return judge
 
 

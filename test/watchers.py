@@ -4,8 +4,8 @@ from fakes import PASS, ScriptedJudge
 
 from guardian_ros.judges.watch.base import Estimate, Tracker, Watcher
 
-GOING, DONE = Estimate(0.5, False), Estimate(1.0, True)
-STALLED = Estimate(0.5, False, "stalled", "Still.")
+GOING, DONE = Estimate(0.5, False, False), Estimate(1.0, True, True)
+STALLED = Estimate(0.5, False, False, "stalled", "Still.")
 
 
 class ScriptedWatcher(Watcher, Tracker):

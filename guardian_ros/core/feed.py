@@ -21,7 +21,7 @@ OnProgress = Callable[[Progress], object]
 
 _FINAL: Final = (Fault.NO_JUDGE, Fault.UNAVAILABLE)
 _POLL_S: Final = 0.1
-_SILENT: Final = "No progress has come in {:g} s. Check that watch_hz is not 0."
+_SILENT: Final = "No progress has come in {:g} s."
 
 _log = logging.getLogger(__name__)
 

@@ -20,6 +20,7 @@ from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import State
 
+_OFF: Final = "Nothing is watched, because watch_hz is 0."
 _OVERTAKEN: Final = "A newer attempt is open, and only the newest is watched."
 
 
@@ -32,8 +33,6 @@ class Monitor:
 
     def advance(self, attempts: Iterable[Attempt], now: Moment) -> None:
         """`attempts` are the open ones, oldest first."""
-        if not self._shared.settings.watch_hz:
-            return
         subtasks = [attempt for attempt in attempts if attempt.request.kind is Kind.SUBTASK]
         newest = subtasks[-1] if subtasks and subtasks[-1].state is State.RUNNING else None
         if (old := self._watched) and (old.attempt, old.judge) != (newest, self._shared.judge):
@@ -72,9 +71,9 @@ class _Watched:
                 return self._unless_stale(found, now)
         if now.steady < self._due:
             return None
-        if self.judge.watcher is None:
-            self._due = float("inf")
-            return self.suspended(Undecided(Fault.NO_JUDGE, CANNOT_WATCH), now)
+        if self.judge.watcher is None or not self._shared.settings.watch_hz:
+            self._due, why = float("inf"), _OFF if self.judge.watcher else CANNOT_WATCH
+            return self.suspended(Undecided(Fault.NO_JUDGE, why), now)
         if fault := self._fault(now):
             self._wait(now)
             return self.suspended(fault, now)

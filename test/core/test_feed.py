@@ -37,7 +37,7 @@ def test_only_a_final_fault_ends_a_wait():
 
 def test_silence_and_a_lost_source_are_named():
     silent, lost = fed().wait(0), Feed(Progress(), lambda: "Gone.").wait(600)
-    assert (silent.attempt_id, silent.fault, "watch_hz" in silent.reasoning) == (
+    assert (silent.attempt_id, silent.fault, "No progress" in silent.reasoning) == (
         "a",
         "timeout",
         True,

@@ -2,17 +2,18 @@
 
 import functools
 
-from fakes import PASS, AlwaysDone, ScriptedJudge
+from fakes import PASS, ScriptedJudge
 from rig import Rig
+from watchers import DONE, ScriptedWatcher
 
 from guardian_ros.sensing.stamps import Encoded
 from guardian_ros.verifier.events import Progressed
 
 
 class Watched(Rig):
-    def __init__(self, watcher=AlwaysDone, **settings):
+    def __init__(self, watches=True, **settings):
         self.progress, judge = [], ScriptedJudge()
-        judge.watcher = watcher()
+        judge.watcher = ScriptedWatcher(lambda *_: DONE) if watches else None
         super().__init__(judge=judge, **settings)
         self.events.listen(Progressed, lambda event: self.progress.append(event.progress))
 
@@ -105,7 +106,7 @@ def test_only_the_newest_attempt_is_watched_and_the_older_is_told():
 
 
 def test_a_judge_that_cannot_watch_says_so_once_an_attempt():
-    rig = Watched(watcher=lambda: None)
+    rig = Watched(watches=False)
     rig.start()
     rig.work(2)
     [told] = rig.progress
@@ -116,4 +117,4 @@ def test_a_rate_of_zero_watches_nothing():
     rig = Watched(watch_hz=0)
     rig.start()
     rig.work(2)
-    assert rig.progress == []
+    assert [(p.fault, "watch_hz" in p.reasoning) for p in rig.progress] == [("no_judge", True)]

@@ -11,9 +11,14 @@ from guardian_ros.core.timeline import Timeline
 
 @dataclass(frozen=True)
 class Estimate:
-    """What one moment shows, given those before it. `Progress` describes the fields."""
+    """What one moment shows, given those before it. `Progress` describes the other fields.
+
+    Attributes:
+        finishing: Whether this moment counts towards `done_hold_s`. One that looks done does.
+    """
 
     share: float
+    finishing: bool
     looks_done: bool
     warning: str = ""
     reasoning: str = ""

@@ -66,12 +66,13 @@ class Watch:
             why = Undecided(Fault.MODEL_ERROR, f"{type(error).__name__}: {error}")
             return self.suspend(why, time_s)
         self._looks.append(time_s)
-        if not found.looks_done:
+        if not found.finishing:
             self._done_since = None
         elif self._done_since is None:
             self._done_since = time_s
         since, span_s = self._done_since, time_s - self._looks[0]
-        done = since is not None and time_s - since >= _EARLY * self._settings.done_hold_s
+        held = since is not None and time_s - since >= _EARLY * self._settings.done_hold_s
+        done = held and found.looks_done
         return Progress(
             subtask=self._begun.subtask,
             elapsed_s=time_s - self._origin_s,

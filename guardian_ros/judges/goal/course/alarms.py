@@ -20,7 +20,7 @@ _LEAST_VARIANCE = 0.1  # Of a measure's variance over the whole way.
 _MARGIN = 2.0  # Standard deviations of a channel, on each side of the range that it had.
 _LEAST_PAUSES_S = (0.5, 1.0)
 _START_PAUSE_S = 2.0  # A policy may take a while to send its first action.
-_FLOORS = {"camera": (1.5, 0.5), "goal": (0.6, 0.3), "stall": (1.0, 0.15), "channel": (0.15, 0.05)}
+_FLOORS = {"camera": (2.2, 0.5), "goal": (0.6, 0.3), "stall": (1.0, 0.15), "channel": (0.15, 0.05)}
 """However alike the demonstrations were, a success's peak has at least this mean and spread."""
 
 
@@ -49,16 +49,28 @@ class Usual:
 
     Attributes:
         felt: Shape (looks, 2, 2, channels): `Look.felt` as it was read, and less `Look.first`.
+        left_s: Until its demonstration ends.
     """
 
     shares: Floats
     measures: Floats
     pauses_s: Floats
     felt: Floats
+    left_s: Floats
 
     @classmethod
-    def of(cls, looks: Sequence[Look]) -> "Usual":
-        rows = [(k.share, k.measures, k.pauses_s, _both_ways(k)) for k in looks]
+    def of(cls, demonstrations: Sequence[Sequence[Look]]) -> "Usual":
+        rows = [
+            (
+                look.share,
+                look.measures,
+                look.pauses_s,
+                _both_ways(look),
+                own[-1].time_s - look.time_s,
+            )
+            for own in demonstrations
+            for look in own
+        ]
         return cls(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))
 
     def deviations(self, look: Look) -> Floats:
@@ -128,9 +140,9 @@ def limits(peaks: Floats, cameras: int, false_alarm_rate: float) -> Floats:
     Args:
         peaks: Each demonstration's highest score for each alarm, when it was left out.
     """
-    count, kinds = len(peaks), kinds_of(peaks.shape[1], cameras)
+    kinds = kinds_of(peaks.shape[1], cameras)
     rates = [false_alarm_rate / len({*kinds}) / np.sum(kinds == kind) for kind in kinds]
-    found = peaks.mean(axis=0), peaks.std(axis=0, ddof=1)
+    found, count = (peaks.mean(axis=0), peaks.std(axis=0, ddof=1)), len(peaks)
     usual, spread = np.maximum(found, np.transpose([_FLOORS[kind] for kind in kinds]))
     return usual + stats.t.isf(rates, count - 1) * np.sqrt(1 + 1 / count) * spread
 

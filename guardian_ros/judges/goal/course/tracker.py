@@ -16,6 +16,7 @@ from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.camera import Shot
 from guardian_ros.judges.goal.course.alarms import Look, Scorer, kinds_of, limits
 from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
+from guardian_ros.judges.goal.course.finish import Finish
 from guardian_ros.judges.goal.task import Seen, Start, Task
 from guardian_ros.judges.goal.verdicts import judgement_of
 from guardian_ros.judges.watch.base import Estimate, Tracker
@@ -26,7 +27,7 @@ _HELD_S = 0.3
 
 
 class GoalTracker(Tracker):
-    """Done is what the verdict's own checks pass.
+    """It looks done near the end of the way, once the verdict's own checks pass.
 
     Args:
         starts: Each of the task's cameras' start, and the name that the camera has today.
@@ -45,6 +46,8 @@ class GoalTracker(Tracker):
         self._measurer = Measurer(course.lenses, course.routes, course.channels, shots)
         self._scorer = Scorer(course.usual, spacing_s(course.routes))
         self._limits = limits(course.peaks, len(starts), settings.false_alarm_rate)
+        # The look that begins the hold may come up to one look before it has to.
+        self._finish = Finish.of(course.usual, settings.done_hold_s + 1 / (settings.watch_hz or 5))
         self._kinds = kinds_of(len(self._limits), len(starts))
         self._is_gripper = np.array([role == "gripper" for *_, role in course.channels], bool)
         self._closed_since: float | None = None
@@ -62,9 +65,10 @@ class GoalTracker(Tracker):
         look = self._measurer.look(shots, moment.signals, deviation, time_s)
         excess = self._scorer.scores(look) / self._limits
         self._note_hold(look, excess[self._kinds == "channel"])
-        if passed or excess.max() < 1:
-            return Estimate(look.share, passed)
-        return Estimate(look.share, False, *self._warning(look, excess))
+        finishing = self._finish.is_near(look)
+        if (finishing and passed) or excess.max() < 1:
+            return Estimate(look.share, finishing, finishing and passed)
+        return Estimate(look.share, False, False, *self._warning(look, excess))
 
     def _see(self, views: dict[str, View], stop: Stop) -> tuple[list[Shot], list[Seen]]:
         shots, attempt = [], []

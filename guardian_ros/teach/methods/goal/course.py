@@ -53,9 +53,9 @@ def learn_course(
         looks.append(_looks(episode, task, own, measurer))
     peaks = []
     for number, held in enumerate(looks):
-        scorer = Scorer(Usual.of([*itertools.chain(*_but(looks, number))]), spacing_s(routes))
+        scorer = Scorer(Usual.of(_but(looks, number)), spacing_s(routes))
         peaks.append(np.max([scorer.scores(look) for look in held], axis=0))
-    usual = Usual.of([*itertools.chain(*looks)])
+    usual = Usual.of(looks)
     return Course((), lenses, routes, channels, usual, np.array(peaks, np.float32))
 
 
