@@ -18,9 +18,9 @@ _NEAR = 0.04  # Shares of the way.
 _SLACK = 0.08
 _LEAST_VARIANCE = 0.1  # Of a measure's variance over the whole way.
 _MARGIN = 2.0  # Standard deviations of a channel, on each side of the range that it had.
-_LEAST_PAUSES_S = (0.5, 1.0)
+_LEAST_PAUSES_S = (0.7, 1.0)
 _START_PAUSE_S = 2.0  # A policy may take a while to send its first action.
-_FLOORS = {"camera": (2.2, 0.5), "goal": (0.6, 0.3), "stall": (1.0, 0.15), "channel": (0.15, 0.05)}
+_FLOORS = {"camera": (2.0, 0.5), "goal": (0.6, 0.3), "stall": (0.8, 0.15), "channel": (0.15, 0.05)}
 """However alike the demonstrations were, a success's peak has at least this mean and spread."""
 
 

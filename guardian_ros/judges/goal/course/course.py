@@ -15,7 +15,7 @@ from guardian_ros.judges.goal.cues import places_of
 from guardian_ros.runtimes.export.checkpoint import Floats
 
 _FAR_FROM_DONE = 3.0
-_STILL_S = 0.15  # Pictures stand still if they change less than a moving robot's do in this time.
+_STILL_S = 0.25  # Pictures stand still if they change less than a moving robot's do in this time.
 _LEAST_ADVANCE = 0.05
 
 
