@@ -74,3 +74,17 @@ def test_the_limits_are_the_codes():
         "MiB buffered for a camera": buffer.MAX_BYTES // 2**20,
         "MiB buffered for all cameras": buffer.MAX_TOTAL_BYTES // 2**20,
     }
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {"", *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles)}
+
+    broken = []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []

@@ -3,17 +3,19 @@ import queue
 
 from damage import scene
 from fakes import FAIL, ScriptedJudge
+from rig import Rig
 
+from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Camera, Settings
-from guardian_ros.core.timeline import Signal, Timeline
+from guardian_ros.core.timeline import Signal, Timeline, View
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.episodes import read_folder
 from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
-from guardian_ros.outputs.painter import Painted, Painter
+from guardian_ros.outputs.painter import Painted, Painter, ProgressPainted
 from guardian_ros.outputs.recorder import Recorder
 from guardian_ros.sensing.stamps import Encoded
-from guardian_ros.verifier.events import Concluded, Events
+from guardian_ros.verifier.events import Concluded, Events, Progressed
 from guardian_ros.verifier.threads import LiveVerifier
 
 
@@ -43,3 +45,36 @@ def test_an_attempt_that_lacks_the_cells_cameras_is_kept_but_is_no_episode(tmp_p
     events.emit(Concluded(Report(Request("a", "grasp").verdict(FAIL), felt)))
     recorder.close()
     assert [path.name for path in tmp_path.glob("*.jsonl")] == ["unjudged.jsonl"]
+
+
+def test_a_recording_keeps_the_frames_in_between_on_one_clock(tmp_path):
+    rig = Rig([Camera("front"), Camera("side")], record_dir=str(tmp_path))
+    recorder = Recorder(rig.settings, rig.events)
+    rig.start()
+    for level in range(110, 210, 10):
+        rig.scene[:] = level
+        rig.run(0.4)
+    rig.ask()
+    rig.run(0.1)
+    rig.say(FAIL)
+    recorder.close()
+    (episode,) = read_folder(tmp_path)
+    for view in episode.views:
+        assert len(view.frames) >= 20
+        assert [round(view.at(s).mean(), -1) for s in (0, 0.9, 2.1, 4.2)] == [100, 120, 150, 200]
+
+
+def test_progress_is_drawn_but_leaves_a_verdict_time_to_be_read():
+    events, drawn = Events(), queue.SimpleQueue()
+    painter = Painter(Settings(), events)
+    events.listen(ProgressPainted, drawn.put)
+    events.listen(Painted, drawn.put)
+    running = Progressed(Progress(share=0.5), 0, (View("front", scene(0)),))
+    events.emit(running)
+    bar = drawn.get(timeout=60).overlay[150]
+    assert (bar[630] == bar[0]).all()
+    assert (bar[650] != bar[0]).any()
+    events.emit(Concluded(Report(Request("a", "grasp").verdict(FAIL))))
+    events.emit(running)
+    painter.close()
+    assert isinstance(drawn.get(timeout=60), Painted)
