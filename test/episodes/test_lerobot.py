@@ -261,7 +261,7 @@ def test_one_cause_is_reported_once(tmp_path, caplog, video_path):
     shutil.rmtree(tmp_path / "broken/videos")
     corpus = Corpus(Selection(paths=[tmp_path]), Settings(), tmp_path)
     assert len(list(corpus.questions())) == 4
-    cause, count = caplog.messages
+    cause, count = (r.message for r in caplog.records if r.levelname == "WARNING")
     assert ("'camera' is missing" in cause) or ("no video file" in cause)
     assert f"Skipped {corpus.skipped()['skipped'] - 1} more" in count
     assert "line 2, line 3" in count

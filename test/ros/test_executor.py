@@ -38,6 +38,7 @@ def test_nothing_more_moves_once_the_verifier_is_killed(robot):
     robot.camera()
     topic = f"{robot.namespace}/front"
     parameters = {"cameras": ["front"], "camera.front.topic": topic, "max_frame_age_s": 20}
+    parameters["camera.front.check_quality"] = False  # The pictures are noise.
     steps = []
     with node_process(parameters | {"timeout_s": 10}, robot.context, SCRIPTED_NODE) as node:
 

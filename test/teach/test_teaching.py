@@ -211,7 +211,7 @@ def test_a_judge_that_failed_its_gate_says_so(judge, result):
 
 
 def test_whatever_can_be_taught_can_be_served():
-    assert {"goal", *METHODS} == LOADERS.keys()
+    assert {"goal", "signals", *METHODS} == LOADERS.keys()
 
 
 def test_other_cameras_are_an_error(settings):
