@@ -54,7 +54,7 @@ def run(seed, fault="", instruction=PUT, ends=("tray",), rest=3, since_s=0.0):
     lit = (times >= DONE_S) & (fault in ("", "push"))
     shown = [drawn(place, "red", on, rng) for place, on in zip(places, lit, strict=True)]
     fine = np.arange(0, times[-1] + 0.01, 0.02)
-    holding = (fine > 0.1) & (fine < (FAULT_S if fault == "drop" else DONE_S))
+    holding = (fine > 0.1) & (fine < {"drop": FAULT_S, "stall": np.inf}.get(fault, DONE_S))
     force = np.sin(fine) + 30 * (fault == "push") * (abs(fine - FAULT_S) < 0.05)
     signals = (
         Signal.of("gripper", fine, {"width": 0.08 - 0.05 * holding}),

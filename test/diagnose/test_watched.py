@@ -40,7 +40,9 @@ def diagnose(watching_judge, tmp_path_factory):
 def test_steps_are_cut_where_they_are_done_though_the_robot_never_pauses(diagnose):
     case, found = diagnose(table.run(20, rest=20, **BOTH), f"{PUT}, then {SHELVE}")
     assert ([step.outcome for step in found.steps], found.events) == (["pass", "pass"], ())
-    assert [step.done_s for step in found.steps] == pytest.approx([DONE_S, 2 * DONE_S], abs=0.21)
+    first, second = found.steps
+    assert first.done_s == second.start_s == pytest.approx(DONE_S, abs=0.21)
+    assert 1.5 * DONE_S < second.done_s <= 2 * DONE_S  # Nothing marks the shelf's exact place.
     assert abs(segment(case.surveys, 2)[0].end_s - DONE_S) > 0.5  # Rests cannot tell.
 
 
