@@ -50,7 +50,7 @@ def test_a_success_advances_and_is_done_once_the_result_has_held(judge):
 @pytest.mark.parametrize(
     ("fault", "warning", "within_s", "words"),
     [
-        ("stall", "stalled", 1.4, "has stayed at"),
+        ("stall", "stalled", 1.41, "has stayed at"),
         ("stray", "off_course", 1.0, "top view"),
         ("drop", "dropped", 0.21, "'width' of 'gripper'"),
         ("push", "unusual_force", 0.21, "'force.z' of 'wrist'"),

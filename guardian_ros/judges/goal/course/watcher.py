@@ -44,7 +44,8 @@ class GoalWatcher(Watcher):
             framing = taught.camera.framing(view.start)
             shot = taught.camera.shot(view.start, framing, lambda p: self.encode(p, stop))
             start = taught.start_of(view.start, framing, shot)
-            if change := taught.scene.change(start.novelty, start.framing, start.fit):
+            change = taught.scene.change(start.novelty, start.framing, start.fit)
+            if change and taught.camera.fixed:  # On a retry, a moving one may start anywhere.
                 why = f"The scene has changed: in the {view.name} view, {change}."
                 raise Undecided(Fault.UNFAMILIAR, why)
             starts.append((view.name, start, shot))
