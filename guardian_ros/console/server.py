@@ -35,6 +35,7 @@ def serve(
         create_app(console, access),
         log_level="warning",
         ws="none",
+        lifespan="off",  # Its task would print a traceback at a second Ctrl-C, which launch sends.
         proxy_headers=False,
         timeout_graceful_shutdown=2,
     )
