@@ -42,12 +42,10 @@ class Cue(ABC):
 
     Attributes:
         least_spread: Successes are taken to vary this much, however alike those seen were.
-        floor: No lower score fails, unless a recorded failure shows that it should.
         ceiling: No higher score may pass, since doing nothing would score little more.
     """
 
     least_spread: ClassVar[float]
-    floor: ClassVar[float] = 0.0
     ceiling: ClassVar[float]
 
     @abstractmethod
@@ -69,7 +67,6 @@ class Missing(Cue):
     """
 
     least_spread = 0.03
-    floor = 0.45  # Now and then a success scores far above the rest, by where the patches fall.
     ceiling = 0.9
 
     aspect: Aspect

@@ -51,7 +51,7 @@ class Trial:
         """Each camera is one more chance for a success to fail, so more of them widen the limit."""
         spreads = _SPREADS + float(np.log(cameras)) / 2
         usual = float(scores.mean())
-        limit = max(usual + spreads * self.spread(scores), self.least_limit or cue.floor)
+        limit = max(usual + spreads * self.spread(scores), self.least_limit)
         return Check(cue, usual, limit, self.slope, self.failure, self.category)
 
 
