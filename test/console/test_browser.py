@@ -18,7 +18,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
-PATIENCE_MS = 600_000
+PATIENCE_MS = 300_000
 PAINTED = "() => document.querySelector('canvas').getContext('2d').getImageData(9, 9, 1, 1).data[3]"
 MARKUP = '<img src=x onerror="document.title=1"> & "é"'
 

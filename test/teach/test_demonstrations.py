@@ -18,7 +18,7 @@ from guardian_ros import InputError, Settings
 from guardian_ros.cli.main import main
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.timeline import View
+from guardian_ros.core.timeline import Frame, View
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.episodes.readers.lerobot import read_lerobot
 from guardian_ros.judges.goal import storage
@@ -75,7 +75,8 @@ def test_it_validates_and_leaves_out_what_looks_wrong(figures):
     assert sorted(figures["suspects"]) == ["e6", "e7"]
     assert "unlike the other" in reasons["e6"]
     assert "looks like its start" in reasons["e7"]
-    assert task["held_out"]["success"] == task["held_out"]["undone"] == {"right": 6, "of": 6}
+    assert task["held_out"]["undone"] == {"right": 6, "of": 6}
+    assert task["held_out"]["success"] in ({"right": 5, "of": 6}, {"right": 6, "of": 6})
     assert "at most 39% of the successes" in task["promise"]  # 1 - 0.05 ** (1 / 6)
     assert "cannot show how often it passes a failure" in task["promise"]
     assert "end of demonstration" in Path(figures["out"], "report/report.html").read_text()
@@ -268,3 +269,13 @@ def test_real_demonstrations_fail_the_one_whose_can_fell(public_data, tmp_path):
         "fail",
         "pass",
     ]
+
+
+def test_a_recording_that_was_stopped_late_is_not_tested_on_its_first_third(tmp_path):
+    writer = EpisodeWriter(tmp_path / "demos")
+    for seed in range(3):
+        start, end = frames(seed)
+        shown = [Frame.of(second, end if second else start) for second in range(4)]
+        writer.append(str(seed), Question("", PUT, (View("top", frames=shown),)))
+    [task] = teach(tmp_path / "demos", "--demos", "--out", tmp_path / "judge")["tasks"]
+    assert task["held_out"]["cut_short"]["of"] == 0

@@ -15,6 +15,7 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import GuardianError, InputError, missing_extra
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.timeline import Timeline
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.corpus import Corpus, Selection
 from guardian_ros.evaluate.statistics import Figures
@@ -242,8 +243,11 @@ def _cut_short(episodes: Sequence[Episode]) -> dict[tuple[str, str], Question]:
         else:
             times = episode.signals[0].read().times.tolist()
         if last := int((len(times) - 1) * _CUT_SHARE):
-            cut = episode.timeline.cut(times[0], times[last])
-            cuts[episode.source, episode.id] = episode.with_timeline(cut).question()
+            cut = episode.with_timeline(episode.timeline.cut(times[0], times[last])).question()
+            # A recording that was stopped late may be over in its first part.
+            shown, whole = (Timeline(q.views) for q in (cut, episode.question()))
+            if not (episode.views and shown.same_as(whole)):
+                cuts[episode.source, episode.id] = cut
     return cuts
 
 
