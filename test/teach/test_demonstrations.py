@@ -76,8 +76,9 @@ def test_it_validates_and_leaves_out_what_looks_wrong(figures):
     assert "unlike the other" in reasons["e6"]
     assert "looks like its start" in reasons["e7"]
     assert task["held_out"]["undone"] == {"right": 6, "of": 6}
-    assert task["held_out"]["success"] in ({"right": 5, "of": 6}, {"right": 6, "of": 6})
-    assert "at most 39% of the successes" in task["promise"]  # 1 - 0.05 ** (1 / 6)
+    assert task["held_out"]["success"]["of"] == 6
+    bound = {5: "58%", 6: "39%"}[task["held_out"]["success"]["right"]]
+    assert f"at most {bound} of the successes" in task["promise"]  # 1 - 0.05 ** (1 / 6)
     assert "cannot show how often it passes a failure" in task["promise"]
     assert "end of demonstration" in Path(figures["out"], "report/report.html").read_text()
 

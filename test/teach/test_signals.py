@@ -133,13 +133,13 @@ def test_beside_a_camera_a_signal_is_used_only_if_it_helps(tmp_path, camera_sees
     def views(seed):
         return attempt(seed, end="tray" if seed % 2 or not camera_sees_it else "beside").views
 
-    episodes = record_presses(tmp_path / "e", [False, True] * 6, views=views)
+    episodes = record_presses(tmp_path / "e", [False, True] * 9, views=views)
     figures = teach(episodes, "--out", tmp_path / "judge")
     assert (figures["method"], figures["signals"]) == ("goal", [] if camera_sees_it else ["wrist"])
     guardian = Guardian(judge=tmp_path / "judge", runtime="cpu", threads=1)
     outcomes = [ask(guardian, press(n, n % 2), views=views(n)).outcome for n in range(1000, 1020)]
     assert outcomes[::2] == ["fail"] * 10
-    assert outcomes[1::2].count("pass") >= 7  # The share that `teach` asks for, from six examples.
+    assert outcomes[1::2].count("pass") >= 7  # The share that `teach` asks for.
 
 
 def test_the_stored_trees_answer_as_scikit_learns_do():
