@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import SETTINGS, episodes_in, teach
+from common import SETTINGS, episodes_in, teach, teach_folder
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.stop import Stop
@@ -33,7 +33,8 @@ def main(args, home):
     )
     (home / "encoders").symlink_to(cache_root(SETTINGS) / "encoders")
     flags = (home / "goal", f"--cache-dir={home}")
-    found = {"teach_s": teach(demos[: args.demos], *flags, "--method=goal")["seconds"]}
+    chosen = [f"--episode={episode.id}" for episode in demos[: args.demos]]
+    found = {"teach_s": teach_folder(args.cell / "demos", *flags, "--demos", *chosen)["seconds"]}
     failure = next(episode for episode in reversed(rollouts) if not episode.success)
     found["add_s"] = teach([failure], *flags, "--add")["seconds"]
     judges = [
