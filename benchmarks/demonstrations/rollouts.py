@@ -11,7 +11,10 @@ from common import Rows, episodes_in, taught
 from drifts import DRIFTS, drifted
 
 from guardian_ros.evaluate.controls import OTHER_END, Controls, start_twice
+from guardian_ros.judges.goal import judge as goal_judge
+from guardian_ros.runtimes.patch_encoder import FULL
 from guardian_ros.teach.dataset import LEAST_EPISODES
+from guardian_ros.teach.methods.goal import method as goal_method
 
 
 def score_cell(cell, rows, args):
@@ -62,7 +65,10 @@ if __name__ == "__main__":
     add("--drifted", type=int, default=0, help="How many of a cell's rollouts get each drift.")
     add("--resnet", nargs="?", const="microsoft/resnet-18", help="Score this classifier too.")
     add("--head", nargs="?", const="", metavar="FLAGS", help="Score the head too.")
+    add("--full-encoder", action="store_true", help="Give the goal judge the head's encoder.")
     args, rows = parser.parse_args(), Rows()
+    if args.full_encoder:
+        goal_judge.QUICK = goal_method.QUICK = FULL
     for cell in args.cells:
         score_cell(cell, rows, args)
     rows.print()
