@@ -15,7 +15,6 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import GuardianError, InputError, missing_extra
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.timeline import Timeline
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.corpus import Corpus, Selection
 from guardian_ros.evaluate.statistics import Figures
@@ -23,6 +22,7 @@ from guardian_ros.judges.instructions import Instructions, wording
 from guardian_ros.judges.manifest import REPORT, SUMMARY, TASKS, Manifest
 from guardian_ros.judges.signals.model import ABOUT, SignalModel
 from guardian_ros.judges.wrappers.calibration import Calibration
+from guardian_ros.sensing.change import changed_cells
 from guardian_ros.teach.dataset import as_shown, check_same_cameras
 from guardian_ros.teach.demonstrations import examples, validation
 from guardian_ros.teach.demonstrations.lesson import TaughtTask
@@ -40,6 +40,7 @@ MOST_TASKS: Final = 100
 
 _FIGURES = "validation.json"
 _CUT_SHORT, _CUT_SHARE = 10, 1 / 3
+_PAST_COMPRESSION = 36  # Levels. Frames in between are compressed harder, which smears vivid edges.
 
 _log = logging.getLogger(__name__)
 
@@ -244,11 +245,17 @@ def _cut_short(episodes: Sequence[Episode]) -> dict[tuple[str, str], Question]:
             times = episode.signals[0].read().times.tolist()
         if last := int((len(times) - 1) * _CUT_SHARE):
             cut = episode.with_timeline(episode.timeline.cut(times[0], times[last])).question()
-            # A recording that was stopped late may be over in its first part.
-            shown, whole = (Timeline(q.views) for q in (cut, episode.question()))
-            if not (episode.views and shown.same_as(whole)):
+            if not (episode.views and _is_over(cut, episode.question())):
                 cuts[episode.source, episode.id] = cut
     return cuts
+
+
+def _is_over(cut: Question, whole: Question) -> bool:
+    """A recording that was stopped late may be over in its first part."""
+    return not any(
+        changed_cells(early.frames[-1].read(), late.frames[-1].read(), _PAST_COMPRESSION).any()
+        for early, late in zip(cut.views, whole.views, strict=True)
+    )
 
 
 def _as_if_split(taught: Sequence[TaughtTask]) -> Figures:
