@@ -125,10 +125,27 @@ def with_stray_object(frame):
     return np.asarray(image)
 
 
+@pytest.fixture(scope="module")
+def from_ten(tmp_path_factory):
+    home = tmp_path_factory.mktemp("ten")
+    teach(record(home / "demos", range(100, 110)), "--demos", "--out", home / "judge")
+    return judge_at(home / "judge")
+
+
 @pytest.mark.parametrize("drift", [noisy, compressed, dim_and_warm, nudged, with_stray_object])
-def test_a_working_weeks_drift_changes_no_verdict(judge, drift):
-    assert judge.decide(attempt(30, change=drift), 60).outcome == "pass"
-    assert judge.decide(attempt(31, change=drift, end="beside"), 60).outcome == "fail"
+def test_a_working_weeks_drift_changes_no_verdict(from_ten, drift):
+    for seed in range(30, 34):
+        assert from_ten.decide(attempt(seed, change=drift), 60).outcome == "pass"
+        assert from_ten.decide(attempt(seed, change=drift, end="beside"), 60).outcome == "fail"
+
+
+@pytest.mark.parametrize("seed", range(28, 32))
+def test_dim_light_brings_a_success_no_nearer_to_failing(judge, seed):
+    usual, dim = (
+        float(judge.decide(question, 60).details["deviation"])
+        for question in (attempt(seed), attempt(seed, change=dim_and_warm))
+    )
+    assert dim < usual + 0.25
 
 
 def test_another_scene_is_unknown_and_not_a_failure(judge):
@@ -272,8 +289,9 @@ def test_real_demonstrations_fail_the_one_whose_can_fell(public_data, tmp_path):
     ]
 
 
-def test_a_recording_that_was_stopped_late_is_not_tested_on_its_first_third(tmp_path):
-    writer = EpisodeWriter(tmp_path / "demos")
+@pytest.mark.parametrize("pictures", ["png", "jpg"])
+def test_a_recording_that_was_stopped_late_is_not_tested_on_its_first_third(tmp_path, pictures):
+    writer = EpisodeWriter(tmp_path / "demos", pictures)
     for seed in range(3):
         start, end = frames(seed)
         shown = [Frame.of(second, end if second else start) for second in range(4)]

@@ -43,6 +43,12 @@ class Shot:
     gain: Floats
     visible: Floats
 
+    @classmethod
+    def of(cls, picture: Pixels, gain: Floats, visible: Floats, encode: Encode) -> "Shot":
+        """The encoder sees it in the demonstrations' light, since its features follow the light."""
+        relit = np.rint(picture * gain).clip(0, 255).astype(np.uint8)
+        return cls(picture, encode(relit), gain, visible)
+
 
 @dataclass(frozen=True, eq=False)
 class Camera:
@@ -76,7 +82,7 @@ class Camera:
     def shot(self, frame: Pixels, framing: Framing, encode: Encode) -> Shot:
         picture = self.picture(frame, framing)
         gain = self.relit(framing, frame).gain
-        return Shot(picture, encode(picture), gain, self._visible(framing))
+        return Shot.of(picture, gain, self._visible(framing), encode)
 
     def in_frame(self, places: Floats, transform: Floats) -> Floats:
         """Places in the judged picture, as fractions of a frame that has this transform."""

@@ -139,9 +139,7 @@ class Demonstrated:
         return np.concatenate([frame.shape for frame in frames])
 
     def _degraded(self, shot: Shot) -> list[Appearance]:
-        copies = (
-            replace(shot, picture=p, features=self._encode(p)) for p in degraded(shot.picture)
-        )
+        copies = (Shot.of(p, shot.gain, shot.visible, self._encode) for p in degraded(shot.picture))
         return [self.projection.appearance(copy) for copy in copies]
 
 
