@@ -44,6 +44,8 @@ CAMERAS = ("front", "left", "right", "wrist")
 PLANNERS, RATE_HZ = 4, 30
 TIMEOUT_S, MAX_AGE_S = 2.0, 0.5
 SIZES = ((120, 160), (144, 192))
+SCENES = [[scene(0, 5 * n, *size) for n in range(19)] for size in SIZES]
+NOISE = np.random.default_rng(0).integers(0, 2, 2**18, np.uint8)
 SIGNAL_FAULTS = {
     "signal drops": lambda tick: [],
     "signal is not finite": lambda tick: [float("nan")],
@@ -60,18 +62,25 @@ client.verify(attempt)
 """
 
 
-class World:
-    """The cameras, a signal and `/clock`, at 30 Hz. Each sample shows its tick's number.
+def frame_at(tick, size):
+    """A camera's picture, which shows its tick's number.
 
     The scenes repeat, and the node rightly takes a start frame that looks like the last end frame
-    for that very frame. So the number has to be a visible change.
+    for that very frame. So the number has to be a visible change. And without a sensor's noise,
+    the node would take the camera for a decoded video, and wait for a freeze to end.
     """
+    pixels = SCENES[size][tick % len(SCENES[size])]
+    noise = NOISE[tick % 2**16 :][: pixels.size].reshape(pixels.shape)
+    return numbered(pixels ^ noise, tick)
+
+
+class World:
+    """The cameras, a signal and `/clock`, at 30 Hz. Each sample shows its tick's number."""
 
     def __init__(self, node):
         self.ticks = 0
         self.dropped = self.frozen = None
         self.offset_s, self.sizes = 0.0, dict.fromkeys(CAMERAS, 0)
-        self._scenes = [[scene(0, 5 * n, *size) for n in range(19)] for size in SIZES]
         self._clock = node.create_publisher(Clock, "clock", 10)
         self._cameras = {
             name: node.create_publisher(Image, name, qos_profile_sensor_data) for name in CAMERAS
@@ -91,7 +100,7 @@ class World:
             self._joints.publish(joints)
         for name, publisher in self._cameras.items():
             if name != self.frozen:
-                self._shown[name] = numbered(self._scenes[self.sizes[name]][tick % 19], tick)
+                self._shown[name] = frame_at(tick, self.sizes[name])
             if name != self.dropped:
                 publisher.publish(to_image(self._shown[name], now))
 
