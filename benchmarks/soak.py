@@ -199,24 +199,26 @@ class Soak:
         if clean_up:
             cycle = ("deactivate", "cleanup", "configure", "activate")
             kinds["cleaned up"] = lambda: self._change(*cycle)
-        samples = []
+        memory = []
         for name, cause in rng.sample(list(kinds.items()), len(kinds)):
             self.latest_trouble = name
             cause()
             self.counts["troubles"][name] += 1
             self._recover()
-            samples.append(self._usage())
+            memory.append(self._memory_mb())
         # Rounds can be compared only when the frame buffers, which some troubles empty, are full.
-        full = world.ticks + MAX_FRAMES
+        full, threads = world.ticks + MAX_FRAMES, self._threads()
         while world.ticks < full:
             self._recover()
-        samples.append(self._usage())
-        self.usage.append((self.attempts, *map(max, zip(*samples, strict=True))))
+        lasting = threads & self._threads()  # A deadline's timer comes and goes. A leak stays.
+        self.usage.append((self.attempts, max(*memory, self._memory_mb()), len(lasting)))
 
-    def _usage(self):
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        status = {line.split()[0]: line.split()[1:] for line in lines}
-        return round(int(status["VmRSS:"][0]) * 1024 / 1e6), int(status["Threads:"][0])
+    def _memory_mb(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return round(int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6)
+
+    def _threads(self):
+        return {task.name for task in Path(f"/proc/{self.process.pid}/task").iterdir()}
 
     def _recover(self):
         passes = self.counts["verdicts"]["pass"]
@@ -299,7 +301,7 @@ def soak(attempts, rounds, folder):
         "latest_past_deadline_s": round(run.latest_s, 3),
         "memory_growth_mb": int(warm[-1, 1] - warm[0, 1]),
         "thread_growth": int(warm[-1, 2] - warm[0, 2]),
-        "attempts, and the most MB and threads, in each round": run.usage,
+        "attempts, the most MB, and the lasting threads, in each round": run.usage,
     }
 
 
