@@ -24,6 +24,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from ros_rig import PATIENCE_S, SCRIPTED_NODE, until  # isort: skip
 
 import numpy as np
+import psutil
 from damage import scene
 from fakes import numbered
 from lifecycle_msgs.msg import Transition
@@ -214,11 +215,10 @@ class Soak:
         self.usage.append((self.attempts, max(*memory, self._memory_mb()), len(lasting)))
 
     def _memory_mb(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return round(int(status.split("VmRSS:")[1].split()[0]) * 1024 / 1e6)
+        return round(psutil.Process(self.process.pid).memory_info().rss / 1e6)
 
     def _threads(self):
-        return {task.name for task in Path(f"/proc/{self.process.pid}/task").iterdir()}
+        return {thread.id for thread in psutil.Process(self.process.pid).threads()}
 
     def _recover(self):
         passes = self.counts["verdicts"]["pass"]
