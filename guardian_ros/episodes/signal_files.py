@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.notices import warn_once
 from guardian_ros.core.timeline import Samples, Signal
 from guardian_ros.core.timeline.signal import MAX_SAMPLES
 from guardian_ros.episodes.episode import Skipped
@@ -21,7 +22,7 @@ _WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
 
 
 def read_samples(path: Path) -> Samples:
-    """An empty cell is NaN. A column that holds only words, such as remarks, is left out.
+    """An empty cell is NaN. A column with no number, such as remarks, is named and left out.
 
     Raises:
         InputError: The file cannot be read. The message names the line.
@@ -64,6 +65,11 @@ def read_samples(path: Path) -> Samples:
             raise InputError(complaint)
     if not columns:
         raise InputError(f"{path} has no rows of numbers.")
+    for name in words:
+        warn_once(
+            f"A signal's column '{name}' is left out, since it holds no plain number. "
+            "If it is a channel, save it without units or brackets, one number to a cell."
+        )
     return Signal.of(str(path), times, columns).read()
 
 

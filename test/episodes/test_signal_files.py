@@ -3,6 +3,7 @@ import pytest
 from drawn_signals import press, record_presses
 
 from guardian_ros import InputError
+from guardian_ros.core.notices import warn_once
 from guardian_ros.episodes import read_folder
 from guardian_ros.episodes.signal_files import read_samples
 
@@ -45,3 +46,12 @@ def test_a_file_that_cannot_be_read_names_its_line(tmp_path, text, words):
     (path := tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=words):
         read_samples(path)
+
+
+@pytest.mark.parametrize("cell", ["(1.5)", "1.5 N", "15%", '"[0.1, 0.2]"', "slipped"])
+def test_a_column_that_is_left_out_is_named_once_for_all_files(tmp_path, caplog, cell):
+    warn_once.cache_clear()
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text(f"t,Fx,Fz\n0,1,{cell}\n1,2,{cell}\n")
+        assert read_samples(tmp_path / name).channels == ("Fx",)
+    assert caplog.text.count("column 'Fz' is left out") == 1
