@@ -23,9 +23,9 @@ from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.evaluate.cache import TimedJudgement
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.tables import figure
+from guardian_ros.runtimes.feature_cache import cached
 from guardian_ros.runtimes.patch_encoder import PatchEncoder, squared
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.feature_cache import cached
 from guardian_ros.teach.methods.head.method import DINOV2
 
 SIGLIP = "google/siglip2-base-patch16-224"

@@ -19,7 +19,7 @@ from guardian_ros.evaluate.tables import figure
 from guardian_ros.judges.goal.judge import GoalJudge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.wrappers.calibration import Calibrated
-from guardian_ros.teach.feature_cache import cached
+from guardian_ros.runtimes.feature_cache import cached
 from guardian_ros.teach.methods.head.method import Head
 
 SETTINGS = Settings(runtime="cpu", threads=1)

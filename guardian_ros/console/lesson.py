@@ -9,9 +9,9 @@ from typing import Any, Final
 
 from guardian_ros.console.index import Index, task_of
 from guardian_ros.episodes.readers.folder import INDEX
-from guardian_ros.teach.demonstrations.examples import MOST_EXAMPLES
-from guardian_ros.teach.demonstrations.lesson import ENOUGH_DEMONSTRATIONS
 from guardian_ros.teach.demonstrations.pipeline import MOST_TASKS
+from guardian_ros.teach.examples import MOST_EXAMPLES
+from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
 
 MOST_TESTED: Final = 200
 

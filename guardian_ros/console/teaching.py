@@ -21,8 +21,8 @@ from guardian_ros.core.errors import GuardianError, InputError, SetupError
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.verdicts import read_verdicts
 from guardian_ros.judges.manifest import Manifest
-from guardian_ros.teach.demonstrations.lesson import ENOUGH_DEMONSTRATIONS
 from guardian_ros.teach.demonstrations.pipeline import GOAL
+from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
 from guardian_ros.teach.methods.signals.method import SIGNALS
 
 # The node may need all of the GPU's memory. These flags also keep any large model from loading.

@@ -7,9 +7,9 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.settings import Settings
 from guardian_ros.evaluate.corpus import Corpus, Selection
 from guardian_ros.teach.dataset import LEAST_EPISODES, WithPlans
-from guardian_ros.teach.demonstrations.examples import MOST_EXAMPLES
-from guardian_ros.teach.demonstrations.lesson import LEAST_DEMONSTRATIONS
 from guardian_ros.teach.demonstrations.pipeline import GOAL, MOST_TASKS, group_by_task
+from guardian_ros.teach.examples import MOST_EXAMPLES
+from guardian_ros.teach.lesson import LEAST_DEMONSTRATIONS
 from guardian_ros.teach.methods.head.method import Head
 from guardian_ros.teach.methods.signals.method import SIGNALS
 from guardian_ros.teach.synthesis.subtasks import is_synthetic

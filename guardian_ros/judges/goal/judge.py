@@ -21,9 +21,9 @@ from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.course.watcher import GoalWatcher
 from guardian_ros.judges.goal.task import Seen, Start, Task
 from guardian_ros.judges.goal.verdicts import judgement_of
-from guardian_ros.judges.head.patch_features import Encode, digest_of_frame
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
+from guardian_ros.runtimes.feature_cache import Encode, digest_of_frame
 from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder
 from guardian_ros.runtimes.source import Source

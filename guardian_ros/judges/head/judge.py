@@ -23,6 +23,7 @@ from guardian_ros.judges.head.reading import read_outputs
 from guardian_ros.judges.head.vocabulary import Vocabulary
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.export.checkpoint import Floats
+from guardian_ros.runtimes.feature_cache import Encode, digest_of_frame
 from guardian_ros.runtimes.graphs import on_best_device, open_graph
 from guardian_ros.runtimes.patch_encoder import GRID, PatchEncoder
 from guardian_ros.runtimes.source import Source
@@ -57,7 +58,7 @@ class HeadJudge(Judge):
         taught: Manifest,
         settings: Settings,
         device: str,
-        encoding: Callable[[PatchEncoder], patch_features.Encode] = lambda encoder: encoder.encode,
+        encoding: Callable[[PatchEncoder], Encode] = lambda encoder: encoder.encode,
     ) -> None:
         cache, folder = cache_root(settings), taught.folder
         source = Source.named(taught.encoder)
@@ -148,7 +149,7 @@ class HeadJudge(Judge):
         return f"It was taught nothing like what these views show: {', '.join(strange)}."
 
     def _see(self, frame: Pixels, stop: Stop) -> _Seen:
-        digest = patch_features.digest_of_frame(frame)
+        digest = digest_of_frame(frame)
         if digest not in self._seen:
             features = self._encode(frame, stop)
             channels = patch_features.channels_of(

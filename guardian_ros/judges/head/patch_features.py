@@ -4,20 +4,14 @@ The encoder tells shapes apart well and colours poorly, so colours are counted f
 """
 
 import functools
-import hashlib
-from collections.abc import Callable
 from typing import Final
 
 import numpy as np
 from PIL import Image
 
 from guardian_ros.core.pixels import Pixels
-from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID
-
-Encode = Callable[[Pixels, Stop], Floats]
-"""A frame's features, shape (patches, channels)."""
 
 HUES: Final = 12
 GREYS: Final = 5
@@ -30,12 +24,6 @@ SHAPE_CHANNELS: Final = 2 + GREYS + 48
 
 _SAMPLES = 6  # Along each side of a patch.
 _BITS = 5
-
-
-def digest_of_frame(frame: Pixels) -> str:
-    digest = hashlib.sha256(repr(frame.shape).encode())
-    digest.update(np.ascontiguousarray(frame).data)
-    return digest.hexdigest()[:32]
 
 
 def channels_of(features: Floats, colours: Floats, projection: Floats) -> Floats:

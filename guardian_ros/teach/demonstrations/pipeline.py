@@ -23,11 +23,12 @@ from guardian_ros.judges.manifest import REPORT, SUMMARY, TASKS, Manifest
 from guardian_ros.judges.signals.model import ABOUT, SignalModel
 from guardian_ros.judges.wrappers.calibration import Calibration
 from guardian_ros.sensing.change import changed_cells
+from guardian_ros.teach import examples
 from guardian_ros.teach.dataset import as_shown, check_same_cameras
-from guardian_ros.teach.demonstrations import examples, validation
-from guardian_ros.teach.demonstrations.lesson import TaughtTask
+from guardian_ros.teach.demonstrations import validation
 from guardian_ros.teach.demonstrations.report import write_report
 from guardian_ros.teach.folder import check_replaceable, previous_of, replacing
+from guardian_ros.teach.lesson import MADE_UP, TaughtTask
 from guardian_ros.teach.methods.head.method import DINOV2
 from guardian_ros.teach.methods.signals.method import SIGNALS, teach_signals
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
@@ -261,7 +262,7 @@ def _is_over(cut: Question, whole: Question) -> bool:
 def _as_if_split(taught: Sequence[TaughtTask]) -> Figures:
     """The keys that every method's figures have. Here each example both trains and tests."""
     kinds = collections.Counter(held.kind for task in taught for held in task.held_out)
-    recorded, made = kinds["success"] + kinds["failure"], kinds["undone"] + kinds["cut_short"]
+    recorded, made = kinds["success"] + kinds["failure"], sum(kinds[k] for k in MADE_UP)
     sizes = {"train": recorded, "synthetic": 0, "calibration": recorded, "calibration_synthetic": 0}
     return {
         "split": {

@@ -12,8 +12,8 @@ from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.verdicts import VERSION, verdict_row, writing_verdicts
 from guardian_ros.judges.signals.model import SignalModel
-from guardian_ros.teach.demonstrations.lesson import HeldOut, Kind, TaughtTask
 from guardian_ros.teach.demonstrations.validation import tested
+from guardian_ros.teach.lesson import MADE_UP, HeldOut, Kind, TaughtTask
 from guardian_ros.teach.methods.signals.plot import HEIGHT, WIDTH, plot_of
 
 _TITLES: dict[Kind, str] = {
@@ -22,6 +22,9 @@ _TITLES: dict[Kind, str] = {
     "success": "Demonstration",
     "cut_short": "Cut short",
     "undone": "Nothing done",
+    "stayed": "The object stayed",
+    "displaced": "Displaced",
+    "other_object": "Another object",
 }
 _RIGHT_SHOWN = 4  # Of each kind and task. Every wrong verdict and every suspect is shown.
 
@@ -42,7 +45,7 @@ def write_report(
             held for task, _ in taught for held in task.held_out if held.kind != "suspect"
         ):
             episode, answer = held.episode, TimedJudgement(held.judgement, 0.0, explained=True)
-            if held.kind in ("undone", "cut_short"):
+            if held.kind in MADE_UP:
                 episode = replace(episode, id=f"{episode.id}~{held.kind}", success=False)
             scores.add(episode, answer, None)
             write(verdict_row(replace(episode, where=""), held.question.digest(), answer, None))

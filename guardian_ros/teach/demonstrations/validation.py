@@ -6,11 +6,12 @@ from scipy.stats import binomtest
 
 from guardian_ros.core.verdict import Outcome
 from guardian_ros.evaluate.statistics import Figures
-from guardian_ros.teach.demonstrations.lesson import ENOUGH_DEMONSTRATIONS, Kind, TaughtTask
+from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS, Kind, TaughtTask
 
 _LEAST_RIGHT: dict[Kind, tuple[float, str]] = {
     "success": (0.7, "Record more, ending as alike as the task allows"),
     "undone": (0.9, "Place a camera where it sees the result"),
+    "stayed": (0.7, "Show three attempts in which the robot moves and the object stays"),
     "cut_short": (0.5, "Place a camera where it sees the result"),
 }
 """Not for failures: a user who adds only those that were passed would always be objected to."""
@@ -18,6 +19,9 @@ TESTS: dict[Kind, str] = {
     "success": "demonstrations pass",
     "undone": "fail when nothing is done",
     "cut_short": "fail when cut to their first third",
+    "stayed": "fail when the object stays",
+    "displaced": "fail when the result is displaced",
+    "other_object": "fail when it is another object",
     "failure": "recorded failures are caught",
 }
 _MOST_SUSPECTS = 1 / 3
@@ -47,7 +51,10 @@ def task_figures(instruction: str, taught: TaughtTask) -> Figures:
             f"These failures cannot be told from the successes: {', '.join(taught.uncaught)}. "
             "Check their labels, or add a camera that sees what went wrong."
         )
-    return figures | {"objections": _objections(figures), "promise": _promise(counts)}
+    return figures | {
+        "objections": [*_objections(figures), *taught.objections],
+        "promise": _promise(counts),
+    }
 
 
 def tested(task: Figures) -> list[str]:

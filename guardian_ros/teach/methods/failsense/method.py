@@ -15,7 +15,7 @@ from guardian_ros.core.verdict import Outcome
 from guardian_ros.judges.load import load_vlm
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.runtimes.base import Turn
-from guardian_ros.teach.feature_cache import save_whole
+from guardian_ros.runtimes.feature_cache import load_whole, save_whole
 from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
 from guardian_ros.teach.methods.calibrate import frozen_model
 
@@ -53,7 +53,7 @@ def _state_files(training_set: TrainingSet) -> list[Path]:
             question = episode.question()
             key = f"{judge.fingerprint} {question.digest()}"
             files.append(folder / "states" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npy")
-            if not files[-1].exists():
+            if load_whole(files[-1]) is None:
                 found = next(judge.stream(question, Stop()))
                 if found.outcome is Outcome.UNKNOWN:
                     raise SetupError(f"{episode.where}: {found.reasoning}")

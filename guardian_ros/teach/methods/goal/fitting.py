@@ -17,8 +17,8 @@ from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.cues import Missing
 from guardian_ros.judges.goal.task import Check, Seen, Task
 from guardian_ros.judges.goal.verdicts import judgement_of
-from guardian_ros.teach.demonstrations.examples import MOST_FILMED, is_filmed
-from guardian_ros.teach.demonstrations.lesson import (
+from guardian_ros.teach.examples import MOST_FILMED, is_filmed
+from guardian_ros.teach.lesson import (
     LEAST_DEMONSTRATIONS,
     HeldOut,
     Kind,

@@ -6,11 +6,11 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.judges.goal.arithmetic import on_one_thread
+from guardian_ros.runtimes.feature_cache import cached
 from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.demonstrations.lesson import Lesson, TaughtTask
-from guardian_ros.teach.feature_cache import cached
+from guardian_ros.teach.lesson import Lesson, TaughtTask
 from guardian_ros.teach.methods.goal.fitting import fit_task
 
 

@@ -13,6 +13,7 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.head import patch_features
 from guardian_ros.runtimes.export.checkpoint import Floats
+from guardian_ros.runtimes.feature_cache import Encode, digest_of_frame
 from guardian_ros.runtimes.patch_encoder import GRID
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
@@ -37,7 +38,7 @@ class Clips:
     episodes: Sequence[Sequence[Episode]]
 
 
-def fit_projection(episodes: Sequence[Episode], encode: patch_features.Encode, seed: int) -> Floats:
+def fit_projection(episodes: Sequence[Episode], encode: Encode, seed: int) -> Floats:
     """The principal components of the patches that change, shape (features, COMPONENTS)."""
     rng = np.random.default_rng(seed)
     recorded = [episode for episode in episodes if not is_synthetic(episode)] or episodes
@@ -57,9 +58,7 @@ def fit_projection(episodes: Sequence[Episode], encode: patch_features.Encode, s
     return (axes * scales / spread[:, None]).astype(np.float32)
 
 
-def read_clips(
-    episodes: Sequence[Episode], encode: patch_features.Encode, projection: Floats
-) -> Clips:
+def read_clips(episodes: Sequence[Episode], encode: Encode, projection: Floats) -> Clips:
     numbers: dict[str, int] = {}
     mean_features: list[Floats] = []
     by_views: dict[int, list[Episode]] = collections.defaultdict(list)
@@ -72,7 +71,7 @@ def read_clips(
     for sharing in progress(list(by_views.values()), "Encoding"):
         frames = []
         for frame in (f.read() for view in sharing[0].question().views for f in view.frames):
-            if (digest := patch_features.digest_of_frame(frame)) not in numbers:
+            if (digest := digest_of_frame(frame)) not in numbers:
                 features = encode(frame, Stop())
                 colours = patch_features.colours_of(frame)
                 channels[len(mean_features)] = patch_features.channels_of(

@@ -12,10 +12,10 @@ from guardian_ros.judges.head.familiarity import Familiarity
 from guardian_ros.judges.head.judge import ARRAYS, GRAPH, VOCABULARY
 from guardian_ros.judges.head.reading import CATEGORIES
 from guardian_ros.judges.head.vocabulary import Vocabulary
+from guardian_ros.runtimes.feature_cache import cached
 from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.feature_cache import cached
 from guardian_ros.teach.methods.base import Learned, TrainingSet
 from guardian_ros.teach.methods.head.clips import fit_projection, read_clips
 from guardian_ros.teach.methods.head.graph import write_graph

@@ -59,8 +59,8 @@ class Head(Method):
     def load(self, manifest: Manifest, settings: Settings) -> Judge:
         """The judge as it will be served, with its frames' features cached on disk."""
         from guardian_ros.judges.head.judge import HeadJudge
+        from guardian_ros.runtimes.feature_cache import cached
         from guardian_ros.runtimes.graphs import on_best_device
-        from guardian_ros.teach.feature_cache import cached
 
         encoding = partial(cached, cache=cache_root(settings))
         return on_best_device(settings, partial(HeadJudge, manifest, settings, encoding=encoding))[

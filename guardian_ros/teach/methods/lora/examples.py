@@ -15,10 +15,10 @@ from guardian_ros.judges.categories import NAMES
 from guardian_ros.judges.vlm.prompt import as_text, jinja_prompt
 from guardian_ros.runtimes.base import Turn, messages_of
 from guardian_ros.runtimes.export.store import cached_export
+from guardian_ros.runtimes.feature_cache import kept
 from guardian_ros.runtimes.onnx_runtime import OnnxRuntime
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
-from guardian_ros.teach.feature_cache import kept
 from guardian_ros.teach.methods.lora.method import SHORT, THINKING, LoraRun
 
 _BEFORE_OUTCOME = "<answer> "

@@ -12,7 +12,7 @@ from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.judges.signals.features import Layout
 from guardian_ros.judges.signals.model import Felt, SignalModel
-from guardian_ros.teach.demonstrations.lesson import HeldOut, Kind, Lesson, TaughtTask
+from guardian_ros.teach.lesson import HeldOut, Kind, Lesson, TaughtTask
 from guardian_ros.teach.methods.signals.fitting import fit, layout_of
 from guardian_ros.teach.synthesis.subtasks import group_of
 

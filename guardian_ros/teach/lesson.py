@@ -1,7 +1,7 @@
 """What a method is given to learn one task from, and what it gives back."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, Literal
 
@@ -14,8 +14,19 @@ LEAST_DEMONSTRATIONS: Final = 3
 ENOUGH_DEMONSTRATIONS: Final = 5
 """With fewer, a judge is written but not recommended."""
 
-Kind = Literal["success", "failure", "undone", "cut_short", "suspect"]
-"""`undone` is a demonstration frozen at its start, and `cut_short` is its first part."""
+Kind = Literal[
+    "success", "failure", "undone", "cut_short", "stayed", "displaced", "other_object", "suspect"
+]
+MADE_UP: Final[tuple[Kind, ...]] = ("undone", "cut_short", "stayed", "displaced", "other_object")
+"""The failures that are made from a demonstration.
+
+`undone` is frozen at its start, and `cut_short` is its first part. In `stayed` the robot went
+through its motions and the object stayed, in `displaced` the result is in another place, and in
+`other_object` it is another object.
+"""
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in fractions of the picture."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +35,11 @@ class Lesson:
 
     Attributes:
         folder: The task's, in the new judge. It holds the examples already.
-        confirmed: The ids of demonstrations that a person vouched for. They are never suspects.
+        confirmed: The ids of the examples, of either outcome, that a person labelled. The others
+            were only taken as successes.
         cut_short: The first part of some demonstrations, by id, only to be tested on.
+        regions: By a view's name, the only parts of it to judge. Other views are judged whole.
+        ignored: By a view's name, the parts of it never to judge.
     """
 
     instruction: str
@@ -34,11 +48,17 @@ class Lesson:
     failures: Sequence[Episode]
     confirmed: Collection[str]
     cut_short: Mapping[str, Question]
+    regions: Mapping[str, Sequence[Box]] = field(default_factory=dict)
+    ignored: Mapping[str, Sequence[Box]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A demonstration that looks wrong, and was not learned from."""
+    """An example whose label looks wrong: a demonstration, or a recorded failure.
+
+    The method chooses whether to learn from it. It may give its held-out verdict under the kind of
+    its label or as `suspect`; with none, the test counts it as wrong.
+    """
 
     episode: Episode
     reason: str
@@ -62,6 +82,8 @@ class TaughtTask:
         learned_from: The number of demonstrations, without the suspects.
         uncaught: The ids of the recorded failures that pass, even after learning from them.
         notes: What else the user should know about the examples, and what to do about it.
+        objections: The method's own reasons not to deploy. Any one rejects the judge.
+        requests: What would settle a doubt, such as "Show three attempts in which ...".
         watched_from: The number that its course was learned from; 0 if it cannot be watched.
     """
 
@@ -70,4 +92,6 @@ class TaughtTask:
     held_out: Sequence[HeldOut]
     uncaught: Sequence[str] = ()
     notes: Sequence[str]
+    objections: Sequence[str] = ()
+    requests: Sequence[str] = ()
     watched_from: int = 0

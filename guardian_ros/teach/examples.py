@@ -19,7 +19,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Frame, View
 from guardian_ros.episodes import Episode, Skipped, read_folder
 from guardian_ros.episodes.writer import EpisodeWriter
-from guardian_ros.teach.demonstrations.lesson import (
+from guardian_ros.teach.lesson import (
     ENOUGH_DEMONSTRATIONS,
     LEAST_DEMONSTRATIONS,
     Lesson,
@@ -96,7 +96,7 @@ def lesson_in(
         folder=folder,
         demonstrations=demonstrations,
         failures=[episode for episode in examples if not episode.success],
-        confirmed={episode.id for episode in demonstrations if episode.extra["confirmed"]},
+        confirmed={episode.id for episode in examples if episode.extra["confirmed"]},
         cut_short=cuts,
     )
 
