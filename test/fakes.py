@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from guardian_ros.core.verdict import Judgement, Outcome
+from guardian_ros.core.verdict import Judgement, Outcome, undecided
 from guardian_ros.judges.base import Judge
 
 PASS = Judgement(outcome=Outcome.PASS, p_success=0.9, judge="scripted")
 FAIL = Judgement(outcome=Outcome.FAIL, p_success=0.1, category="no_progress", judge="scripted")
+ALREADY_DONE = undecided("already_done", "It was there before.", "scripted")
 
 
 def picture(seed, height=48, width=64):

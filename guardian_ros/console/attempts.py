@@ -54,10 +54,12 @@ def details_of(index: Index, name: str) -> dict[str, Any]:
 
 
 def shown_verdict(verdict: dict[str, Any]) -> dict[str, Any]:
-    """Without the path of its reference's picture, which is in the judge's folder."""
-    reference = verdict.get("reference")
-    kept = {k: v for k, v in reference.items() if k != "picture"} if reference else None
-    return verdict | {"reference": kept} if verdict else {}
+    """Without the paths of its examples' pictures, which are in the judge's folder."""
+    return verdict | {
+        name: {key: value for key, value in shown.items() if key != "picture"}
+        for name in ("reference", "counterexample")
+        if (shown := verdict.get(name))
+    }
 
 
 def episode_in(index: Index, attempt: sqlite3.Row) -> Episode:

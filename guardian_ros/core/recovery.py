@@ -38,10 +38,12 @@ class Recovery:
         settings = self._settings
         retries = self._retries.get(_key(episode_id, subtask), 0)
         replans = self._replans.get(episode_id, 0)
-        if judgement.outcome is not Outcome.FAIL:
+        if judgement.passed or not judgement.conclusive:
             advice = Advice.CONTINUE if judgement.passed else Advice.LOOK_AGAIN
             return Advised(advice, retries, replans)
-        hopeless = kind is Kind.PLAN or judgement.category in settings.replan_on
+        # After `already_done` the plan is out of step with the scene, and a retry would be too.
+        stuck = kind is Kind.PLAN or judgement.outcome is Outcome.UNKNOWN
+        hopeless = stuck or judgement.category in settings.replan_on
         if settings.max_retries < 0:
             return Advised(Advice.REPLAN if hopeless else Advice.RETRY)
         if not hopeless and retries < settings.max_retries:

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 
 class _Word(str, Enum):
@@ -64,6 +64,7 @@ class Fault:
     STALE_SIGNAL: Final = "stale_signal"
     FROZEN_SIGNAL: Final = "frozen_signal"
     BAD_SIGNAL: Final = "bad_signal"
+    ALREADY_DONE: Final = "already_done"
 
 
 class Basis:
@@ -113,7 +114,14 @@ class Region:
 
 @dataclass(frozen=True)
 class Reference:
-    """A demonstration to compare an attempt with: its id, its end frame's file, and a box in it."""
+    """An example to compare an attempt with: its id, its picture's file, and a box in that.
+
+    The label of a bad example's box says what it is. `START` means that the picture is the first
+    frame of the episode with that id, and `FAILURE` the last. With any other, it was made up.
+    """
+
+    START: ClassVar[str] = "before the step"
+    FAILURE: ClassVar[str] = "recorded failure"
 
     demonstration: str
     picture: str
@@ -132,7 +140,8 @@ class Judgement:
         judge: The model and the runtime that really answered.
         failed_step: For a plan, the index from 0 of the step at fault, when one is known.
         evidence: The parts of the end frames that the reasoning speaks of.
-        reference: The demonstration that the reasoning speaks of, if any.
+        reference: The nearest good example, if the reasoning speaks of one.
+        counterexample: The nearest bad one.
         basis: A `Basis`, or empty.
         seen_instead: What a taught judge saw in place of the object or place that was asked for.
         details: Further findings by name, for people and logs. Its keys are not a contract.
@@ -148,6 +157,7 @@ class Judgement:
     failed_step: int | None = None
     evidence: tuple[Region, ...] = ()
     reference: Reference | None = None
+    counterexample: Reference | None = None
     basis: str = ""
     seen_instead: str = ""
     details: Mapping[str, str] = field(default_factory=dict)
@@ -160,6 +170,20 @@ class Judgement:
     def provisional(self) -> bool:
         """Whether the category, and so the advice, is still to come."""
         return self.outcome is Outcome.FAIL and not self.category
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether it is the attempt's last word, because looking again could not change it."""
+        return self.outcome is not Outcome.UNKNOWN or self.fault == Fault.ALREADY_DONE
+
+    @property
+    def examples(self) -> list[tuple[str, Reference]]:
+        """The good and the bad example, each with a caption."""
+        good, bad = self.reference, self.counterexample
+        found = [(f"demonstration {good.demonstration}", good)] if good else []
+        if bad:
+            found.append((f"{bad.region.label or 'bad example'}: {bad.demonstration}", bad))
+        return found
 
     def settled(self) -> Judgement:
         """This judgement as the last word: a failure with no category gets `other`."""

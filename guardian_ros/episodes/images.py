@@ -26,7 +26,7 @@ def read_image(path: Path) -> Pixels:
 
 
 def reference_picture(reference: Reference) -> Pixels | None:
-    """The demonstration's end; None if its judge has been moved or taught again since."""
+    """The example's picture; None if its judge has been moved or taught again since."""
     try:
         return read_image(Path(reference.picture))
     except InputError:

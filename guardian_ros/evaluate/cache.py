@@ -77,8 +77,9 @@ class AnswerCache:
         fields = stored["judgement"]
         fields["outcome"] = Outcome(fields["outcome"])
         fields["evidence"] = tuple(Region(**region) for region in fields["evidence"])
-        if shown := fields.get("reference"):
-            fields["reference"] = Reference(**shown | {"region": Region(**shown["region"])})
+        for name in ("reference", "counterexample"):
+            if shown := fields.get(name):
+                fields[name] = Reference(**shown | {"region": Region(**shown["region"])})
         return TimedJudgement(
             Judgement(**fields), stored["outcome_s"], stored["explained"], cached=True
         )

@@ -20,6 +20,7 @@ from guardian_ros.episodes.rows import Row
 KINDS: Final = ("False pass", "False fail", "Unknown", "Unlabelled fail", "Unlabelled pass")
 PER_KIND: Final = 150
 _SIDE_PX: Final = 288
+_LINE_PX: Final = 2
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,16 @@ def _kind(row: Row) -> str | None:
 
 
 def pictures_of(question: Question, judgement: Judgement) -> tuple[tuple[str, str], ...]:
-    """A caption and a data URL for each frame, and for the demonstration to compare them with."""
+    """A caption and a data URL for each frame, and for the examples to compare them with."""
     frames = []
     for view in question.views:
         frames.append((f"{view.name}, start", data_url(view.start)))
         if view.end is not None:
             marks = [region for region in judgement.evidence if region.view == view.name]
             frames.append((f"{view.name}, end", data_url(view.end, marks)))
-    if (shown := judgement.reference) and (picture := reference_picture(shown)) is not None:
-        caption = f"{shown.region.view}, end of demonstration {shown.demonstration}"
-        frames.append((caption, data_url(picture, [shown.region])))
+    for caption, shown in judgement.examples:
+        if (picture := reference_picture(shown)) is not None:
+            frames.append((f"{shown.region.view}, {caption}", data_url(picture, [shown.region])))
     return tuple(frames)
 
 
@@ -91,8 +92,13 @@ def data_url(frame: Pixels, marks: Sequence[Region] = ()) -> str:
     image.thumbnail((_SIDE_PX, _SIDE_PX))
     right, bottom = image.width - 1, image.height - 1
     for mark in marks:
-        box = (mark.left * right, mark.top * bottom, mark.right * right, mark.bottom * bottom)
-        ImageDraw.Draw(image).rectangle(box, outline=(255, 200, 0), width=2)
+        # The line goes round the box, or it would hide a small thing.
+        near = max(0, mark.left * right - _LINE_PX), max(0, mark.top * bottom - _LINE_PX)
+        far = (
+            min(right, mark.right * right + _LINE_PX),
+            min(bottom, mark.bottom * bottom + _LINE_PX),
+        )
+        ImageDraw.Draw(image).rectangle((near, far), outline=(255, 200, 0), width=_LINE_PX)
     encoded = io.BytesIO()
     image.save(encoded, "JPEG", quality=75)
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

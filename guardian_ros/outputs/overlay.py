@@ -28,6 +28,7 @@ _RUNNING, _BAR = (38, 62, 104), (62, 118, 208)
 _MARGIN: Final = 24
 _BANNER_BOTTOM, _FRAMES_TOP, _FRAMES_BOTTOM = 160, 240, 800
 _GAP: Final = 8
+_LINE: Final = 4
 
 
 @dataclass(frozen=True)
@@ -128,22 +129,25 @@ def _paste_tiles(canvas: Image.Image, tiles: list[_Tile]) -> None:
 
 
 def _tiles(verdict: Verdict, views: tuple[View, ...]) -> list[_Tile]:
-    """Each view's start and end or, with a demonstration to compare, that view's end beside it."""
-    shown = verdict.reference
-    picture = reference_picture(shown) if shown and views else None
+    """Each view's start and end or, with examples to compare, their views' ends beside them."""
+    examples = [
+        _Tile(caption, picture, [shown.region])
+        for caption, shown in (verdict.examples if views else ())
+        if (picture := reference_picture(shown)) is not None
+    ]
+    compared = {tile.marks[0].view for tile in examples}
     tiles = []
     for view in views:
-        if shown and picture is not None and view.name != shown.region.view:
-            continue
         marks = [region for region in verdict.evidence if region.view == view.name]
+        if examples and view.name not in compared:
+            continue
         if view.end is None:
             tiles.append(_Tile(f"{view.name}: scene", view.start, marks))
-        else:
+            continue
+        if not examples:
             tiles.append(_Tile(f"{view.name}: start", view.start, []))
-            tiles.append(_Tile(f"{view.name}: end", view.end, marks))
-    if shown and picture is not None:
-        return [*tiles[-1:], _Tile(f"demonstration {shown.demonstration}", picture, [shown.region])]
-    return tiles
+        tiles.append(_Tile(f"{view.name}: end", view.end, marks))
+    return tiles + examples
 
 
 def _fitted(pixels: Pixels, box: tuple[int, int]) -> tuple[int, int]:
@@ -159,7 +163,10 @@ def _drawn(tile: _Tile, size: tuple[int, int]) -> Image.Image:
     draw.text((8, 17), tile.label, _INK, _font(24), "lm")
     for region in tile.marks:
         xs, ys = sorted((region.left, region.right)), sorted((region.top, region.bottom))
-        draw.rectangle((xs[0] * w, ys[0] * h, xs[1] * w, ys[1] * h), None, _MARK, 4)
+        # The line goes round the box, or it would hide a small thing.
+        left, top = max(0, xs[0] * w - _LINE), max(0, ys[0] * h - _LINE)
+        right, bottom = min(w, xs[1] * w + _LINE), min(h, ys[1] * h + _LINE)
+        draw.rectangle((left, top, max(left, right), max(top, bottom)), None, _MARK, _LINE)
     return picture
 
 

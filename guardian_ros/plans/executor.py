@@ -22,8 +22,8 @@ from guardian_ros.plans.stopping import StopRequest
 _log = logging.getLogger(__name__)
 
 Planner = Callable[[str, Verdict | None], str | Sequence[str] | None]
-"""Takes the task and, on a replan, the FAIL that caused it. Gives the steps that are left, as a
-text or its lines, or None if it can see that the task is already done."""
+"""Takes the task and, on a replan, the verdict that caused it. Gives the steps that are left, as
+a text or its lines, or None if it can see that the task is already done."""
 
 Skill = Callable[[Step], object]
 """Runs one step, and returns once the robot has stopped. It raises to end the task."""
@@ -154,7 +154,7 @@ class _Episode:
         raise _GiveUp(f"No replans are left. {_describe(failure)}")
 
     def _follow(self, lines: list[str]) -> Verdict | None:
-        """Check and run one plan. Return the FAIL that calls for another, if there is one."""
+        """Check and run one plan. Return the verdict that calls for another, if there is one."""
         try:
             plan = read_plan(lines)
         except InputError as error:
@@ -215,7 +215,7 @@ class _Episode:
         raise _GiveUp(f"The verifier refused '{step.phrase}' ({attempt.fault}). {attempt.message}")
 
     def _decide(self, ask: Callable[[], Verdict]) -> Verdict:
-        """A PASS or a FAIL, looking again after UNKNOWN. The robot stands still meanwhile."""
+        """A verdict to act on, looking again while that is advised. The robot stands still."""
         for look in range(self.executor.max_looks + 1):
             if look:
                 self._check_cancel(self.executor.look_wait_s)
@@ -224,7 +224,7 @@ class _Episode:
             self._report(verdict)
             if verdict.advice is Advice.ABORT:
                 raise _GiveUp(f"The verifier advised ABORT. {_describe(verdict)}")
-            if verdict.outcome is not Outcome.UNKNOWN:
+            if verdict.conclusive:
                 return verdict
             if verdict.fault == Fault.UNAVAILABLE:
                 raise _GiveUp(f"The verifier is gone. {_describe(verdict)}")

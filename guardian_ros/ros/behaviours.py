@@ -16,7 +16,7 @@ from py_trees.decorators import Decorator
 
 from guardian_ros.core.feed import STOPS, checked_stops
 from guardian_ros.core.request import Receipt
-from guardian_ros.core.verdict import Advice, Fault, Outcome, Verdict
+from guardian_ros.core.verdict import Advice, Fault, Verdict
 from guardian_ros.ros.client import Client
 
 __all__ = ["BeginSubtask", "RetryIfAdvised", "VerifiedStep", "Verify", "WaitForStop"]
@@ -101,7 +101,7 @@ class Verify(Behaviour):
     """Succeeds only on PASS, and writes `verdict`. Halting it aborts the attempt.
 
     Args:
-        max_looks: Further requests after UNKNOWN.
+        max_looks: Further requests while LOOK_AGAIN is advised.
     """
 
     def __init__(
@@ -137,7 +137,7 @@ class Verify(Behaviour):
     def _decide(self, attempt: Receipt, halted: threading.Event) -> Verdict:
         verdict = self._guardian.verify(attempt)
         for _ in range(self._max_looks):
-            settled = verdict.outcome is not Outcome.UNKNOWN or verdict.fault == Fault.UNAVAILABLE
+            settled = verdict.advice is not Advice.LOOK_AGAIN or verdict.fault == Fault.UNAVAILABLE
             if settled or halted.wait(_LOOK_WAIT_S):
                 break
             verdict = self._guardian.verify(attempt)

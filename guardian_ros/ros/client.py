@@ -153,7 +153,7 @@ class Client:
     def verify(self, attempt: Receipt | str, *, timeout_s: float | None = None) -> Verdict:
         """End the try and wait for its verdict, which is true only for PASS.
 
-        After UNKNOWN, calling this again takes new end frames. `timeout_s` defaults to the node's.
+        After LOOK_AGAIN, calling again takes new end frames. `timeout_s` defaults to the node's.
         """
         if isinstance(attempt, Receipt) and not attempt:
             return Request(attempt.attempt_id).verdict(undecided(attempt.fault, attempt.message))

@@ -88,12 +88,19 @@ def to_message(report: Report, now: int) -> VerdictMessage:
             )
             for box in verdict.evidence
         ],
-        details=key_values(
-            {**verdict.details, **{n: v for n in _IN_DETAILS if (v := getattr(verdict, n))}}
-        ),
+        details=key_values(_details(verdict)),
     )
     message.header.stamp = to_time(now)
     return message
+
+
+def _details(verdict: Verdict) -> dict[str, str]:
+    extra = {name: getattr(verdict, name) for name in _IN_DETAILS}
+    if good := verdict.reference:
+        extra["reference"] = good.demonstration
+    if bad := verdict.counterexample:
+        extra |= {"counterexample": bad.demonstration, "counterexample_is": bad.region.label}
+    return {**verdict.details, **{name: value for name, value in extra.items() if value}}
 
 
 def to_diagnosis_message(diagnosis: Diagnosis, report: Report, now: int) -> DiagnosisMessage:

@@ -176,7 +176,7 @@ class Registry:
         report = self._uncounted(attempt, judgement.settled(), now, complete=True)
         self._recovery.advise(report.verdict, *request.subject)
         self._events.emit(Concluded(report))
-        if judgement.outcome is Outcome.UNKNOWN:
+        if not judgement.conclusive:
             attempt.unknown, attempt.undelivered = report.bare(), not waiting
             attempt.unsure_rounds += judgement.fault == Fault.UNSURE
         else:

@@ -1,6 +1,6 @@
 import dataclasses
 
-from fakes import FAIL, PASS
+from fakes import ALREADY_DONE, FAIL, PASS
 
 from guardian_ros.core import recovery
 from guardian_ros.core.recovery import Recovery
@@ -67,3 +67,8 @@ def test_the_least_recent_count_is_forgotten(monkeypatch):
     for episode in "abac":
         rule.advise(FAIL, episode, "grasp")
     assert [rule.peek(UNKNOWN, e, "grasp").retries_used for e in "abc"] == [2, 0, 1]
+
+
+def test_a_goal_that_already_held_is_replanned_within_the_limit():
+    assert run([ALREADY_DONE] * 2, max_replans=1) == [("replan", 0, 1), ("abort", 0, 1)]
+    assert run([ALREADY_DONE], max_retries=-1) == [("replan", 0, 0)]

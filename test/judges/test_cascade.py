@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from fakes import FAIL, PASS, ScriptedJudge, picture
+from fakes import ALREADY_DONE, FAIL, PASS, ScriptedJudge, picture
 
 from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import View
@@ -39,7 +39,7 @@ def test_what_the_first_does_not_know_goes_to_the_general_judge_if_there_is_one(
     assert Cascade(first, None).decide(QUESTION, 10).fault == fault
 
 
-@pytest.mark.parametrize("answer", [PASS, FAIL, undecided("model_error", "Broken.")])
+@pytest.mark.parametrize("answer", [PASS, FAIL, ALREADY_DONE, undecided("model_error", "Broken.")])
 def test_any_other_answer_stands(answer):
     general = saying(PASS)
     assert Cascade(saying(answer), general).decide(QUESTION, 10) == answer

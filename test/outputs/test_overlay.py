@@ -5,8 +5,10 @@ import pytest
 from fakes import FAIL, PASS
 from PIL import Image
 
+from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Advice, Fault, Kind, Reference, Region, Verdict, undecided
+from guardian_ros.evaluate.gallery import pictures_of
 from guardian_ros.outputs.overlay import COLOURS, advice_text, render
 
 
@@ -67,3 +69,21 @@ def test_the_end_is_shown_beside_the_demonstration_and_both_fill_their_space(tmp
     assert share(55) < 0.01
     (tmp_path / "end.png").unlink()
     assert share(55) > 0.05
+
+
+def test_both_examples_are_shown_and_a_small_box_does_not_hide_its_thing(tmp_path):
+    bad = flat(88, (480, 640))
+    bad[240:248, 320:328] = (200, 0, 200)
+    for name, pixels in (("good", flat(77)), ("bad", bad)):
+        Image.fromarray(pixels).save(tmp_path / f"{name}.png")
+    box = Region("b", 0.5, 0.5, 328 / 640, 248 / 480, Reference.FAILURE)
+    found = dataclasses.replace(
+        FAIL,
+        reference=Reference("7", str(tmp_path / "good.png"), box),
+        counterexample=Reference("9", str(tmp_path / "bad.png"), box),
+    )
+    views = (View("b", flat(60), flat(65)),)
+    overlay = render(Verdict.of(found, advice=Advice.RETRY), views, 3)
+    assert all(has(overlay, colour) for colour in (65, 77, 88, (200, 0, 200)))
+    captions = [caption for caption, _ in pictures_of(Question("", "grasp", views), found)]
+    assert captions[2:] == ["b, demonstration 7", "b, recorded failure: 9"]

@@ -207,3 +207,10 @@ def test_what_cannot_stop_early_is_refused_before_anything_moves():
         WatchedRobot().run(stop_early=True)
     with pytest.raises(InputError, match="`watch` method"):
         Robot().run(lambda step, stop: None, stop_early=True)
+
+
+def test_a_step_that_was_already_done_goes_to_the_planner_with_no_second_look():
+    done = Verdict(outcome=Outcome.UNKNOWN, advice=Advice.REPLAN, fault=Fault.ALREADY_DONE)
+    robot = Robot(PASS, done, plans=[PLAN, None])
+    assert robot.run().verdicts == (PASS, done)
+    assert (robot.seen("move"), robot.seen("plan")) == ([1], [None, done])

@@ -6,13 +6,14 @@ import dataclasses
 import threading
 
 import pytest
-from fakes import FAIL, PASS, ScriptedJudge
+from fakes import ALREADY_DONE, FAIL, PASS, ScriptedJudge
 from py_trees.behaviours import Failure, Running, Success
 from py_trees.blackboard import Blackboard
 from py_trees.common import Status
 from watchers import DONE, GOING, STALLED, watching
 
 from guardian_ros.core.errors import Undecided
+from guardian_ros.core.verdict import Reference, Region
 from guardian_ros.ros.behaviours import RetryIfAdvised, VerifiedStep
 
 
@@ -63,6 +64,17 @@ def test_an_unwatched_skill_ends_by_itself_and_unknown_is_asked_again(robot):
     tree = RetryIfAdvised(VerifiedStep(robot.client, "grasp", Success("Skill")))
     assert tick(tree) == Status.FAILURE
     assert (Blackboard.get("/guardian/verdict").advice, len(judge.asked)) == ("replan", 2)
+
+
+def test_a_step_that_was_already_done_ends_with_replan_and_names_its_examples(robot):
+    good, bad = (Reference(n, "", Region("front", 0, 0, 1, 1, Reference.START)) for n in "78")
+    answer = dataclasses.replace(ALREADY_DONE, reference=good, counterexample=bad)
+    judge = robot.verifier(ScriptedJudge(lambda *_: answer))
+    assert tick(RetryIfAdvised(VerifiedStep(robot.client, "grasp", Success("S")))) == Status.FAILURE
+    verdict = Blackboard.get("/guardian/verdict")
+    assert (verdict.fault, verdict.advice, len(judge.asked)) == ("already_done", "replan", 1)
+    named = {"reference": "7", "counterexample": "8", "counterexample_is": "before the step"}
+    assert named.items() <= verdict.details.items()
 
 
 def test_a_refusal_runs_no_skill(robot):

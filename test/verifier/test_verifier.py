@@ -4,7 +4,7 @@ import math
 import weakref
 
 import pytest
-from fakes import FAIL, PASS
+from fakes import ALREADY_DONE, FAIL, PASS
 from hypothesis import given
 from hypothesis import strategies as st
 from rig import Replies, Rig
@@ -426,3 +426,11 @@ def test_a_closed_attempt_frees_its_frames_without_the_cycle_collector(dead):
         assert frame() is None
     finally:
         gc.enable()
+
+
+def test_already_done_is_final_and_counted_once():
+    rig = Rig()
+    verdict = rig.attempt(ALREADY_DONE)
+    assert (verdict.outcome, verdict.advice, verdict.replans_used) == ("unknown", "replan", 1)
+    assert rig.ask().final == verdict
+    assert rig.verdicts == [verdict]

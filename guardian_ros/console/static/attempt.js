@@ -104,11 +104,19 @@ function player({ id, views }, figures, moment) {
   return last > 0 && h("div.row", button("Play", () => void play(), { key: "Space" }), slider);
 }
 
-/** The demonstration that the reasoning names, if it is in this recording. */
-export function referenceOf({ verdict: { reference } }) {
-  if (!reference) return null;
-  const { demonstration: id, region } = reference;
-  const figure = picture(address("frame", { id, camera: region.view }), "Nearest demonstration", [region]);
-  figure.image.onerror = () => figure.remove();
-  return figure;
+// Which frame of its episode a bad example is. One that was made up is in no recording.
+const BAD_FRAMES = { "before the step": 0, "recorded failure": -1 };
+
+/** The good and the bad example that the reasoning names, if they are in this recording. */
+export function referenceOf({ verdict: { reference, counterexample } }) {
+  function shown({ demonstration: id, region }, caption, number) {
+    const figure = picture(address("frame", { id, camera: region.view, number }), caption, [region]);
+    figure.image.onerror = () => figure.remove();
+    return figure;
+  }
+  const bad = counterexample?.region.label;
+  return [
+    reference && shown(reference, "Nearest demonstration", -1),
+    bad in BAD_FRAMES && shown(counterexample, `Nearest bad example: ${bad}`, BAD_FRAMES[bad]),
+  ];
 }

@@ -59,7 +59,7 @@ class Diagnostics:
         self._outcomes[verdict.outcome.value] += 1
         self._last = verdict
         if verdict.fault not in _PLANNERS_CHOICE:
-            self._unknowns = self._unknowns + 1 if verdict.fault else 0
+            self._unknowns = 0 if verdict.conclusive else self._unknowns + 1
 
     def publish(
         self,
