@@ -2,8 +2,6 @@
 
 import logging
 import os
-import threading
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,18 +10,16 @@ from typing import Any
 import numpy as np
 
 from guardian_ros.api.inputs import Frames, Series, by_name, samples_of, views_of
-from guardian_ros.api.turns import Turns
 from guardian_ros.api.watching import Signals, Watching
-from guardian_ros.core.errors import Undecided
 from guardian_ros.core.feed import STOPS, OnProgress
 from guardian_ros.core.question import Question
-from guardian_ros.core.recovery import Recovery
+from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import Signal
-from guardian_ros.core.verdict import Fault, Judgement, Verdict, undecided
+from guardian_ros.core.verdict import Verdict
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
-from guardian_ros.judges.screening import screen
+from guardian_ros.verifier.given import GivenVerifier
 
 
 class Guardian:
@@ -50,13 +46,23 @@ class Guardian:
             options["judge"], judge = os.fspath(judge), None
         given = Settings.from_parameters(options)
         changes = {name: getattr(given, name) for name in options if "." not in name}
-        self.settings = replace(settings or given, **changes)
-        self.judge = judge or load_judge(self.settings)
+        settings = replace(settings or given, **changes)
+        self._verifier = GivenVerifier(settings, judge or load_judge(settings))
         for warning in self.judge.warnings:
             logging.getLogger(__name__).warning("%s", warning)
         self._moved: set[str] = set()
-        self._recovery = Recovery(self.settings)
-        self._turns, self._counting = Turns(), threading.Lock()
+
+    @property
+    def judge(self) -> Judge:
+        return self._verifier.judge
+
+    @property
+    def settings(self) -> Settings:
+        return self._verifier.settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        self._verifier.settings = settings
 
     def verify(
         self,
@@ -69,6 +75,9 @@ class Guardian:
         episode_id: str = "",
     ) -> Verdict:
         """Did `subtask` work, given each view before and after it, and each signal during it?
+
+        A repeat of a step that just failed in this episode is its retry, and is judged against
+        the first try's start.
 
         Raises:
             InputError: The text or the frames are unusable. A model's failure is UNKNOWN instead.
@@ -100,9 +109,7 @@ class Guardian:
         """
         begun = Question(task, subtask, views_of(self.settings, start))
         verify = partial(self.verify, subtask, task=task, episode_id=episode_id)
-        watching = Watching(
-            self.judge, self.settings, self._turns, begun, signals, episode_id, verify
-        )
+        watching = Watching(self._verifier, begun, signals, episode_id, verify)
         watching.stop_on = stop_on
         if on_progress:
             watching.listen(on_progress)
@@ -119,22 +126,8 @@ class Guardian:
 
     def ask(self, question: Question, episode_id: str = "") -> Verdict:
         """The verdict on a question that is built already."""
-        began = time.monotonic()
-        question, judgement = screen(question, self.settings, self.judge)
-        if judgement is None:
-            judgement = self._decide(question, began + self.settings.timeout_s)
-        with self._counting:
-            advised = self._recovery.advise(judgement, episode_id, question.subtask, question.kind)
-        return Verdict.of(
-            judgement,
-            **vars(advised),
-            kind=question.kind,
-            episode_id=episode_id,
-            task=question.task,
-            subtask=question.subtask,
-            latency_s=time.monotonic() - began,
-            views=tuple(view.name for view in question.views),
-        )
+        about = (question.subtask, question.task, str(episode_id), question.plan, question.kind)
+        return self._verifier.verify(Request("", *about), question)
 
     def _signal(self, name: str, series: Series) -> Signal:
         samples = samples_of(name, series)
@@ -142,17 +135,8 @@ class Guardian:
             self._moved.add(name)
         return Signal(name, lambda: samples, name in self._moved)
 
-    def _decide(self, question: Question, deadline: float) -> Judgement:
-        try:
-            with self._turns.verdict(max(0.0, deadline - time.monotonic())):
-                left_s = max(0.0, round(deadline - time.monotonic(), 2))
-                return self.judge.decide(question, left_s)
-        except Undecided:
-            waited = f"No answer in {self.settings.timeout_s:g} s. The judge was busy."
-            return undecided(Fault.TIMEOUT, waited, self.judge.name)
-
     def close(self) -> None:
-        self._turns.close(self.settings.timeout_s)
+        self._verifier.turns.close(self.settings.timeout_s)
         self.judge.close()
 
     def __deepcopy__(self, _: object) -> "Guardian":

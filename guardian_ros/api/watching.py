@@ -11,17 +11,16 @@ from typing import Final
 
 from guardian_ros.api.inputs import Frames, Reading, Series, by_name, samples_at
 from guardian_ros.api.signal_log import SignalLog
-from guardian_ros.api.turns import Turns
 from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.feed import Feed
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.question import Question
-from guardian_ros.core.settings import Settings
+from guardian_ros.core.request import Request
 from guardian_ros.core.timeline import Frame, Signal, Timeline, View
 from guardian_ros.core.timeline.signal import MAX_SIGNALS
 from guardian_ros.core.verdict import Fault, Verdict
-from guardian_ros.judges.base import Judge
 from guardian_ros.judges.watch.watch import CANNOT_WATCH, Watch
+from guardian_ros.verifier.given import GivenVerifier
 
 Signals = Mapping[str, Reading | Series]
 """By name: what each reads now, or its new samples as `(seconds, values)`."""
@@ -46,19 +45,21 @@ class Watching(Feed):
 
     def __init__(
         self,
-        judge: Judge,
-        settings: Settings,
-        turns: Turns,
+        verifier: GivenVerifier,
         begun: Question,
         signals: Signals | None,
         episode_id: str,
         verify: Callable[..., Verdict],
     ) -> None:
         super().__init__(Progress(episode_id=episode_id, subtask=begun.subtask))
-        self._settings, self._turns, self._verify = settings, turns, verify
+        judge, settings = verifier.judge, verifier.settings
+        self._settings, self._turns, self._verify = settings, verifier.turns, verify
         self._episode_id, self._began = episode_id, time.monotonic()
         self._starts = {v.name: View(v.name, v.start.copy(), moving=v.moving) for v in begun.views}
-        self._watch = Watch(judge, replace(begun, views=tuple(self._starts.values())), settings)
+        own = tuple(self._starts.values())
+        failed = verifier.begin(Request("", begun.subtask, begun.task, episode_id))
+        first = replace(begun, views=failed.restarted(own) if failed else own)
+        self._watch = Watch(judge, first, settings)
         self._logs: dict[str, SignalLog] = {}
         self._time_s = self._seen_s = 0.0
         self._felt_until_s = -math.inf

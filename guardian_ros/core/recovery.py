@@ -1,7 +1,7 @@
 """The recovery rule: what a planner should do after each judgement."""
 
-from dataclasses import dataclass
-from typing import Final, TypeVar
+from dataclasses import dataclass, field
+from typing import Final
 
 from cachetools import LRUCache
 
@@ -9,9 +9,12 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Advice, Judgement, Kind, Outcome
 
 MAX_COUNTS: Final = 4096
-"""How many episodes, and how many failing subtasks, are remembered. The least recent go first."""
+"""How many jobs, and how many failing steps of one, are remembered. The least recent go first."""
 
-K = TypeVar("K")
+PASSES_AFTER_JOB: Final = 10
+"""After this many passes in a row, the failures of jobs with no `episode_id` are in the past."""
+
+_Step = tuple[Kind, str]
 
 
 @dataclass(frozen=True)
@@ -23,21 +26,40 @@ class Advised:
     replans_used: int = 0
 
 
+@dataclass
+class _Counts:
+    """One job's retries of each step, and the step behind each of its replans."""
+
+    retries: dict[_Step, int] = field(default_factory=dict)
+    replans: list[_Step] = field(default_factory=list)
+
+
 class Recovery:
-    """Counts failures of each subtask in each episode. It is not thread-safe."""
+    """Counts the failures of each job. It is not thread-safe.
+
+    A job is an episode or, with no `episode_id`, a task. Nothing says when such a job ends, so its
+    replan is forgotten once the step that caused it has passed, and all its counts after an ABORT
+    or `PASSES_AFTER_JOB` passes in a row.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._retries: LRUCache[tuple[str, str], int] = LRUCache(MAX_COUNTS)
-        self._replans: LRUCache[str, int] = LRUCache(MAX_COUNTS)
+        self._named: LRUCache[str, _Counts] = LRUCache(MAX_COUNTS)
+        self._unnamed: LRUCache[str, _Counts] = LRUCache(MAX_COUNTS)
+        self._passes = 0
 
     def peek(
-        self, judgement: Judgement, episode_id: str, subtask: str = "", kind: Kind = Kind.SUBTASK
+        self,
+        judgement: Judgement,
+        episode_id: str,
+        subtask: str = "",
+        kind: Kind = Kind.SUBTASK,
+        task: str = "",
     ) -> Advised:
         """What `advise` would say, counting nothing."""
-        settings = self._settings
-        retries = self._retries.get(_key(episode_id, subtask), 0)
-        replans = self._replans.get(episode_id, 0)
+        settings, jobs = self._settings, self._named if episode_id else self._unnamed
+        counts = jobs.get(episode_id or spelling(task)) or _Counts()
+        retries, replans = counts.retries.get((kind, spelling(subtask)), 0), len(counts.replans)
         if judgement.passed or not judgement.conclusive:
             advice = Advice.CONTINUE if judgement.passed else Advice.LOOK_AGAIN
             return Advised(advice, retries, replans)
@@ -53,27 +75,41 @@ class Recovery:
         return Advised(Advice.ABORT, retries, replans)
 
     def advise(
-        self, judgement: Judgement, episode_id: str, subtask: str = "", kind: Kind = Kind.SUBTASK
+        self,
+        judgement: Judgement,
+        episode_id: str,
+        subtask: str = "",
+        kind: Kind = Kind.SUBTASK,
+        task: str = "",
     ) -> Advised:
         """Advise on a final judgement, and count it. Call this once for each attempt."""
-        advised = self.peek(judgement, episode_id, subtask, kind)
-        if advised.advice is Advice.LOOK_AGAIN:
+        advised = self.peek(judgement, episode_id, subtask, kind, task)
+        if (advice := advised.advice) is Advice.LOOK_AGAIN:
             return advised
-        retries = advised.retries_used if advised.advice in (Advice.RETRY, Advice.ABORT) else 0
-        replans = advised.replans_used
-        if advised.advice is Advice.ABORT and not episode_id:
-            # Nothing else tells one unnamed episode from the next.
-            retries = replans = 0
-        _remember(self._retries, _key(episode_id, subtask), retries)
-        _remember(self._replans, episode_id, replans)
+        jobs, job = self._named if episode_id else self._unnamed, episode_id or spelling(task)
+        counts, step = jobs.pop(job, None) or _Counts(), (kind, spelling(subtask))
+        counts.retries.pop(step, None)
+        if advice in (Advice.RETRY, Advice.ABORT) and advised.retries_used:
+            counts.retries[step] = advised.retries_used
+            if len(counts.retries) > MAX_COUNTS:
+                del counts.retries[next(iter(counts.retries))]
+        if advised.replans_used > len(counts.replans):
+            counts.replans.append(step)
+        if not episode_id:
+            self._passes = self._passes + 1 if judgement.passed else 0
+            if judgement.passed:
+                counts.replans = [cause for cause in counts.replans if cause != step]
+        if (counts.retries or counts.replans) and (episode_id or advice is not Advice.ABORT):
+            jobs[job] = counts
+        if self._passes >= PASSES_AFTER_JOB:
+            self.end_unnamed()
         return advised
 
+    def end_unnamed(self) -> None:
+        """Forget the counts of every job that has no `episode_id`."""
+        self._unnamed.clear()
 
-def _key(episode_id: str, subtask: str) -> tuple[str, str]:
-    return episode_id, " ".join(subtask.casefold().split()).rstrip(".")
 
-
-def _remember(counts: LRUCache[K, int], key: K, count: int) -> None:
-    counts.pop(key, None)
-    if count:
-        counts[key] = count
+def spelling(text: str) -> str:
+    """What two texts share if they differ only in case, spacing or a full stop."""
+    return " ".join(text.casefold().split()).rstrip(".")

@@ -30,9 +30,9 @@ class Request:
         return self.kind, self.attempt_id
 
     @property
-    def subject(self) -> tuple[str, str, Kind]:
+    def subject(self) -> tuple[str, str, Kind, str]:
         """What its retries are counted under."""
-        return self.episode_id, self.subtask, self.kind
+        return self.episode_id, self.subtask, self.kind, self.task
 
     def check(self) -> None:
         """Raise `InputError` if a field is missing or past its limit."""

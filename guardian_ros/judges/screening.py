@@ -1,4 +1,4 @@
-"""What the node does with an attempt before its judge sees it, for the API and for recordings."""
+"""What is done with an attempt before its judge sees it, be it live, given or recorded."""
 
 from dataclasses import replace
 
@@ -17,14 +17,26 @@ def screen(
 ) -> tuple[Question, Judgement | None]:
     """The question that `judge` is to get and, if it need not be asked, the answer."""
     try:
-        if not question.plan:
-            signals = usable_signals(question.signals, settings, needs_one=not question.views)
-            question = replace(question, signals=signals)
-        if (ruling := judge_grippers(question, settings)) is not None:
+        question, ruling = screen_signals(question, settings, needs_one=not question.views)
+        if ruling is not None:
             return question, ruling
         return shown_to(judge, usable(question, settings)), None
     except Undecided as error:
         return question, undecided(error.fault, str(error), judge.name)
+
+
+def screen_signals(
+    question: Question, settings: Settings, *, needs_one: bool
+) -> tuple[Question, Judgement | None]:
+    """`question` with the signals that can be trusted, and the gripper rules' answer, if any.
+
+    Raises:
+        Undecided: A required signal cannot be used or, with `needs_one`, none can.
+    """
+    if not question.plan:
+        signals = usable_signals(question.signals, settings, needs_one=needs_one)
+        question = replace(question, signals=signals)
+    return question, judge_grippers(question, settings)
 
 
 def shown_to(judge: Judge, question: Question) -> Question:

@@ -9,7 +9,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Advised
 from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.timeline import Signal, Timeline
-from guardian_ros.core.verdict import Advice, Basis, Fault, Judgement, Kind, Outcome, undecided
+from guardian_ros.core.verdict import Basis, Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.sensing.history import SampledHistory
 from guardian_ros.sensing.pictures import SpoiltStart
 from guardian_ros.sensing.selection import StartSelector
@@ -18,12 +18,12 @@ from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.beginning import Beginning
 from guardian_ros.verifier.early import EarlyJudging
 from guardian_ros.verifier.ending import Ending
+from guardian_ros.verifier.ledger import RETRY_OF, FailedTry, after_looks
 from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import State
 
 _PICTURES_WAIT_S = 0.2  # A verdict from the gripper waits no longer for pictures to record.
-_SECOND_LOOK = "It passed at look {}, and the false-pass rate is promised for one look only. {}"
 
 
 @dataclass(eq=False)
@@ -59,12 +59,20 @@ class Attempt:
         unknown: While it is UNDECIDED, the last round's report.
         undelivered: Whether nobody has been given `unknown` yet.
         overtaken: Whether another attempt began after its end, so that the scene is not its own.
+        failed: The failure that it repeats, if it does.
     """
 
-    def __init__(self, shared: Resources, request: Request, began: Moment, wait_s: float) -> None:
+    def __init__(
+        self,
+        shared: Resources,
+        request: Request,
+        began: Moment,
+        wait_s: float,
+        failed: FailedTry | None,
+    ) -> None:
         settings, plan = shared.settings, request.kind is Kind.PLAN
         cameras, signals = (shared.cameras[:1], []) if plan else (shared.cameras, shared.signals)
-        self.request = request
+        self.request, self.failed = request, failed
         self.start = StartSelector(cameras, began, settings, wait_s)
         self.state = State.STARTING
         self.expires = began.steady + settings.max_attempt_s
@@ -78,7 +86,9 @@ class Attempt:
         self._signals = SignalCollector(signals, felt, settings.max_frame_age_s)
         # Not `self`: a reference cycle would hold the frames until Python's rare full collection.
         self._owner = object()
-        self._beginning = Beginning(shared, request, self.start, held=wait_s > 0 and not plan)
+        self._beginning = Beginning(
+            shared, request, self.start, failed, held=wait_s > 0 and not plan
+        )
         self._prepare: Job | None = None
         self._early: EarlyJudging | None = None
 
@@ -172,19 +182,18 @@ class Attempt:
         round_ = self.round or JudgingRound(now)
         timeline = round_.job.question.timeline if round_.job else Timeline()
         names = tuple(view.name for view in timeline.views)
-        if judgement.passed and self.unsure_rounds:
-            note = _SECOND_LOOK.format(self.unsure_rounds + 1, judgement.reasoning).strip()
-            judgement = replace(judgement, calibrated=False, reasoning=note)
-        if round_.start_lost:  # Nobody can know whether the step worked, or may be done twice.
-            advised = replace(advised, advice=Advice.ABORT)
+        details = {**judgement.details, **round_.details}
+        first = self.failed.stamps_in(timeline.views) if self.failed else {}
+        if self.failed and first:
+            details[RETRY_OF] = self.failed.first
         verdict = self.request.verdict(
-            replace(judgement, details={**judgement.details, **round_.details}),
+            after_looks(replace(judgement, details=details), self.unsure_rounds),
             advised,
             latency_s=now.steady - round_.ended.steady,
             complete=complete,
             views=names,
         )
-        starts = tuple(self.start.chosen[name].stamp for name in names)
+        starts = tuple(first.get(name, self.start.chosen[name].stamp) for name in names)
         ends: tuple[int, ...] = ()
         if names and (ending := round_.ending):
             ends = tuple(ending.cameras.chosen[name].stamp for name in names)

@@ -7,9 +7,11 @@ from typing import Final
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.request import Request
+from guardian_ros.core.timeline import View
 from guardian_ros.sensing.readiness import Earlier, Readiness, earlier_frames, readiness_of
 from guardian_ros.sensing.selection import StartSelector
 from guardian_ros.sensing.stamps import Moment
+from guardian_ros.verifier.ledger import FailedTry
 from guardian_ros.verifier.resources import Resources
 
 PATIENCE_S: Final = 2.0
@@ -23,15 +25,21 @@ class Beginning:
     the time is up, an unfit one is the selector's fault, and one that is only in doubt is taken.
 
     Attributes:
-        question: With the start frames, once they are decoded.
+        question: With the start frames, once they are decoded. A retry's are its first try's.
     """
 
     def __init__(
-        self, shared: Resources, request: Request, selector: StartSelector, *, held: bool
+        self,
+        shared: Resources,
+        request: Request,
+        selector: StartSelector,
+        failed: FailedTry | None,
+        *,
+        held: bool,
     ) -> None:
         self.question: Future[Question] | None = None
         self._shared, self._request, self._selector = shared, request, selector
-        self._held = held
+        self._failed, self._held = failed, held
         self._check: Future[Readiness] | None = None
         self._until: float | None = None
 
@@ -43,11 +51,11 @@ class Beginning:
         shared, selector = self._shared, self._selector
         selector.update(now)
         if self.question is None and selector.settled and not selector.fault:
-            request, chosen = self._request, selector.chosen
-            self.question = shared.offload(lambda: request.question(shared.decoder.starts(chosen)))
+            own = shared.offload(partial(shared.decoder.starts, selector.chosen))
+            self.question = shared.offload(partial(_begun, self._request, own, self._failed))
             if self._held:
-                earlier = earlier_frames(shared.cameras, chosen)
-                self._check = shared.offload(partial(_checked, shared, self.question, earlier))
+                earlier = earlier_frames(shared.cameras, selector.chosen)
+                self._check = shared.offload(partial(_checked, shared, own, earlier))
         if self._check and self._check.done():
             checked, self._check = self._check, None
             error = checked.exception()
@@ -69,6 +77,10 @@ class Beginning:
         return not any(buffer.health(now, age_s).fault for buffer in self._selector.lacking)
 
 
-def _checked(shared: Resources, begun: Future[Question], earlier: Earlier) -> Readiness:
-    """One thread does the offloaded work in order, so `begun` is done."""
-    return readiness_of(begun.result().views, earlier, shared.settings, shared.decoder)
+def _begun(request: Request, own: Future[tuple[View, ...]], failed: FailedTry | None) -> Question:
+    """One thread does the offloaded work in order, so `own` is done."""
+    return request.question(failed.restarted(own.result()) if failed else own.result())
+
+
+def _checked(shared: Resources, own: Future[tuple[View, ...]], earlier: Earlier) -> Readiness:
+    return readiness_of(own.result(), earlier, shared.settings, shared.decoder)

@@ -8,10 +8,9 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Signal
 from guardian_ros.core.verdict import Judgement
-from guardian_ros.judges.signals.gripper import judge_grippers
+from guardian_ros.judges.screening import screen_signals
 from guardian_ros.sensing.pictures import usable
 from guardian_ros.sensing.selection import EndSelector, StartSelector
-from guardian_ros.sensing.signals.checks import usable_signals
 from guardian_ros.sensing.signals.collector import SignalCollector
 from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.queue import Job
@@ -81,8 +80,8 @@ class Ending:
 
     def _check_signals(self, question: Question) -> CheckedSignals:
         settings = self._shared.settings
-        signals = usable_signals(question.signals, settings, needs_one=not settings.cameras)
-        return CheckedSignals(signals, judge_grippers(replace(question, signals=signals), settings))
+        question, ruling = screen_signals(question, settings, needs_one=not settings.cameras)
+        return CheckedSignals(question.signals, ruling)
 
     def _check_frames(self, begun: Question, early: Job | None) -> CheckedFrames:
         decoder = self._shared.decoder

@@ -138,7 +138,8 @@ class _Watched:
     def _look(self, moment: Timeline, stamp: int, stop: Stop) -> None:
         """On the judge's thread."""
         if self._watch is None:
-            begun = self.attempt.request.question(self._views(self.attempt.start.chosen))
+            own, failed = self._views(self.attempt.start.chosen), self.attempt.failed
+            begun = self.attempt.request.question(failed.restarted(own) if failed else own)
             self._watch = Watch(self.judge, begun, self._shared.settings)
         progress = self._watch.look(moment, (stamp - self._origin) / NS, stop)
         # A repeated frame may be a still scene or a dead driver, so it cannot make anything done.

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Final
 
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.verdict import Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.sensing.history import MAX_HISTORIES
 from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.attempt import Attempt, JudgingRound
 from guardian_ros.verifier.events import Concluded, Events, StateChanged, tell
+from guardian_ros.verifier.ledger import Ledger
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import NEXT, UNENDED, State
 from guardian_ros.verifier.store import Key, VerdictStore
@@ -28,9 +28,9 @@ class Registry:
     def __init__(self, shared: Resources, events: Events) -> None:
         self.open: dict[Key, Attempt] = {}
         self.store = VerdictStore()
+        self.ledger = Ledger(shared.settings)
         self._shared, self._settings = shared, shared.settings
         self._events = events
-        self._recovery = Recovery(shared.settings)
         self._newest: Key | None = None
 
     def add(self, request: Request, began: Moment, wait_s: float, now: Moment) -> Attempt:
@@ -60,7 +60,8 @@ class Registry:
                     self._move(earlier, State.CLOSED)
         if len(self.open) >= MAX_OPEN:
             self._make_room(now)
-        attempt = self.open[request.key] = Attempt(self._shared, request, began, wait_s)
+        failed = self.ledger.begin(request, now.steady)
+        attempt = self.open[request.key] = Attempt(self._shared, request, began, wait_s, failed)
         self._events.emit(StateChanged(request, attempt.state))
         return attempt
 
@@ -72,6 +73,7 @@ class Registry:
         return attempt.round
 
     def expire(self, now: Moment) -> None:
+        self.ledger.expire(now.steady)
         for attempt in list(self.open.values()):
             if attempt.round is None and now.steady >= attempt.expires:
                 limit = f"max_attempt_s, {self._settings.max_attempt_s:g} s"
@@ -125,7 +127,7 @@ class Registry:
     def refusal(self, request: Request, fault: str, message: str) -> Report:
         """An UNKNOWN report for a request that has no attempt."""
         judgement = undecided(fault, message, self._shared.judge.name)
-        return Report(request.verdict(judgement, self._recovery.peek(judgement, *request.subject)))
+        return Report(request.verdict(judgement, self.ledger.advice(request, judgement)))
 
     def _follow(self, attempt: Attempt, round_: JudgingRound, now: Moment) -> None:
         if attempt.state is State.ENDING:
@@ -166,7 +168,8 @@ class Registry:
         self, attempt: Attempt, judgement: Judgement, now: Moment, *, complete: bool
     ) -> Report:
         judgement = replace(judgement, judge=judgement.judge or self._shared.judge.name)
-        advised = self._recovery.peek(judgement, *attempt.request.subject)
+        lost = attempt.round is not None and attempt.round.start_lost
+        advised = self.ledger.advice(attempt.request, judgement, start_lost=lost)
         return attempt.report(judgement, advised, now, complete=complete)
 
     def _conclude(self, attempt: Attempt, judgement: Judgement, now: Moment) -> None:
@@ -174,7 +177,7 @@ class Registry:
         request, round_ = attempt.request, attempt.round
         waiting = round_.waiting if round_ else []
         report = self._uncounted(attempt, judgement.settled(), now, complete=True)
-        self._recovery.advise(report.verdict, *request.subject)
+        self.ledger.count(request, report, now.steady, latest=not attempt.overtaken)
         self._events.emit(Concluded(report))
         if not judgement.conclusive:
             attempt.unknown, attempt.undelivered = report.bare(), not waiting

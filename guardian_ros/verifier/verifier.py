@@ -141,6 +141,7 @@ class Verifier:
         """End every open attempt and answer every request."""
         for attempt in list(self._open.values()):
             self._registry.abandon(attempt, fault, message, now)
+        self._registry.ledger.forget_starts()
         for asker in list(self._early):
             self._dismiss(asker, fault, message)
         self._send_receipts()

@@ -1,5 +1,6 @@
 import dataclasses
 
+import pytest
 from fakes import ALREADY_DONE, FAIL, PASS
 
 from guardian_ros.core import recovery
@@ -72,3 +73,34 @@ def test_the_least_recent_count_is_forgotten(monkeypatch):
 def test_a_goal_that_already_held_is_replanned_within_the_limit():
     assert run([ALREADY_DONE] * 2, max_replans=1) == [("replan", 0, 1), ("abort", 0, 1)]
     assert run([ALREADY_DONE], max_retries=-1) == [("replan", 0, 0)]
+
+
+@pytest.mark.parametrize(
+    "rest_of_job", [["grasp"], ["push"] * 10, [f"step {n}" for n in range(50)]], ids=len
+)
+def test_an_unnamed_jobs_replan_does_not_count_against_the_next(rest_of_job):
+    rule = Recovery(Settings())
+    for _ in range(9):
+        assert dataclasses.astuple(rule.advise(WRONG_OBJECT, "", "grasp")) == ("replan", 0, 1)
+        for step in rest_of_job:
+            rule.advise(PASS, "", step)
+
+
+def test_an_unnamed_job_that_goes_round_in_circles_is_still_aborted():
+    rule, advice = Recovery(Settings()), []
+    for _ in range(4):
+        rule.advise(PASS, "", kind=Kind.PLAN)
+        rule.advise(PASS, "", "grasp")
+        advice.append(rule.advise(WRONG_OBJECT, "", "place").advice)
+    assert advice == ["replan"] * 3 + ["abort"]
+
+
+def test_unnamed_jobs_are_told_apart_by_their_tasks():
+    rule = Recovery(Settings())
+    used = [rule.advise(FAIL, "", "grasp", task=task).retries_used for task in "abab"]
+    assert used == [1, 1, 2, 2]
+
+
+def test_passes_do_not_end_a_named_episode():
+    found = run([WRONG_OBJECT, *[PASS] * 20, WRONG_OBJECT], max_replans=1)
+    assert found[-1] == ("abort", 0, 1)

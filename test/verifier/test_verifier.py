@@ -14,6 +14,7 @@ from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Camera
 from guardian_ros.core.verdict import Fault, undecided
 from guardian_ros.sensing.stamps import NS, Encoded
+from guardian_ros.verifier.ledger import RETRY_WITHIN_S
 from guardian_ros.verifier.registry import MAX_OPEN
 from guardian_ros.verifier.verifier import MAX_WAITING
 
@@ -422,6 +423,7 @@ def test_a_closed_attempt_frees_its_frames_without_the_cycle_collector(dead):
         rig.verifier.cameras["front"].clear()
         rig.published.clear()
         rig.silent = set()
+        rig.steady += RETRY_WITHIN_S  # A failure's start is kept for its retry.
         rig.run(0.1)
         assert frame() is None
     finally:
