@@ -11,7 +11,7 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.patch_encoder import FULL, QUICK, PatchEncoder
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.methods.head.method import DINOV2
+from guardian_ros.teach.methods.base import DINOV2
 
 
 def seconds(encoder, frame):

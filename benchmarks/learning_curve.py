@@ -26,7 +26,7 @@ def taught_from(episodes, head, folder):
     for e in episodes:
         writer.append(e.id, e.question(), success=e.success, category=e.category, **e.extra)
     selection, out = Selection(paths=[writer.folder]), folder / "judge"
-    teach(TeachOptions(selection=selection, out=out, method=head, baseline_episodes=0), SETTINGS)
+    teach(TeachOptions(selection=selection, out=out, method=head, force=True), SETTINGS)
     manifest = Manifest.open(out)
     return Calibrated(head.load(manifest, SETTINGS), manifest.calibration)
 

@@ -26,7 +26,7 @@ from guardian_ros.evaluate.tables import figure
 from guardian_ros.runtimes.feature_cache import cached
 from guardian_ros.runtimes.patch_encoder import PatchEncoder, squared
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.methods.head.method import DINOV2
+from guardian_ros.teach.methods.base import DINOV2
 
 SIGLIP = "google/siglip2-base-patch16-224"
 SHOWN = ("macro_balanced_accuracy", "control_macro_balanced_accuracy", "macro_auroc")

@@ -17,10 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from guardian_ros import Guardian, Settings
 from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.evaluate.corpus import Selection
-from guardian_ros.teach.demonstrations.pipeline import (
-    DemonstrationOptions,
-    teach_from_demonstrations,
-)
+from guardian_ros.teach.pipeline import TeachOptions, teach
 
 FOLDS = 5
 
@@ -30,8 +27,8 @@ def taught(train, test):
         writer, out = EpisodeWriter(Path(name, "episodes")), Path(name, "judge")
         for e in train:
             writer.append(e.id, e.question(), success=e.success, group=e.extra.get("group"))
-        options = DemonstrationOptions(selection=Selection(paths=[writer.folder]), out=out)
-        teach_from_demonstrations(options, Settings())
+        options = TeachOptions(selection=Selection(paths=[writer.folder]), out=out, force=True)
+        teach(options, Settings())
         with Guardian(judge=out, runtime="cpu") as guardian:
             outcomes = [guardian.ask(e.question()).outcome for e in test]
     return [o == ("pass" if e.success else "fail") for o, e in zip(outcomes, test, strict=True)]

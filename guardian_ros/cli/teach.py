@@ -1,7 +1,7 @@
 """`guardian teach`: a judge for one robot, from its own episodes."""
 
 import argparse
-import contextlib
+import collections
 import dataclasses
 import logging
 from pathlib import Path
@@ -10,26 +10,14 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from guardian_ros.cli.episode_options import add_selection, selection_from
 from guardian_ros.cli.options import MODEL, add_settings, settings_from, whole_number
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.output import DONE, FAILED, print_json
 from guardian_ros.core.errors import InputError
-from guardian_ros.evaluate.comparison import comparison_table
 from guardian_ros.evaluate.statistics import Figures
-from guardian_ros.evaluate.tables import evaluation_tables
-from guardian_ros.judges.manifest import REPORT
-from guardian_ros.teach.choice import Choice, choose_method
-from guardian_ros.teach.demonstrations.pipeline import (
-    GOAL,
-    DemonstrationOptions,
-    NotValid,
-    teach_from_demonstrations,
-)
-from guardian_ros.teach.demonstrations.validation import tested
-from guardian_ros.teach.gate import SLOW_BASELINE_EPISODES
-from guardian_ros.teach.methods.head.method import Head
-from guardian_ros.teach.methods.signals.method import SIGNALS
-from guardian_ros.teach.methods.table import METHODS
+from guardian_ros.teach.baseline import MOST_ASKED, MOST_ASKED_OF_A_MODEL
+from guardian_ros.teach.gate import tested
+from guardian_ros.teach.methods.base import Method
+from guardian_ros.teach.methods.table import DEFAULT, METHODS
 from guardian_ros.teach.pipeline import TeachOptions, teach
-from guardian_ros.teach.split import WAYS
 
 _log = logging.getLogger(__name__)
 
@@ -41,13 +29,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="JUDGE",
-        help="The judge's folder. One that is there is the baseline, and moves to JUDGE.previous.",
+        help="The judge's folder. One that is there moves to JUDGE.previous. A judge that fails "
+        "its test goes to JUDGE.rejected instead, and the exit status is 1.",
     )
-    add("--demos", action="store_true", help="Take episodes that have no label as successes.")
+    add("--force", action="store_true", help="Install the judge even if it fails its test.")
+    add(
+        "--demos",
+        action="store_true",
+        help="Take episodes that have no label as successes, unless the node failed them.",
+    )
     add(
         "--add",
         action="store_true",
-        help="Keep what the judge at --out knows, and add these corrections, failures or tasks.",
+        help="Keep what the judge at --out knows, and add these corrections, failures or tasks. "
+        "With nothing to add, learn again from the examples that it keeps.",
     )
     add(
         "--alias",
@@ -57,157 +52,110 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OTHER=TAUGHT",
         help="Another wording of a taught instruction, or of a word in it. It may be repeated.",
     )
-    add(
-        "--method",
-        type=str.lower,
-        choices=(GOAL, SIGNALS, *METHODS),
-        help="Default: goal, signals or head, whichever suits the episodes.",
-    )
-    add("--no-signals", action="store_true", help="Learn from the cameras alone.")
-    add(
-        "--false-pass-rate",
-        type=_rate,
-        default=0.05,
-        metavar="P",
-        help="The share of failures that may be passed (default 0.05).",
-    )
-    add(
-        "--split",
-        type=str.lower,
-        choices=WAYS,
-        default="auto",
-        help="What the held-out episodes must not share with the rest, besides a scene.",
-    )
-    add(
-        "--synthetic",
-        type=whole_number(0, 100),
-        metavar="N",
-        help="The most episodes to make from one success. The default depends on the method.",
-    )
+    add("--method", type=str.lower, choices=METHODS, help=f"Default: {DEFAULT.name}.")
     add(
         "--baseline-episodes",
         type=whole_number(0, 10**9),
         metavar="N",
-        help="How many test episodes the judge to be replaced (--judge, or else --model) is "
-        f"asked. Default: all for a head, {SLOW_BASELINE_EPISODES} for a model.",
+        help="How many episodes the judge to be replaced (at --out, or else --judge or --model) "
+        f"is asked. Default: {MOST_ASKED}, or {MOST_ASKED_OF_A_MODEL} for a language model.",
     )
     add_selection(parser, paths="*")
-    for name, method in METHODS.items():
-        group = parser.add_argument_group(f"--method {name}")
-        for option in dataclasses.fields(method):
-            flag = f"--{option.name.replace('_', '-')}"
-            group.add_argument(flag, default=option.default, **option.metadata)
+    groups: dict[str, argparse._ArgumentGroup] = {}
+    for name, owners in _options().items():
+        if (title := f"--method {', '.join(owners)}") not in groups:
+            groups[title] = parser.add_argument_group(title)
+        groups[title].add_argument(
+            _flag(name), default=None, **next(iter(owners.values())).metadata
+        )
     add_settings(parser, MODEL | {"judge", "prompt", "crop"})
 
 
 def run(args: argparse.Namespace) -> int:
+    if not args.paths and not args.add:
+        raise InputError("Name the episodes to teach from. Only --add needs none.")
+    options = TeachOptions(
+        selection=selection_from(args, demonstrations=args.demos),
+        out=args.out,
+        method=_method(args),
+        add=args.add,
+        force=args.force,
+        aliases=dict(args.alias),
+        baseline_episodes=args.baseline_episodes,
+    )
     try:
         with logging_redirect_tqdm():
-            figures = _teach(args)
+            figures = teach(options, settings_from(args))
     except KeyboardInterrupt:
         _log.warning("Interrupted. %s is as it was, and a rerun uses what is cached.", args.out)
         raise
+    reason = "It was asked for." if args.method else "It is the default for such episodes."
     if args.json:
-        print_json(figures)
-        return DONE
-    print(f"Method: {figures['method']}. {figures['method_reason']}", end="\n\n")
-    if figures["method"] in (GOAL, SIGNALS):
+        print_json(figures | {"method_reason": reason})
+    else:
+        print(f"Method: {figures['method']}. {reason}", end="\n\n")
         _print_tasks(figures)
-    else:
-        _print_test(figures)
-    _print_advice(figures, args.out)
-    return DONE
+        _print_advice(figures)
+    return DONE if figures["installed"] else FAILED
 
 
-def _teach(args: argparse.Namespace) -> Figures:
-    settings, aliases = settings_from(args), dict(args.alias)
-    selection = selection_from(args, demonstrations=args.demos)
-    if not args.paths and not (args.add and aliases):
-        raise InputError("Name the episodes to teach from. Only --add with --alias needs none.")
-    if args.add and args.method not in (None, GOAL, SIGNALS):
-        raise InputError(f"--add works only with the methods {GOAL} and {SIGNALS}.")
-    if args.add:
-        choice = Choice(GOAL, "The judge that is added to has it.")
-    elif args.method:
-        choice = Choice(args.method, "It was asked for.")
-    elif not args.demos and _has_head_options(args):
-        choice = Choice(Head.name, f"Options were given that the method {GOAL} does not have.")
-    else:
-        choice = choose_method(selection, settings, aliases)
-    if choice.method in (GOAL, SIGNALS):
-        demonstrated = DemonstrationOptions(
-            selection=selection,
-            out=args.out,
-            add=args.add,
-            aliases=aliases,
-            encoder=args.encoder,
-            only_if_valid=choice.head_may_do,
-            cameras=choice.method == GOAL,
-            signals=not args.no_signals,
-        )
-        try:
-            figures = teach_from_demonstrations(demonstrated, settings)
-        except NotValid as error:
-            choice = Choice(Head.name, f"The method {GOAL} was tried first. {error}")
-        else:
-            return figures | {"method_reason": choice.reason}
-    method = METHODS[choice.method]
-    options = TeachOptions(
-        selection=selection,
-        out=args.out,
-        method=method(**{f.name: getattr(args, f.name) for f in dataclasses.fields(method)}),
-        split=args.split,
-        false_pass_rate=args.false_pass_rate,
-        synthetic=args.synthetic,
-        baseline_episodes=args.baseline_episodes,
-        aliases=aliases,
-    )
-    return teach(options, settings) | {"method_reason": choice.reason, "suspects": []}
+def _options() -> dict[str, dict[str, dataclasses.Field[object]]]:
+    """Each option of any method, by the names of the methods that have it."""
+    found: dict[str, dict[str, dataclasses.Field[object]]] = collections.defaultdict(dict)
+    for name, method in METHODS.items():
+        for option in dataclasses.fields(method):
+            found[option.name][name] = option
+    return found
 
 
-def _has_head_options(args: argparse.Namespace) -> bool:
-    given = (args.steps, args.synthetic, args.split, args.false_pass_rate)
-    return given != (None, None, TeachOptions.split, TeachOptions.false_pass_rate)
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
+def _method(args: argparse.Namespace) -> Method:
+    name, given = args.method or DEFAULT.name, {}
+    for option, owners in _options().items():
+        if (value := getattr(args, option)) is not None:
+            if name not in owners:
+                raise InputError(
+                    f"The method {name} has no {_flag(option)}. Leave that out, or use --method "
+                    f"{' or '.join(owners)}."
+                )
+            given[option] = value
+    return METHODS[name](**given)
 
 
 def _print_tasks(figures: Figures) -> None:
     for task in figures["tasks"]:
         print(f"'{task['instruction']}', from {task['demonstrations']} demonstrations")
-        suspects = (f"Suspect {s['id']} was left out. {s['reason']}" for s in task["suspects"])
+        suspects = (f"Suspect {s['id']}: {s['reason']}" for s in task["suspects"])
         watching = (
             f"It can watch a running attempt, by {task['watched_from']} of them."
             if task["watched_from"]
-            else "It cannot watch a running attempt: that takes the camera frames in between."
+            else "It cannot watch a running attempt."
         )
         for line in (*tested(task), task["promise"], watching, *suspects, *task["notes"]):
             print(f"  {line}")
         print()
+    compared = [] if figures["baseline"]["base_judge"] is None else [figures["baseline"]]
+    for line in (*figures["notes"], *(c["conclusion"] for c in compared if not c["worse"])):
+        print(line, end="\n\n")
 
 
-def _print_test(figures: Figures) -> None:
-    print(
-        "Split by {by}: {train} episodes and {synthetic} synthetic ones to train, {calibration} to "
-        "calibrate ({calibration_synthetic} of them synthetic), {test} to test ({test_synthetic} "
-        "synthetic).".format(**figures["split"]),
-        *evaluation_tables(figures),
-        sep="\n\n",
-        end="\n\n",
-    )
-    if "error" not in (baseline := figures["baseline"]):
-        print(f"Against {baseline['base_judge']}", comparison_table(baseline), sep="\n", end="\n\n")
-    print(figures["conclusion"], figures["calibration"]["statement"], sep="\n", end="\n\n")
-    if wordings := figures["task_wordings"]:
-        print("Plans are checked against these tasks:", *wordings, sep="\n  ", end="\n\n")
-
-
-def _print_advice(figures: Figures, out: Path) -> None:
-    if figures["deploy"]:
-        print(f"Deploy: yes. Set judge to {out}.")
+def _print_advice(figures: Figures) -> None:
+    print(figures["conclusion"], *figures["objections"], sep="\n  ")
+    if figures["requests"]:
+        print("To settle what is in doubt:", *figures["requests"], sep="\n  ")
+    if figures["installed"]:
+        print(f"To use it, set judge to {figures['out']}. To add to it, teach with --add.")
     else:
-        print("Deploy: no.", *figures["objections"], sep="\n  ")
+        print(
+            f"{figures['out']} is as it was. The new judge is in {figures['judge']}. Teach again "
+            "with these episodes and the new ones, or with --force to install it as it is."
+        )
     if figures["previous"]:
         print(f"The judge that was there is in {figures['previous']}.")
-    print(f"Report: {out / REPORT / 'report.html'}")
+    print(f"Report: {figures['report']}")
 
 
 def _alias(text: str) -> tuple[str, str]:
@@ -215,10 +163,3 @@ def _alias(text: str) -> tuple[str, str]:
     if not alias or not meaning:
         raise argparse.ArgumentTypeError("must be like 'mug=cup' or 'tidy up=put the cup away'")
     return alias, meaning
-
-
-def _rate(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0.0001 <= (rate := float(text[:-1]) / 100 if text[-1:] == "%" else float(text)) <= 0.5:
-            return rate
-    raise argparse.ArgumentTypeError("must be from 0.0001 to 0.5, such as 0.05 or 5%")

@@ -9,6 +9,7 @@ from guardian_ros.cli.options import WATCHING, add_settings, settings_from
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.evaluate.corpus import Corpus
@@ -20,6 +21,8 @@ from guardian_ros.judges.load import load_taught
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.watch.playback import moments, play_back
 from guardian_ros.judges.watch.watch import CANNOT_WATCH
+
+_QUIET_S = 1.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +68,7 @@ def _watching_judge(settings: Settings) -> Judge:
     if not settings.judge:
         raise InputError("Add --judge, with a folder that `guardian teach --demos` wrote.")
     taught = Manifest.named(settings.judge)
-    if taught.method != "goal" or (judge := load_taught(taught, settings)).watcher is None:
+    if not taught.is_small or (judge := load_taught(taught, settings)).watcher is None:
         raise InputError(CANNOT_WATCH)
     return judge
 
@@ -74,5 +77,6 @@ def _watch(judge: Judge, episode: Episode, settings: Settings, video: Path) -> F
     if not episode.views:
         raise InputError("It has no camera, and watching needs one.")
     recorded = moments(episode.timeline, settings.watch_hz)
+    recorded = progress(recorded, f"Watching {episode.id}, look", after_s=_QUIET_S)
     course = filming(play_back(judge, episode.instruction, recorded, settings), video)
     return summary_of(episode, course)

@@ -121,7 +121,9 @@ def _recording(app: FastAPI, console: Console) -> None:
 def _teaching(app: FastAPI, console: Console) -> None:
     @app.get("/api/lesson")
     def readiness(task: str = "") -> Json:
-        return {"tasks": lesson.readiness(console.index, task)}
+        node = console.link.status()
+        base = lesson.base_for(console.index, node.judge_folder) if node else None
+        return {"tasks": lesson.readiness(console.index, task, base)}
 
     @app.get("/api/judges")
     def judges() -> Json:

@@ -9,11 +9,12 @@ from typing import Any, Final
 import numpy as np
 from PIL import Image
 
-from guardian_ros.console.index import Index, verdict_in
+from guardian_ros.console.index import Index
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.readers.folder import INDEX, episode_of
+from guardian_ros.evaluate.sample import verdict_in
 
 _CHANNELS: Final = 3
 _POINTS: Final = 150

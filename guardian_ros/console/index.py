@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import json
 import sqlite3
 import threading
@@ -17,12 +16,9 @@ from guardian_ros.core.verdict import Fault
 from guardian_ros.episodes.label_log import LABELS, label_of
 from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.episodes.rows import MAX_ROW_BYTES, Row, label, text
+from guardian_ros.evaluate.sample import is_demonstration, sample_rank, verdict_in
 from guardian_ros.judges.instructions import wording
 from guardian_ros.outputs.recorder import UNJUDGED
-
-DEMONSTRATION: Final = "demonstration-"
-"""How the `episode_id` of an attempt that was shown from the console begins."""
-SAMPLED_ONE_IN: Final = 5
 
 _SCHEMA: Final = """
 CREATE TABLE rows (
@@ -115,7 +111,7 @@ class Index:
             self._tables.execute("REPLACE INTO labels VALUES (?, ?, ?)", values)
             return
         name, verdict = text(row, "id", required=True), verdict_in(row)
-        shown = str(row.get("group")).startswith(DEMONSTRATION)
+        shown = is_demonstration(row)
         if shown and (file == UNJUDGED or verdict.get("fault") == Fault.ABORTED):  # Discarded.
             return
         instruction = text(row, "instruction") or text(verdict, "subtask") or text(verdict, "task")
@@ -128,7 +124,7 @@ class Index:
             text(verdict, "category") or text(verdict, "fault"),
             None if p_success is None else float(p_success),
             *(text(verdict, "judge"), label(row, "success"), is_step, file == INDEX, shown),
-            _sample_rank(name) if verdict and is_step and file == INDEX and not shown else None,
+            sample_rank(name, row) if is_step and file == INDEX else None,
         )
         self._tables.execute(f"REPLACE INTO rows VALUES ({', '.join('?' * len(columns))})", columns)
         if suggestion := suggestion_in(verdict):
@@ -139,12 +135,6 @@ class Index:
             "INSERT OR IGNORE INTO suggestions VALUES (?, ?, ?, ?)",
             (name, suggestion.success, json.dumps(vars(suggestion)), given),
         )
-
-
-def verdict_in(row: Row) -> Row:
-    """The node's; empty for an episode that no node recorded."""
-    verdict = row.get("verdict")
-    return verdict if isinstance(verdict, dict) else {}
 
 
 @functools.lru_cache(1024)
@@ -158,9 +148,3 @@ def _time_in(name: str) -> float | None:
     with contextlib.suppress(ValueError):
         return datetime.strptime(name[:16], "%Y%m%dT%H%M%S%z").timestamp()
     return None
-
-
-def _sample_rank(name: str) -> int | None:
-    """It depends on the id alone, so the sample is the same for everyone, and for ever."""
-    rank, part = divmod(int(hashlib.sha256(name.encode()).hexdigest()[:12], 16), SAMPLED_ONE_IN)
-    return None if part else rank

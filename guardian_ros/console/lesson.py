@@ -1,6 +1,7 @@
-"""Which of a recording's labelled attempts are taught from, and which are kept for the test."""
+"""Which of a recording's labelled attempts are handed to `guardian teach`."""
 
 import json
+import shutil
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.console.index import Index, task_of
+from guardian_ros.core.errors import InputError
+from guardian_ros.episodes.label_log import LABELS
 from guardian_ros.episodes.readers.folder import INDEX
-from guardian_ros.teach.demonstrations.pipeline import MOST_TASKS
-from guardian_ros.teach.examples import MOST_EXAMPLES
+from guardian_ros.judges.manifest import TASKS, Manifest
+from guardian_ros.teach.baseline import MOST_ASKED
+from guardian_ros.teach.examples import MOST_EXAMPLES, stored
 from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
-
-MOST_TESTED: Final = 200
+from guardian_ros.teach.tasks import MOST_TASKS
 
 _LABELLED: Final = "has_evidence AND is_step AND success IS NOT NULL"
 # A judge has one set of cameras. If the cell's have changed, the newest are the ones that count.
@@ -32,8 +35,11 @@ class Lesson:
     left_out: Sequence[str]
 
 
-def readiness(index: Index, only: str = "") -> list[dict[str, Any]]:
-    """What there is to teach each task from, or `only` one, with the best supplied first."""
+def readiness(index: Index, only: str = "", base: Manifest | None = None) -> list[dict[str, Any]]:
+    """What there is to teach each task from, or `only` one, with the best supplied first.
+
+    A task that `base` knows misses nothing.
+    """
     found = index.query(
         f"""SELECT task, min(instruction) AS instruction,
             total({_USABLE} AND sample_rank IS NULL AND success) AS successes,
@@ -43,14 +49,35 @@ def readiness(index: Index, only: str = "") -> list[dict[str, Any]]:
         GROUP BY task ORDER BY successes DESC, count(*) DESC LIMIT {MOST_TASKS}""",
         [task_of(only)],
     )
-    return [
-        dict(task) | {"missing": max(0, ENOUGH_DEMONSTRATIONS - task["successes"])}
-        for task in found
-    ]
+    tasks = []
+    for task in found:
+        needed = 0 if base and base.task_of(task["instruction"]) else ENOUGH_DEMONSTRATIONS
+        tasks.append(dict(task) | {"missing": max(0, needed - task["successes"])})
+    return tasks
 
 
-def lesson_in(index: Index) -> Lesson:
-    tasks = readiness(index)
+def base_for(index: Index, judge_folder: str) -> Manifest | None:
+    """The running judge, if it keeps its examples and the recording's can be added to them."""
+    try:
+        running = Manifest.read(Path(judge_folder))
+    except InputError:
+        return None
+    found = index.query(f"SELECT cameras FROM attempts WHERE {_USABLE} LIMIT 1")
+    cameras = json.loads(found[0]["cameras"]) if found else running.cameras
+    lone = len(cameras) == len(running.cameras) == 1
+    fits = lone or ({*running.cameras} <= {*cameras} and bool(running.cameras) == bool(cameras))
+    return running if judge_folder and running.tasks and fits else None
+
+
+def withdrawn(index: Index, base: Manifest) -> list[str]:
+    """The ids of the examples of `base` whose labels have been taken back."""
+    kept = {e.id for key in base.tasks for e in stored(base.folder / TASKS / key).values()}
+    found = index.query("SELECT id FROM attempts WHERE label IS NOT NULL AND success IS NULL")
+    return [attempt["id"] for attempt in found if attempt["id"] in kept]
+
+
+def lesson_in(index: Index, base: Manifest | None = None) -> Lesson:
+    tasks = readiness(index, base=base)
     ready = [task["task"] for task in tasks if not task["missing"]]
     among = f"FROM attempts WHERE {_USABLE} AND task IN ({', '.join('?' * len(ready))})"
     taught = index.query(
@@ -62,7 +89,7 @@ def lesson_in(index: Index) -> Lesson:
         ready,
     )
     tested = index.query(
-        f"SELECT * {among} AND sample_rank IS NOT NULL ORDER BY sample_rank LIMIT {MOST_TESTED}",
+        f"SELECT * {among} AND sample_rank IS NOT NULL ORDER BY sample_rank LIMIT {MOST_ASKED}",
         ready,
     )
     return Lesson(len(ready), taught, tested, [t["instruction"] for t in tasks if t["missing"]])
@@ -75,11 +102,11 @@ def write_episodes(index: Index, attempts: Sequence[sqlite3.Row], folder: Path) 
         return str(index.folder / path.replace("\\", "/"))
 
     folder.mkdir()
+    if (index.folder / LABELS).is_file():
+        shutil.copyfile(index.folder / LABELS, folder / LABELS)
     with (folder / INDEX).open("w", encoding="utf-8") as file:
         for attempt in attempts:
-            row, given = dict(index.row_of(attempt)), json.loads(attempt["label"] or "{}")
-            if given.get("success") is not None:
-                row |= {"success": given["success"], "category": given["category"]}
+            row = {"source": index.folder.name, **index.row_of(attempt)}
             row["views"] = {n: [*map(whole, paths)] for n, paths in row.get("views", {}).items()}
             if isinstance(signals := row.get("signals"), dict):
                 row["signals"] = {name: whole(str(path)) for name, path in signals.items()}

@@ -1,9 +1,11 @@
 """One teaching. `guardian teach` does the work, in a process that can be ended at any moment."""
 
+import contextlib
 import json
 import logging
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,22 +14,18 @@ import time
 from pathlib import Path
 from typing import Any, Final
 
-from guardian_ros.console.gate import Outcomes, gate, recorded
 from guardian_ros.console.index import Index
 from guardian_ros.console.judges import Judges
-from guardian_ros.console.lesson import lesson_in, write_episodes
+from guardian_ros.console.lesson import base_for, lesson_in, withdrawn, write_episodes
 from guardian_ros.console.link import NodeStatus
+from guardian_ros.console.result import result_of
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
 from guardian_ros.evaluate.statistics import Figures
-from guardian_ros.evaluate.verdicts import read_verdicts
 from guardian_ros.judges.manifest import Manifest
-from guardian_ros.teach.demonstrations.pipeline import GOAL
 from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
-from guardian_ros.teach.methods.signals.method import SIGNALS
 
-# The node may need all of the GPU's memory. These flags also keep any large model from loading.
-_BESIDE_THE_NODE: Final = ("--runtime=cpu", "--no-allow-guess", "--json")
-_SMALL_METHODS: Final = (GOAL, SIGNALS, "head")
+# The node may need all of the GPU's memory. A judge is kept whatever its test says.
+_FLAGS: Final = ("--runtime=cpu", "--force", "--json")
 
 _log = logging.getLogger(__name__)
 
@@ -35,21 +33,25 @@ _log = logging.getLogger(__name__)
 class Teaching:
     """It starts at once. Only a judge that is finished reaches `judges`.
 
+    It adds to a copy of the running judge if it can, so that no task and no example is lost.
+
     Raises:
         InputError: No task has enough demonstrations.
     """
 
     def __init__(self, index: Index, judges: Judges, node: NodeStatus | None) -> None:
         self._index, self._judges, self._node = index, judges, node
-        self._lesson = lesson_in(index)
-        if not self._lesson.tasks:
+        self._base = base_for(index, node.judge_folder) if node else None
+        self._lesson = lesson_in(index, self._base)
+        self._withdrawn = withdrawn(index, self._base) if self._base else []
+        if not (self._lesson.taught or self._withdrawn or (self._base and self._lesson.tested)):
             raise InputError(
                 f"There are too few demonstrations. A task needs {ENOUGH_DEMONSTRATIONS} that "
                 "worked, and ten are better. Show it some more, or label attempts in Review."
             )
         self._state, self._message = "running", "Reading the examples."
         self._part = ""
-        self._step, self._steps = 1, 1 + self._lesson.tasks + 2 * bool(self._lesson.tested)
+        self._step, self._steps = 1, 2 + self._lesson.tasks
         self._began = time.monotonic()
         self._cancelled = False
         self._process: subprocess.Popen[str] | None = None
@@ -93,34 +95,21 @@ class Teaching:
 
     def _teach(self, work: Path) -> None:
         lesson, judge = self._lesson, work / "judge"
-        episodes = write_episodes(self._index, lesson.taught, work / "lesson")
-        method = GOAL if json.loads(lesson.taught[0]["cameras"]) else SIGNALS
-        figures = self._guardian(work, "teach", episodes, f"--method={method}", f"--out={judge}")
-        new: Outcomes = {}
-        old, against = recorded(lesson.tested), "The node, when they were recorded"
-        if lesson.tested:
-            write_episodes(self._index, lesson.tested, work / "sample")
-            new = self._outcomes(work, str(judge), "the new judge")
-            running = self._node.judge_folder if self._node else ""
-            try:
-                if running and Manifest.named(running).method in _SMALL_METHODS:
-                    old = self._outcomes(work, running, "the running judge")
-                    against = "The judge that was running"
-            except GuardianError as error:  # Its folder may be gone. Its verdicts are not.
-                _log.warning("The running judge was not tested: %s", error)
-        self._check_wanted()
-        self._judges.keep(judge, gate(figures, lesson, new, old, against))
-
-    def _outcomes(self, work: Path, judge: str, name: str) -> Outcomes:
-        self._step, self._message = self._step + 1, f"Testing {name} on the random sample."
-        self._part = ""
-        out = work / "evaluation"
-        self._guardian(work, "evaluate", work / "sample", f"--judge={judge}", f"--out={out}")
-        return {row["id"]: row["outcome"] for row in read_verdicts(out)}
+        words: list[object] = [f"--out={judge}"]
+        if attempts := [*lesson.taught, *lesson.tested]:
+            words.append(write_episodes(self._index, attempts, work / "lesson"))
+        if self._base:
+            shutil.copytree(self._base.folder, judge)
+            words += ["--add", *(f"--remove={name}" for name in self._withdrawn)]
+        elif self._node and (running := self._node.judge_folder):
+            with contextlib.suppress(InputError):  # Its folder may be gone. Its verdicts are not.
+                words += [f"--judge={running}"] * Manifest.named(running).is_small
+        figures = self._guardian(work, "teach", *words)
+        self._judges.keep(judge, result_of(figures, lesson.left_out))
 
     def _guardian(self, work: Path, *words: object) -> Figures:
         cache = [f"--cache-dir={self._node.cache_dir}"] if self._node else []
-        command = [sys.executable, "-m", "guardian_ros", *map(str, words), *_BESIDE_THE_NODE]
+        command = [sys.executable, "-m", "guardian_ros", *map(str, words), *_FLAGS]
         last = ""
         with (
             (work / "printed.json").open("wb") as printed,
@@ -138,7 +127,7 @@ class Teaching:
             if self._cancelled:
                 process.kill()
             for last in filter(None, map(str.strip, process.stderr or ())):
-                if last.startswith("Learning"):
+                if last.startswith(("Learning", "Testing the")):
                     self._step, self._message, self._part = self._step + 1, last, ""
                 elif re.fullmatch(r"[\w ]+: \d+ of \d+", last):
                     self._part = last

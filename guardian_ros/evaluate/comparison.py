@@ -54,12 +54,12 @@ def compare(base: Path, new: Path) -> Figures:
     if not counts:
         raise InputError(f"{base} and {new} share no labelled episode.")
     rng = np.random.default_rng(0)
-    sources = {name: _group(counts[name], rng) for name in sorted(counts)}
+    sources = {name: paired(counts[name], rng) for name in sorted(counts)}
     strata = [stratum for name in sources for stratum in _strata(counts[name])]
     figures = {
         "version": VERSION,
         **judges,
-        **_group(np.sum([*counts.values()], axis=0), rng),
+        **paired(np.sum([*counts.values()], axis=0), rng),
         "macro": paired_accuracy(_NAMES, strata, rng),
         "unpaired": unpaired + sum(map(len, waiting.values())),
         "shown_differently": other_frames,
@@ -94,7 +94,8 @@ def _strata(counts: Counts) -> list[Counts]:
     return list(counts) if counts.sum(axis=1).all() else []
 
 
-def _group(counts: Counts, rng: np.random.Generator) -> Figures:
+def paired(counts: Counts, rng: np.random.Generator) -> Figures:
+    """What the new judge fixed and broke, and its gain if there are both classes."""
     _, fixed, broken, _ = map(int, counts.sum(axis=0))
     return {
         "episodes": int(counts.sum()),

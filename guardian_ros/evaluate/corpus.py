@@ -13,11 +13,16 @@ from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.notices import progress, warn_once
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.verdict import Fault, Outcome
 from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.episodes.episode import PART_OF_FAILURE
 from guardian_ros.episodes.labels import Labels
 from guardian_ros.episodes.search import find_data_sets
 from guardian_ros.episodes.skips import Skips
+from guardian_ros.evaluate.sample import verdict_in
+
+ASSUMED: Final = "assumed"
+"""The key in `extra` of an episode that has no label, and is taken as a success."""
 
 _LISTED: Final = 100
 _QUIET_S: Final = 1.0
@@ -34,7 +39,7 @@ class Selection:
         only_successes: Take only episodes that are labelled as successes.
         views: The views to show, in order. Empty leaves that to the settings' cameras.
         sample: Take only this many, at random.
-        demonstrations: Take an episode that has no label as a success.
+        demonstrations: Take an episode that has no label as a success, unless it went wrong.
         instruction: Give every subtask this instruction, in place of its own.
         ids: Take only the episodes with these ids.
         whole_episodes: Do not cut a LeRobot episode into its subtasks.
@@ -61,9 +66,9 @@ class Selection:
 
     def completed(self, episode: Episode) -> Episode:
         """`episode` with the label and the instruction that the user gave to all."""
-        unknown = episode.success is None and not episode.extra.get(PART_OF_FAILURE)
-        if self.demonstrations and unknown:
-            episode = dataclasses.replace(episode, success=True)
+        if self.demonstrations and episode.success is None and not _went_wrong(episode):
+            extra = {**episode.extra, ASSUMED: True}
+            episode = dataclasses.replace(episode, success=True, extra=extra)
         if self.instruction and not episode.plan:
             episode = dataclasses.replace(episode, instruction=self.instruction)
         return episode
@@ -71,6 +76,14 @@ class Selection:
     def takes(self, episode: Episode) -> bool:
         kind = self.plans in (None, bool(episode.plan))
         return kind and bool(episode.success or not self.only_successes)
+
+
+def _went_wrong(episode: Episode) -> bool:
+    """Whether it is of a run that failed, or the node failed it or saw nothing happen."""
+    verdict = verdict_in(episode.extra)
+    faults = (Fault.ABORTED, Fault.CANCELLED, Fault.ALREADY_DONE)
+    failed = verdict.get("outcome") == Outcome.FAIL or verdict.get("fault") in faults
+    return failed or bool(episode.extra.get(PART_OF_FAILURE))
 
 
 class Corpus:
@@ -133,12 +146,16 @@ class Corpus:
     def questions(self) -> Iterator[tuple[Episode, Question]]:
         """The same, with their frames."""
         for episode in self.chosen():
-            try:
-                question = episode.question()
-            except (InputError, OSError) as error:
-                self.skips.add(Skipped(episode.where, str(error)))
-            else:
+            if question := self.question_of(episode):
                 yield episode, question
+
+    def question_of(self, episode: Episode) -> Question | None:
+        """None if it cannot be read, which is then counted."""
+        try:
+            return episode.question()
+        except (InputError, OSError) as error:
+            self.skips.add(Skipped(episode.where, str(error)))
+            return None
 
     def skipped(self) -> dict[str, Any]:
         """The count, and the first hundred with their causes."""

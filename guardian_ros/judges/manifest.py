@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,14 +18,15 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Fault, Judgement, undecided
 from guardian_ros.judges.base import Judge, Wrapper
+from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.wrappers.calibration import Calibration
 from guardian_ros.plans.goals import Goals
 
-FORMAT: Final = 2
-"""Format 1 has no `objections`, and its vocabulary has no aliases. It is still read."""
+FORMAT: Final = 3
+"""Format 2 has no checksum. Format 1 also has no `objections` or aliases. Both are still read."""
 MANIFEST: Final = "guardian_judge.json"
 REPORT: Final = "report"
-"""The subfolder with the gate's report. The judge loads without it."""
+"""The subfolder with the report of its test. The judge loads without it."""
 SUMMARY: Final = f"{REPORT}/summary.json"
 TASKS: Final = "tasks"
 """The subfolder of a judge that was taught from demonstrations, with a folder for each task."""
@@ -42,6 +44,7 @@ LOADERS: Final = {
     "calibrate": "guardian_ros.judges.vlm.finetuned",
 }
 """For each method, the module whose `load(taught, settings)` gives its judge, uncalibrated."""
+_SMALL: Final = ("goal", "signals", "head")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,33 +78,47 @@ class Manifest:
     @classmethod
     def open(cls, folder: Path) -> Manifest:
         """Raises `InputError` unless the folder is whole and this release can read it."""
+        taught = cls.read(folder)
+        if changed := taught.damaged():
+            raise InputError(f"{folder / changed[0]} is missing or changed. Copy the judge again.")
+        return taught
+
+    @classmethod
+    def read(cls, folder: Path) -> Manifest:
+        """As `open`, but the other files are not checked."""
         path = folder / MANIFEST
         if not path.is_file():
+            before = previous_of(folder.absolute())
             raise InputError(
                 f"There is no {path}. 'judge' is a folder that `guardian teach` wrote, or '{CELL}'."
+                + f" The judge that was there is in {before}." * (before / MANIFEST).is_file()
             )
         try:
             fields = json.loads(path.read_text(encoding="utf-8-sig"))
             version = fields.pop("format")
-            if version not in (1, FORMAT) or fields["method"] not in LOADERS:
+            if version not in (1, 2, FORMAT) or fields["method"] not in LOADERS:
                 raise InputError(
                     f"{folder} has format {version} and method '{fields.get('method')}'; this "
                     f"release reads up to format {FORMAT}, and {', '.join(LOADERS)}. "
                     "Upgrade guardian_ros."
                 )
+            if version == FORMAT and fields.pop("checksum") != _checksum(fields):
+                raise ValueError("it has changed since it was taught")
             if version == 1:  # Only its report has them, and it loads without that.
                 with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
                     fields["objections"] = json.loads((folder / SUMMARY).read_bytes())["objections"]
             fields["calibration"] = Calibration(**fields["calibration"])
-            taught = cls(folder=folder, **fields)
-            changed = [n for n, digest in taught.files.items() if _digest(folder / n) != digest]
+            return cls(folder=folder, **fields | {"files": dict(fields["files"])})
         except InputError:
             raise
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(f"{path} is damaged ({error}). Copy the judge again.") from error
-        if changed:
-            raise InputError(f"{folder / changed[0]} is missing or changed. Copy the judge again.")
-        return taught
+
+    def damaged(self) -> list[str]:
+        """The files that are missing, or have changed since it was taught."""
+        return [name for name, own in self.files.items() if _digest(self.folder / name) != own]
 
     def sealed(self) -> Manifest:
         """This manifest, listing the files that are in the folder now."""
@@ -111,9 +128,10 @@ class Manifest:
         return replace(self, files={name.as_posix(): _digest(self.folder / name) for name in own})
 
     def save(self) -> None:
-        fields = {"format": FORMAT, **asdict(self)}
+        fields = asdict(self)
         del fields["folder"]
-        text = json.dumps(fields, indent=2, allow_nan=False)
+        whole = {"format": FORMAT, **fields, "checksum": _checksum(fields)}
+        text = json.dumps(whole, indent=2, allow_nan=False)
         (self.folder / MANIFEST).write_text(f"{text}\n", encoding="utf-8")
 
     @property
@@ -127,6 +145,28 @@ class Manifest:
         if GOALS not in self.files:
             return None
         return Goals.from_dict(json.loads((self.folder / GOALS).read_bytes()))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is a model of its own, and not a language model that was adapted."""
+        return self.method in _SMALL
+
+    @property
+    def tasks(self) -> Mapping[str, str]:
+        """The instruction of each task whose examples it keeps, by the name of its folder."""
+        return self.details.get("tasks", {})
+
+    def task_of(self, instruction: str) -> str | None:
+        """Its key in `tasks`."""
+        return self._instructions.find(instruction)
+
+    def knows(self, instruction: str) -> bool:
+        """A judge that has no `tasks` may know any."""
+        return not self.tasks or bool(self.task_of(instruction))
+
+    @functools.cached_property
+    def _instructions(self) -> Instructions:
+        return Instructions(self.tasks, self.details["aliases"] if self.tasks else {})
 
     @property
     def signals(self) -> Sequence[str]:
@@ -192,11 +232,25 @@ def in_taught_order(views: tuple[View, ...], cameras: Sequence[str]) -> tuple[Vi
     return chosen
 
 
+def previous_of(folder: Path) -> Path:
+    """Where `guardian teach` keeps the judge that it replaced."""
+    return folder.parent / f"{folder.name}.previous"
+
+
+def _checksum(fields: Mapping[str, Any]) -> str:
+    """The encoder may be moved, since its weights have a digest of their own."""
+    text = json.dumps({**fields, "encoder": ""}, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def _digest(path: Path) -> str:
-    if not path.is_file():
-        return ""
     digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
+    try:
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                digest.update(block)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     return digest.hexdigest()

@@ -1,28 +1,25 @@
 """Reads what there is to teach from, and says what to record if it will not do."""
 
 import collections
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
-from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.notices import progress
 from guardian_ros.core.question import Question
-from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import Timeline
 from guardian_ros.episodes import Episode
-from guardian_ros.evaluate.corpus import Corpus, Selection
+from guardian_ros.evaluate.corpus import Selection
 from guardian_ros.judges.words import renamed
 from guardian_ros.plans.reader import as_phrase
+from guardian_ros.teach.reading import Teachable
 from guardian_ros.teach.split import Recorded
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 LEAST_EPISODES: Final = 20
 LEAST_SUCCESSES: Final = 6
 MOST_EPISODES: Final = 20_000
-
-_log = logging.getLogger(__name__)
 
 
 class WithPlans(Selection):
@@ -32,34 +29,28 @@ class WithPlans(Selection):
         return True
 
 
-def read_dataset(
-    selection: Selection, settings: Settings, aliases: Mapping[str, str]
-) -> list[Recorded]:
+def read_dataset(corpus: Teachable, aliases: Mapping[str, str]) -> list[Recorded]:
     """The labelled subtasks that can be read, with the same views in the same order, and plans.
 
     Raises:
         InputError: They are too few or too many, or were recorded by different cameras.
     """
-    corpus = Corpus(WithPlans(**vars(selection)), settings, cache_root(settings))
-    listed = [e for e in corpus.episodes() if not is_synthetic(e)]
-    if min(len(listed), selection.sample or len(listed)) > MOST_EPISODES:
-        raise InputError(
-            f"There are {len(listed)} episodes; the limit is {MOST_EPISODES}. Add --sample."
-        )
-    subtasks, plans, unlabelled = [], [], 0
-    for episode, question in corpus.questions():
-        if episode.success is None:
-            unlabelled += 1
-        elif not episode.views and not episode.plan:
+    episodes = corpus.labelled()
+    if (count := sum(not is_synthetic(e) for e in episodes)) > MOST_EPISODES:
+        raise InputError(f"There are {count} episodes; the limit is {MOST_EPISODES}. Add --sample.")
+    subtasks, plans = [], []
+    for episode in progress(episodes, "Reading"):
+        if not episode.views and not episode.plan:
             raise InputError(f"{episode.where} has no camera. Use --method signals.")
-        elif episode.plan:
+        if (question := corpus.question_of(episode)) is None:
+            continue
+        if episode.plan:
             plans.append(Recorded(episode))
         else:
             start, end = _moment(question.timeline), _moment(question.timeline.reversed())
-            subtasks.append(Recorded(as_shown(episode, question), start, end))
-    if unlabelled:
-        _log.warning("Left out %d episodes that have no `success` label.", unlabelled)
-    _check_enough([item.episode for item in subtasks], unlabelled)
+            subtasks.append(Recorded(episode, start, end))
+    corpus.skips.sum_up()
+    _check_enough([item.episode for item in subtasks], corpus.notes)
     return _aligned(subtasks, aliases) + plans
 
 
@@ -93,19 +84,15 @@ def _moment(timeline: Timeline) -> str:
     return repr(sorted(hash(b"".join(stream.content())) for stream in timeline.at_start().streams))
 
 
-def _check_enough(episodes: Sequence[Episode], unlabelled: int) -> None:
+def _check_enough(episodes: Sequence[Episode], notes: Sequence[str]) -> None:
     recorded = [e for e in episodes if not is_synthetic(e)]
     successes = sum(bool(e.success) for e in recorded)
     if len(recorded) < LEAST_EPISODES or successes < LEAST_SUCCESSES:
-        message = (
+        raise InputError(
             f"There are {len(recorded)} labelled episodes, of which {successes} are successes. "
             f"Record at least {LEAST_EPISODES}, with {LEAST_SUCCESSES} successes; a judge worth "
-            "deploying takes a few hundred, with failures of each kind."
+            f"deploying takes a few hundred, with failures of each kind. {' '.join(notes)}".strip()
         )
-        if unlabelled:
-            message += f" Label the other {unlabelled}, under `success` or by --labels."
-            message += " If they are all successes, add --demos."
-        raise InputError(message)
 
 
 def _aligned(subtasks: Sequence[Recorded], aliases: Mapping[str, str]) -> list[Recorded]:

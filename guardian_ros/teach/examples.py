@@ -5,7 +5,10 @@ Some successes also keep frames from in between, from which watching is learned.
 """
 
 import collections
-from collections.abc import Mapping
+import functools
+import json
+import shutil
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -18,25 +21,24 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Frame, View
 from guardian_ros.episodes import Episode, Skipped, read_folder
+from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.episodes.writer import EpisodeWriter
-from guardian_ros.teach.lesson import (
-    ENOUGH_DEMONSTRATIONS,
-    LEAST_DEMONSTRATIONS,
-    Lesson,
-)
+from guardian_ros.sensing.change import changed_cells
+from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS, LEAST_DEMONSTRATIONS, Lesson
 from guardian_ros.teach.synthesis.subtasks import group_of
 
-MOST_EXAMPLES: Final = 200
-"""Of one task. Teaching takes time with the square of their number."""
-MOST_SIGNAL_EXAMPLES: Final = 5000
-"""Of one task that has no camera."""
-
+MOST_EXAMPLES: Final = 5000
+"""Of one task."""
 MOST_FILMED: Final = 12
 """Of one task: how many demonstrations, the newest, watching is learned from."""
+OWN_FILES: Final = (INDEX, "frames")
+"""What is not learned, in a task's folder."""
 
 _LONGEST_SIDE, _LONGEST_SIDE_BETWEEN = 1280, 640
 _LEAST_FRAMES, _MOST_FRAMES = 5, 40
 _LEAST_GAP_S = 0.2
+_CUT_SHORT, _CUT_SHARE = 10, 1 / 3
+_PAST_COMPRESSION = 36  # Levels. Frames in between are compressed harder, which smears vivid edges.
 
 
 def is_filmed(episode: Episode) -> bool:
@@ -44,51 +46,105 @@ def is_filmed(episode: Episode) -> bool:
     return bool(episode.views) and all(len(v.frames) >= _LEAST_FRAMES for v in episode.views)
 
 
-def keep(folder: Path, episode: Episode, *, confirmed: bool, film: bool) -> None:
-    """Add `episode`, which has a label, to a task's examples; with `film`, its course too."""
-    question = episode.question()
-    views = tuple(
-        View(v.name, _small(v.start), _small(v.frames[-1].read()), v.moving) for v in question.views
-    )
-    if film and is_filmed(episode):
-        times = _even_times(episode.views[0])
-        views = tuple(_filmed(*pair, times) for pair in zip(views, episode.views, strict=True))
-    signals = tuple(signal for signal in question.signals if signal.read().channels)
-    EpisodeWriter(folder, "jpg").append(
-        episode.id,
-        replace(question, views=views, signals=signals),
-        success=episode.success,
-        source=episode.source,
-        category=episode.category,
-        confirmed=confirmed,
-        group=group_of(episode),
-    )
+class Keeper:
+    """Adds to one task's examples."""
+
+    def __init__(self, folder: Path) -> None:
+        self._writer = EpisodeWriter(folder, "jpg")
+        self._known = {e.extra.get("origin"): e for e in stored(folder).values()}
+
+    def keep(self, episode: Episode, *, confirmed: bool, film: bool) -> bool:
+        """Whether it was news. With `film`, its course is kept too.
+
+        Raises:
+            InputError: It cannot be read. Nothing is then added.
+        """
+        question = episode.question()
+        origin = question.digest()
+        if old := self._known.get(origin):
+            label = (old.success, old.category, old.extra["confirmed"])
+            if not confirmed or label == (episode.success, episode.category, confirmed):
+                return False
+            film = film or is_filmed(old)
+        views = tuple(
+            View(v.name, _small(v.start), _small(v.frames[-1].read()), v.moving)
+            for v in question.views
+        )
+        if film and is_filmed(episode):
+            times = _even_times(episode.views[0])
+            views = tuple(_filmed(*pair, times) for pair in zip(views, episode.views, strict=True))
+        signals = tuple(signal for signal in question.signals if signal.read().channels)
+        self._writer.append(
+            episode.id,
+            replace(question, views=views, signals=signals),
+            success=episode.success,
+            source=episode.source,
+            category=episode.category,
+            confirmed=confirmed,
+            group=group_of(episode),
+            origin=origin,
+        )
+        return True
 
 
-def lesson_in(
-    folder: Path, instruction: str, cut_short: Mapping[tuple[str, str], Question]
-) -> Lesson:
-    """The examples in a task's folder. Of two with the same content, the later one holds.
+def stored(folder: Path) -> dict[str, Episode]:
+    """A task's examples by their keys, with unique ids and with no file read but the index.
 
-    Args:
-        cut_short: By source and id.
-
-    Raises:
-        InputError: They are too few or too many.
+    Of two with the same content the later one holds, unless a person judged only the earlier.
     """
-    latest = {}
-    for row in read_folder(folder):
+    latest: dict[str, Episode] = {}
+    for row in read_folder(folder) if (folder / INDEX).exists() else ():
         if isinstance(row, Skipped):
             raise InputError(f"The judge's examples are damaged: {row}")
-        latest[row.timeline.judged().digest()] = row
+        # Version 1 of a task marked only successes as confirmed.
+        extra = {**row.extra, "confirmed": row.extra["confirmed"] or not row.success}
+        old = latest.get(key := key_of(row))
+        if not old or extra["confirmed"] or not old.extra["confirmed"]:
+            signals = tuple(replace(s, read=functools.cache(s.read)) for s in row.signals)
+            latest[key] = replace(row, signals=signals, extra=extra)
     uses: collections.Counter[str] = collections.Counter()
-    examples, cuts = [], {}
-    for episode in latest.values():
+    for key, episode in latest.items():
         uses[episode.id] += 1
-        name = episode.id if uses[episode.id] == 1 else f"{episode.id} ({uses[episode.id]})"
-        examples.append(replace(episode, id=name))
-        if name == episode.id and (cut := cut_short.get((episode.source, episode.id))):
-            cuts[name] = cut
+        if uses[episode.id] > 1:
+            latest[key] = replace(episode, id=f"{episode.id} ({uses[episode.id]})")
+    return latest
+
+
+def key_of(example: Episode) -> str:
+    """The same for every stored example of the same content, in any judge."""
+    ends = [file for view in example.views for file in (view.files[0], view.files[-1])]
+    return "-".join(map(content_of, (*ends, *map(Path, example.extra.get("signals", {}).values()))))
+
+
+def content_of(file: Path) -> str:
+    """The digest with which the name of an example's file ends."""
+    return file.stem.rpartition("_")[2]
+
+
+def remove(folder: Path, keys: Collection[str]) -> None:
+    """Take these examples out, with their files."""
+    lines = (folder / INDEX).read_text(encoding="utf-8").splitlines(keepends=True)
+    rows = zip(lines, read_folder(folder), strict=True)
+    left = [line for line, row in rows if isinstance(row, Episode) and key_of(row) not in keys]
+    (folder / INDEX).write_text("".join(left), encoding="utf-8")
+    used: set[str] = set()
+    for fields in map(json.loads, left):
+        used.update(*fields["views"].values(), fields.get("signals", {}).values())
+    for file in (folder / "frames").iterdir():
+        if f"frames/{file.name}" not in used:
+            file.unlink()
+
+
+def unlearn(folder: Path) -> None:
+    """Leave only the examples in a task's folder."""
+    for path in folder.iterdir():
+        if path.name not in OWN_FILES:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def lesson_in(folder: Path, instruction: str) -> Lesson:
+    """Raises `InputError` if the examples in a task's folder are too few or too many."""
+    examples = list(stored(folder).values())
     demonstrations = [episode for episode in examples if episode.success]
     check_count(instruction, demonstrations, len(examples))
     return Lesson(
@@ -97,23 +153,52 @@ def lesson_in(
         demonstrations=demonstrations,
         failures=[episode for episode in examples if not episode.success],
         confirmed={episode.id for episode in examples if episode.extra["confirmed"]},
-        cut_short=cuts,
+        cut_short=_cut_short(demonstrations),
     )
 
 
-def check_count(instruction: str, demonstrations: list[Episode], examples: int) -> None:
+def check_count(instruction: str, demonstrations: Sequence[Episode], examples: int) -> None:
     if len(demonstrations) < LEAST_DEMONSTRATIONS:
         ids = ", ".join(episode.id for episode in demonstrations) or "none"
         raise InputError(
             f"'{instruction}' has too few different demonstrations ({ids}). Record at least "
             f"{ENOUGH_DEMONSTRATIONS}, or better ten. If it is another wording of a task that has "
-            "them, add --alias, or give every episode the same --instruction."
+            "them, add --alias, or give every episode the same --instruction. Many instructions "
+            "with few episodes each are for --method head."
         )
-    most = MOST_EXAMPLES if demonstrations[0].views else MOST_SIGNAL_EXAMPLES
-    if examples > most:
+    if examples > MOST_EXAMPLES:
         raise InputError(
-            f"'{instruction}' has {examples} examples; the limit is {most}. Add --sample."
+            f"'{instruction}' has {examples} examples; the limit is {MOST_EXAMPLES}. Add --sample."
         )
+
+
+def _cut_short(demonstrations: Sequence[Episode]) -> Mapping[str, Question]:
+    """The first part of the newest ones that have samples in between."""
+    cuts = {}
+    for episode in [e for e in demonstrations if is_filmed(e) or not e.views][-_CUT_SHORT:]:
+        if episode.views:
+            times = [frame.time_s for frame in episode.views[0].frames]
+        else:
+            times = episode.signals[0].read().times.tolist()
+        if last := int((len(times) - 1) * _CUT_SHARE):
+            cut = episode.with_timeline(episode.timeline.cut(times[0], times[last])).question()
+            cut = replace(cut, views=tuple(map(_of_one_size, cut.views)))
+            if not (episode.views and _is_over(cut, episode.question())):
+                cuts[episode.id] = cut
+    return cuts
+
+
+def _of_one_size(view: View) -> View:
+    end = Image.fromarray(view.frames[-1].read()).resize(view.start.shape[1::-1])
+    return View(view.name, view.start, np.asarray(end), view.moving)
+
+
+def _is_over(cut: Question, whole: Question) -> bool:
+    """A recording that was stopped late may be over in its first part."""
+    return not any(
+        changed_cells(early.frames[-1].read(), late.frames[-1].read(), _PAST_COMPRESSION).any()
+        for early, late in zip(cut.views, whole.views, strict=True)
+    )
 
 
 def _even_times(view: View) -> list[float]:

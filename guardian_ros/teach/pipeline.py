@@ -1,162 +1,171 @@
-"""`guardian teach` from end to end: read, split, synthesise, train, calibrate, test and save."""
+"""`guardian teach` from end to end, for every method: learn, test, and install or reject."""
 
 import contextlib
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Final
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.verdict import Fault
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.corpus import Selection
-from guardian_ros.evaluate.statistics import Figures
-from guardian_ros.judges.manifest import GOALS, MANIFEST, REPORT, SUMMARY, Manifest
-from guardian_ros.judges.words import checked_aliases, words_of
+from guardian_ros.evaluate.statistics import Figures, rate
+from guardian_ros.judges.manifest import REPORT, SUMMARY, Manifest, previous_of
 from guardian_ros.judges.wrappers.calibration import Calibrated
-from guardian_ros.plans.goals import Goals
-from guardian_ros.plans.reader import read_plan
-from guardian_ros.teach import gate
-from guardian_ros.teach.dataset import read_dataset
-from guardian_ros.teach.folder import check_replaceable, previous_of, replacing
-from guardian_ros.teach.methods.base import Method, TrainingSet
-from guardian_ros.teach.split import split
-from guardian_ros.teach.synthesis.plans import synthesize_plans
-from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
-from guardian_ros.teach.thresholds import calibrate
+from guardian_ros.teach import folder, gate
+from guardian_ros.teach.asking import judgements
+from guardian_ros.teach.baseline import MOST_ASKED, Baseline, balanced
+from guardian_ros.teach.methods.base import Job, Method, Taught
+from guardian_ros.teach.methods.table import DEFAULT
+from guardian_ros.teach.report import PAGE, write_report
+from guardian_ros.teach.trial import ALL, Trial, Tried
 
-_LEAST_FAILURES = 3  # With fewer recorded ones, a held-out part is given synthetic ones.
-_SAMPLED_PLANS = 2
+VERSION: Final = 2
+"""Of the figures."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TeachOptions:
-    """What to teach from, and how. See `guardian teach --help`."""
+    """What to teach from, and how. See `guardian teach --help`.
+
+    Attributes:
+        add: Keep what the judge at `out` knows. `selection` may then have no paths.
+        force: Install the judge even if it fails its test.
+    """
 
     selection: Selection
     out: Path
-    method: Method
-    split: str = "auto"
-    false_pass_rate: float = 0.05
-    synthetic: int | None = None
-    baseline_episodes: int | None = None
+    method: Method = field(default_factory=DEFAULT)
+    add: bool = False
+    force: bool = False
     aliases: Mapping[str, str] = field(default_factory=dict)
+    baseline_episodes: int | None = None
 
 
 def teach(options: TeachOptions, settings: Settings) -> Figures:
-    """Write the judge, and return the test's figures. Until the end, `options.out` is untouched.
+    """Write the judge and return its test's figures. Unless it is `installed`, `out` is untouched.
 
     Raises:
         GuardianError: The episodes will not do, or a model cannot be made ready.
     """
-    began, seed, out = time.monotonic(), options.selection.seed, options.out.expanduser().resolve()
-    check_replaceable(out)
-    if settings.judge:
-        Manifest.named(settings.judge)  # A mistyped baseline should not wait for the training.
-    method, aliases = options.method, checked_aliases(options.aliases)
-    dataset = read_dataset(options.selection, settings, aliases)
-    parts = split(dataset, options.split, seed, train=method.trains)
-    most = method.synthetic if options.synthetic is None else options.synthetic
-    episodes = [e for e in parts.train if not e.plan]
-    episodes += synthesize(episodes, most, seed)
-    plans = [e for e in parts.train if e.plan]
-    plans += synthesize_plans(plans, min(most, _SAMPLED_PLANS), seed)
-    held, test = (_held(part, parts.train, seed) for part in (parts.calibration, parts.test))
-    made_held, made_test = (sum(map(is_synthetic, part)) for part in (held, test))
-    for part in (held, test, episodes or test):
-        if all(e.success for e in part):
+    began, out = time.monotonic(), options.out.expanduser().resolve()
+    with folder.workshop(out) as new:
+        base = Manifest.read(out) if options.add else None
+        if base and not base.tasks:
             raise InputError(
-                "There are too few failures, and none could be made from these successes. Record "
-                "some, or record successes of other instructions, and leave --synthetic above 0."
+                f"{out} was taught by the method {base.method}, which keeps no examples to add to. "
+                "Teach it again from the old episodes and the new ones, without --add."
             )
-
-    untaught = replace(settings, judge="")
-    with replacing(out) as folder:
-        training_set = TrainingSet(
-            episodes=episodes,
-            plans=plans,
+        baseline, untaught = Baseline(out, settings), replace(settings, judge="")
+        (new / REPORT).mkdir()
+        job = Job(
+            selection=options.selection,
             settings=untaught,
-            folder=folder,
-            aliases=aliases,
-            seed=seed,
+            folder=new,
+            base=base,
+            aliases=options.aliases,
         )
-        learned = method.train(training_set)
-        goals = _goals([item.episode for item in dataset])
-        if goals.wordings:
-            (folder / GOALS).write_text(json.dumps(vars(goals)), encoding="utf-8")
-        taught = Manifest(
-            folder=folder,
-            method=method.name,
-            encoder=learned.encoder,
-            cameras=[view.name for view in test[0].views],
-            details=json.loads(json.dumps(learned.details)),
-        ).sealed()
-        with contextlib.closing(method.load(taught, untaught)) as judge:
-            scores = gate.held_out_scores(judge, held, settings)
-        calibration = calibrate(*scores, options.false_pass_rate, synthetic=made_held)
-        replace(taught, calibration=calibration).save()
-        # Read back, so that what is tested is what will be deployed.
-        with contextlib.closing(
-            Calibrated(method.load(Manifest.open(folder), untaught), calibration)
-        ) as new:
-            figures = gate.score_new(new, test, settings, folder / REPORT)
-
-        old = settings.judge or (str(out) if (out / MANIFEST).exists() else "")
-        baseline = gate.score_old(
-            replace(settings, judge=old), test, options.baseline_episodes, folder / REPORT
-        )
-        against = gate.objections(figures, baseline, options.false_pass_rate, synthetic=made_test)
-        replace(taught, calibration=calibration, objections=against).save()
+        taught = options.method.teach(job)
+        figures = _test(taught, baseline, options, untaught)
+        installed = figures["deploy"] or options.force
+        home = out if installed else folder.rejected_of(out)
         figures |= {
+            "installed": installed,
             "out": str(options.out),
-            "method": method.name,
-            "deploy": not against,
-            "objections": against,
-            "baseline": baseline,
-            "calibration": vars(calibration),
-            "task_wordings": list(goals.wordings),
-            "synthetic_test": bool(made_test),
-            "split": {
-                "by": parts.by,
-                "train": sum(not is_synthetic(e) for e in episodes),
-                "synthetic": sum(map(is_synthetic, episodes)),
-                "calibration": len(held),
-                "calibration_synthetic": made_held,
-                "test": len(test),
-                "test_synthetic": made_test,
-            },
+            "judge": str(home),
+            "report": str(home / REPORT / PAGE),
+            "previous": str(previous_of(out)) if installed and any(out.glob("*")) else None,
             "seconds": round(time.monotonic() - began, 1),
         }
-        text = json.dumps(figures, indent=2, allow_nan=False)
-        (folder / SUMMARY).write_text(text, encoding="utf-8")
-    return figures | {"previous": str(previous_of(out)) if previous_of(out).exists() else None}
+        replace(taught.manifest, objections=figures["objections"]).save()
+        write_report(new / REPORT, figures, taught.cards)
+        (new / SUMMARY).write_text(json.dumps(figures, indent=2, allow_nan=False), encoding="utf-8")
+        (folder.install if installed else folder.reject)(new, out)
+    return figures
 
 
-def _goals(episodes: Sequence[Episode]) -> Goals:
-    """No plan is in the gate's test, so every right one is used."""
-    right = []
-    for episode in episodes:
-        if episode.plan and episode.success and not is_synthetic(episode):
-            with contextlib.suppress(InputError):
-                right.append((episode.instruction, read_plan(episode.plan)))
-    return Goals.learn(right)
+def _test(taught: Taught, baseline: Baseline, options: TeachOptions, settings: Settings) -> Figures:
+    new, old = taught.manifest, baseline.manifest
+    sample = {f"sample {e.source} {e.id}": e for e in taught.sample if new.knows(e.instruction)}
+    unseen = {
+        key: episode
+        for key, episode in baseline.examples.items()
+        if key not in taught.episodes and new.tasks and new.knows(episode.instruction)
+    }
+    sample = balanced(sample, MOST_ASKED)
+    inherited = {} if options.add else balanced(unseen, MOST_ASKED)
+    trials, compared = _with_more(taught, sample, inherited, options.method, settings)
+    baseline.ask({**taught.episodes, **sample}, list(sample), options.baseline_episodes)
+    comparison = baseline.compare(compared)
+    corrected = {k for k, outcome in baseline.outcomes.items() if options.add and outcome == "pass"}
+    tasks = [gate.task_figures(trial, corrected) for trial in trials]
+    objections = _of_all(tasks, "objections") + [comparison["conclusion"]] * comparison["worse"]
+    lost = [text for text in old.tasks.values() if not new.knows(text)] if old else []
+    notes = list(taught.notes)
+    if sample:
+        notes.append(
+            f"{len(sample)} labelled attempts are of the recording's random sample, so the judge "
+            "is tested on them and does not learn from them."
+        )
+    if lost:
+        notes.append(f"It does not know what the judge before it knew: {'; '.join(lost)}.")
+    failures = sum(task["held_out"]["failure"]["of"] for task in tasks)
+    return {
+        "version": VERSION,
+        "method": new.method,
+        "deploy": not objections,
+        "measured": all(task["measured"] for task in tasks),
+        "conclusion": gate.conclusion(tasks, objections),
+        "objections": objections,
+        "requests": _of_all(tasks, "requests"),
+        "notes": notes,
+        "suspects": [suspect["id"] for task in tasks for suspect in task["suspects"]],
+        **rate("false_pass_rate", sum(task["failures_passed"] for task in tasks), failures),
+        "tasks": tasks,
+        "lost_tasks": lost,
+        "baseline": comparison,
+        **taught.figures,
+    }
 
 
-def _held(part: Sequence[Episode], train: Sequence[Episode], seed: int) -> list[Episode]:
-    """The subtasks to score on, with synthetic failures if too few were recorded."""
-    recorded = [e for e in part if not e.plan and not is_synthetic(e)]
-    if sum(not e.success for e in recorded) >= _LEAST_FAILURES:
-        return recorded
-    # UNKNOWN is the right answer to a wording that was never taught, and would count as wrong.
-    taught = {words_of(e.instruction) for e in train if not is_synthetic(e)}
-    made = [
-        e
-        for e in synthesize(recorded, 4, seed)
-        if not e.success
-        and (e.extra["synthetic"] in ("still", "reversed") or words_of(e.instruction) in taught)
+def _with_more(
+    taught: Taught,
+    sample: Mapping[str, Episode],
+    inherited: Mapping[str, Episode],
+    method: Method,
+    settings: Settings,
+) -> tuple[list[Trial], list[Tried]]:
+    """The trials with the verdicts on these episodes too, and every verdict to compare.
+
+    The old judge's examples may be of a cell that has changed since. So its successes are only
+    compared, and what the new judge finds unfamiliar among them is left out.
+    """
+    new, trials = taught.manifest, dict(taught.trials)
+    episodes, only_compared = {**sample, **inherited}, []
+    if episodes:
+        with contextlib.closing(Calibrated(method.load(new, settings), new.calibration)) as judge:
+            found = judgements(judge, episodes, settings, "Testing")
+        for key, episode in episodes.items():
+            if key in inherited and found[key].fault == Fault.UNFAMILIAR:
+                continue
+            tried = Tried.of(episode, key, found[key].outcome.value)
+            if key in inherited and episode.success:
+                only_compared.append(tried)
+            else:
+                task = new.task_of(episode.instruction) or ALL
+                trials[task] = replace(trials[task], tried=[*trials[task].tried, tried])
+    every = [tried for trial in trials.values() for tried in trial.tried]
+    return list(trials.values()), every + only_compared
+
+
+def _of_all(tasks: list[Figures], key: str) -> list[str]:
+    """With several tasks, each sentence names its own."""
+    return [
+        f"'{task['instruction']}': {sentence}" if len(tasks) > 1 else sentence
+        for task in tasks
+        for sentence in task[key]
     ]
-    # The last of each parent's is kept. A start frame shown twice is only a control again.
-    made.sort(key=lambda e: e.extra["synthetic"] != "still")
-    one_each = {(e.source, e.extra["parent"]): e for e in made}
-    return [*recorded, *one_each.values()]

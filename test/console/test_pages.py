@@ -22,7 +22,6 @@ from guardian_ros.cli.main import main
 from guardian_ros.console.access import Access
 from guardian_ros.console.app import create_app
 from guardian_ros.console.console import Console
-from guardian_ros.console.gate import gate
 from guardian_ros.console.lesson import lesson_in
 from guardian_ros.console.link import Link, NodeStatus
 from guardian_ros.core.verdict import SUBTASK_CATEGORIES
@@ -244,36 +243,44 @@ def test_bad_requests_and_a_full_disk_get_plain_messages(folder):
     assert site.ask("attempt", id=name)["success"] is None
 
 
-def test_the_sample_is_never_taught_from_and_decides_the_gate(folder):
+def test_the_sample_is_never_taught_from(folder):
     for second in range(40):
         add(folder, second, row={"success": True})
     add(folder, 50, task="open it")
     lesson = lesson_in(Site(folder).console.index)
     taught, tested = ([a["id"] for a in part] for part in (lesson.taught, lesson.tested))
     assert (len({*taught, *tested}), len(taught + tested), lesson.left_out) == (40, 40, ["open it"])
-    old = dict.fromkeys(tested, "pass")
-    found = gate({"objections": [], "tasks": []}, lesson, old | {tested[0]: "unknown"}, old, "Old")
-    assert [score["right"] for score in found["scores"]] == [len(tested) - 1, len(tested)]
-    assert (found["deploy"], "fixes 0 and breaks 1" in found["comparison"]) == (False, True)
 
 
-def test_the_new_judge_and_the_running_one_are_both_asked_about_the_sample(tmp_path):
-    folder, old = record_presses(tmp_path / "presses", [True, True, False] * 10), tmp_path / "old"
-    rows = map(json.loads, (folder / "episodes.jsonl").read_text().splitlines())
-    lines = [json.dumps(row | {"verdict": {"outcome": "unknown"}}) + "\n" for row in rows]
-    (folder / "episodes.jsonl").write_text("".join(lines))
-    assert main(["teach", str(folder), "--instruction=another task", f"--out={old}"]) == 0
-    link, texts = Link(), {"judge": "", "judge_folder": str(old), "cache_dir": str(tmp_path)}
+def running(judge, recording):
+    """A node that has this judge."""
+    link, texts = Link(), {"judge": "", "cache_dir": str(recording.parent / "cache")}
     about = {"state": "active", "started": 0, "health": (), "attempt": None, "verdict": None}
-    link.status = lambda: NodeStatus(**texts, **about, record_dir=str(folder))
-    site = Site(folder, link=link)
+    link.status = lambda: NodeStatus(
+        **texts, **about, judge_folder=str(judge), record_dir=str(recording)
+    )
+    return link
+
+
+def test_teaching_adds_to_the_running_judge_and_tests_both_on_the_sample(tmp_path):
+    folder, old = record_presses(tmp_path / "presses", [True, True, False] * 10), tmp_path / "old"
+    assert main(["teach", str(folder), "--instruction=another task", f"--out={old}"]) == 0
+    rows = map(json.loads, (folder / "episodes.jsonl").read_text().splitlines())
+    rows = [row | {"id": f"n{row['id']}", "verdict": {"outcome": "unknown"}} for row in rows]
+    (folder / "episodes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    site = Site(folder, link=running(old, folder))
     site.tell("teach")
     assert site.taught()["message"] == "The new judge is ready."
-    [judge], [task] = site.ask("judges")["judges"], site.ask("lesson")["tasks"]
-    new, running = judge["scores"]
-    assert new["right"] == new["of"] == task["kept_apart"] > 0
-    assert (running["judge"], running["right"]) == ("The judge that was running", 0)
-    assert judge["tasks"][0]["demonstrations"] <= task["successes"] < 20
+    [first], [task] = site.ask("judges")["judges"], site.ask("lesson")["tasks"]
+    assert [one["instruction"] for one in first["tasks"]] == ["another task", task["instruction"]]
+    assert first["tasks"][1]["demonstrations"] <= task["successes"] < 20
+
+    site = Site(folder, link=running(first["folder"], folder))
+    site.tell("teach")
+    assert site.taught()["state"] == "done"
+    new, before = site.ask("judges")["judges"][0]["scores"]
+    assert new["right"] == before["right"] >= 0.9 * new["of"]
+    assert new["of"] == 60
 
 
 def test_a_teaching_that_is_cancelled_or_fails_leaves_nothing_behind(folder):

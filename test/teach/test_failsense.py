@@ -11,8 +11,8 @@ from guardian_ros.core.question import Question
 from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.vlm import failsense
-from guardian_ros.teach.methods.base import TrainingSet
 from guardian_ros.teach.methods.failsense import head, method
+from guardian_ros.teach.methods.trained import TrainingSet
 
 
 def test_the_vote_is_one_a_head_and_two_for_the_model():

@@ -24,10 +24,10 @@ from guardian_ros.judges.vlm import finetuned
 from guardian_ros.runtimes.load import load_runtime
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
-from guardian_ros.teach.methods.base import TrainingSet
 from guardian_ros.teach.methods.lora import trainer
 from guardian_ros.teach.methods.lora.examples import ExportedTower, example
 from guardian_ros.teach.methods.lora.method import STYLES, Lora, LoraRun
+from guardian_ros.teach.methods.trained import TrainingSet
 
 
 @pytest.fixture(scope="module")

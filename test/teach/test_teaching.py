@@ -23,7 +23,7 @@ from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import LOADERS, MANIFEST, SUMMARY, Manifest
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
-from guardian_ros.teach import gate
+from guardian_ros.teach.methods import trained
 from guardian_ros.teach.methods.head.method import default_steps
 from guardian_ros.teach.methods.table import METHODS
 
@@ -48,7 +48,9 @@ def flags(home):
 
 @pytest.fixture(scope="module")
 def result(home, flags):
-    status, figures = teach(*flags, "--out", home / "judge", "--baseline-episodes=0", "--steps=200")
+    status, figures = teach(
+        *flags, "--out", home / "judge", "--method=head", "--steps=200", "--force"
+    )
     assert status == 0, figures
     return figures
 
@@ -117,16 +119,15 @@ def test_a_configured_model_gets_what_the_head_does_not_know(settings):
 def test_the_gate_reports_and_does_not_promise_from_few_episodes(result, home):
     parts = result["split"]
     assert parts["train"] + parts["calibration"] + parts["test"] == EPISODES
-    assert result["episodes"] == parts["test"]
+    [task] = result["tasks"]
+    assert task["held_out"]["success"]["of"] + task["held_out"]["failure"]["of"] == parts["test"]
     assert result["control_macro_balanced_accuracy"] <= 0.5
     assert "No false-pass rate is promised" in result["calibration"]["statement"]
-    assert not result["deploy"]
-    assert "not compared" in result["objections"][-1]
     files = {path.suffix for path in (home / "judge").rglob("*.*")}
     assert files == {".json", ".jsonl", ".csv", ".html", ".onnx", ".weights", ".safetensors"}
 
 
-def test_the_gate_says_yes_only_with_no_objection():
+def test_a_trained_judge_must_beat_its_controls_on_real_failures():
     new = {
         "beats_control": True,
         "macro_balanced_accuracy": 0.9,
@@ -134,23 +135,22 @@ def test_the_gate_says_yes_only_with_no_objection():
     }
     new |= {"controls": {"other_instruction": {"beaten": None}}}
     new |= {"false_pass_rate": 0.04, "false_pass_rate_interval": [0.01, 0.1]}
-    old = {"gain": 0.2, "base_judge": "the old one"}
-    assert gate.objections(new, old, 0.05, synthetic=0) == []
-    assert "7 of the test's 9 failures" in gate.objections(new, old, 0.05, synthetic=7)[0]
+    assert trained.objections(new, 0.05, synthetic=0) == []
+    assert "7 of the test's 9 failures" in trained.objections(new, 0.05, synthetic=7)[0]
     deaf = {"other_instruction": {"beaten": False, "control_balanced_accuracy": 0.9}}
-    assert "reads the" in gate.objections(new | {"controls": deaf}, old, 0.05, synthetic=0)[0]
-    assert gate.objections(new, old, 0.005, synthetic=0)
-    assert gate.objections(new, old | {"gain": -0.01}, 0.05, synthetic=0)
-    assert gate.objections(new | {"beats_control": False}, old, 0.05, synthetic=0)
+    assert "reads the" in trained.objections(new | {"controls": deaf}, 0.05, synthetic=0)[0]
+    assert trained.objections(new, 0.005, synthetic=0)
+    assert trained.objections(new | {"beats_control": False}, 0.05, synthetic=0)
 
 
-def test_a_worse_judge_is_not_recommended_and_the_old_one_is_kept(flags, copy):
+def test_a_worse_head_is_rejected_and_the_old_one_stays(flags, copy):
     before = (copy / MANIFEST).read_bytes()
-    status, figures = teach(*flags, "--out", copy, "--steps=1")
-    assert status == 0
+    status, figures = teach(*flags, "--out", copy, "--method=head", "--steps=1")
+    assert (status, figures["deploy"]) == (1, False)
     assert figures["baseline"]["gain"] < 0
-    assert any("no better than head" in objection for objection in figures["objections"])
-    assert (copy.with_name("judge.previous") / MANIFEST).read_bytes() == before
+    assert any("worse than" in objection for objection in figures["objections"])
+    assert (copy / MANIFEST).read_bytes() == before
+    assert Manifest.open(copy.with_name("judge.rejected")).objections == figures["objections"]
 
 
 def test_an_interruption_damages_nothing_and_no_frame_is_encoded_again(flags, copy, monkeypatch):
@@ -159,8 +159,8 @@ def test_an_interruption_damages_nothing_and_no_frame_is_encoded_again(flags, co
 
     before = {path: path.read_bytes() for path in copy.rglob("*.*")}
     monkeypatch.setattr(PatchEncoder, "encode", lambda *args: pytest.fail("not cached"))
-    monkeypatch.setattr(gate, "score_new", interrupt)
-    assert main(["teach", *map(str, flags), f"--out={copy}", "--steps=1"]) == 130
+    monkeypatch.setattr(trained, "evaluate", interrupt)
+    assert main(["teach", *map(str, flags), f"--out={copy}", "--method=head", "--steps=1"]) == 130
     assert {path: path.read_bytes() for path in copy.rglob("*.*")} == before
     assert not list(copy.parent.glob(".*partial"))
 
@@ -188,30 +188,36 @@ def test_it_runs_without_pytorch(settings):
 )
 def test_a_mismatch_at_load_is_an_error(settings, copy, change, message):
     path = copy / MANIFEST
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    fields = json.loads(path.read_text()) | {"format": 2}
+    del fields["checksum"]
+    path.write_text(json.dumps(fields | change))
     with pytest.raises(InputError, match=message):
         load_judge(replace(settings, judge=str(copy)))
 
 
-def test_a_judge_keeps_the_objections_to_it(result, copy):
-    path, objections = copy / MANIFEST, result["objections"]
+def test_a_judge_keeps_the_objections_to_it(copy):
+    path, objections = copy / MANIFEST, ["It is blind."]
+    replace(Manifest.open(copy), objections=objections).save()
+    (copy / SUMMARY).write_text(json.dumps({"objections": objections}))
     shutil.move(copy / SUMMARY, copy / "elsewhere")
-    assert Manifest.open(copy).objections == objections != []
+    assert Manifest.open(copy).objections == objections
     older = json.loads(path.read_text()) | {"format": 1}
-    del older["objections"]
+    del older["objections"], older["checksum"]
     path.write_text(json.dumps(older))
     assert not Manifest.open(copy).objections
     shutil.move(copy / "elsewhere", copy / SUMMARY)
     assert Manifest.open(copy).objections == objections
 
 
-def test_a_judge_that_failed_its_gate_says_so(judge, result):
-    assert all(objection in judge.caveat for objection in result["objections"])
+def test_a_judge_that_failed_its_gate_says_so(settings, copy):
+    replace(Manifest.open(copy), objections=["It is blind."]).save()
+    judge = load_judge(replace(settings, judge=str(copy)))
+    assert "It is blind." in judge.caveat
     assert judge.caveat in judge.warnings
 
 
 def test_whatever_can_be_taught_can_be_served():
-    assert {"goal", "signals", *METHODS} == LOADERS.keys()
+    assert METHODS.keys() == LOADERS.keys()
 
 
 def test_other_cameras_are_an_error(settings):
@@ -219,14 +225,14 @@ def test_other_cameras_are_an_error(settings):
         load_judge(replace(settings, cameras=(Camera("wrist"),)))
 
 
-def test_successes_alone_are_enough_but_promise_nothing(flags, tmp_path):
+def test_a_head_from_successes_alone_promises_nothing_and_is_rejected(flags, tmp_path):
     folder = record(tmp_path / "good", range(0, EPISODES, 2))
-    words = (folder, flags[1], "--out", tmp_path / "judge", "--baseline-episodes=0")
+    words = (folder, flags[1], "--out", tmp_path / "judge", "--method=head")
     status, figures = teach(*words, "--steps=20")
-    assert status == 0
+    assert (status, figures["measured"]) == (1, False)
     assert figures["synthetic_test"]
-    assert figures["split"]["test_synthetic"] == figures["failures"] > 0
-    tested = (tmp_path / "judge/report/verdicts.jsonl").read_text().splitlines()
+    assert figures["split"]["test_synthetic"] > 0
+    tested = (tmp_path / "judge.rejected/report/verdicts.jsonl").read_text().splitlines()
     assert {json.loads(row)["instruction"] for row in tested} <= {
         f"put the {colour} block in the tray" for colour in COLOURS
     }

@@ -35,7 +35,7 @@ class References:
     """
 
     def __init__(self, taught: Manifest) -> None:
-        if taught.method != "goal":
+        if not (taught.tasks and taught.cameras):
             raise InputError(
                 f"reference_from needs a judge that keeps its demonstrations, and {taught.folder} "
                 "does not. Teach one with `guardian teach --demos`."

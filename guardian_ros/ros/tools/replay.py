@@ -25,7 +25,6 @@ from guardian_ros.sensing.signals.checks import position_channel
 
 RATE_HZ: Final = 10.0
 _MAX_STEPS: Final = 20  # Frames played between the start and the end.
-_WATCHING: Final = ("goal", "signals")  # The methods whose judges follow an attempt in time.
 _MAX_AGE_S: Final = 5.0  # A recording cannot go stale; this only allows for a busy machine.
 
 
@@ -59,7 +58,7 @@ def replay(
     )
     manifest = Manifest.named(settings.judge) if settings.judge else None
     taught = manifest.signals if manifest else ()
-    paced = manifest and manifest.method in _WATCHING and settings.watch_hz
+    paced = manifest and manifest.tasks and settings.watch_hz
     sources = {name: SignalSource(name) for name in taught} | {s.name: s for s in settings.signals}
     rigs: dict[Rig, list[Episode]] = {}
     for episode in episodes:

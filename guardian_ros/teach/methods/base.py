@@ -4,41 +4,60 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar, Final
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
+from guardian_ros.evaluate.corpus import Selection
+from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_taught
 from guardian_ros.judges.manifest import Manifest
+from guardian_ros.teach.report import Card
+from guardian_ros.teach.trial import Trial
+
+DINOV2: Final = "facebook/dinov2-small"
+ENCODER_FLAG: Final = {"help": f"A DINOv2 checkpoint: a hub id or a folder (default {DINOV2})."}
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainingSet:
-    """What a method may learn from. The held-out episodes are not in it.
+class Job:
+    """One teaching.
 
     Attributes:
-        episodes: Labelled, readable subtasks of both classes, in words, with the same views in the
-            same order. Synthetic ones have `extra["synthetic"]`, and all have `extra["group"]`.
-        plans: Labelled plans, recorded and synthetic. Often there are none.
-        folder: Empty. It becomes the judge's folder once everything has worked.
-        aliases: The user's other names for things. The episodes have been renamed already.
+        folder: It holds only an empty report folder, and becomes the judge.
+        base: The judge to add to, if the user asked for that. Its files have not been checked.
+        aliases: What each of the user's other wordings stands for.
     """
 
-    episodes: Sequence[Episode]
-    plans: Sequence[Episode] = ()
+    selection: Selection
     settings: Settings
     folder: Path
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    seed: int = 0
+    base: Manifest | None
+    aliases: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Learned:
-    """For the manifest: the frozen model, as `model` would name it, and values that JSON takes."""
+@dataclass(frozen=True, kw_only=True)
+class Taught:
+    """A new judge, and its verdicts on what it did not learn from.
 
-    encoder: str
-    details: Mapping[str, Any] = field(default_factory=dict)
+    Attributes:
+        manifest: Sealed, and not yet saved.
+        trials: By the task's key. A judge that learns all instructions together has one, `ALL`.
+        episodes: The recorded ones in `trials`, by key, for the judge that it would replace.
+        sample: Those of the recording's random sample, which are only for the test.
+        notes: What was left out, and the like.
+        cards: Verdicts for the report to show.
+        figures: The method's own, for scripts.
+    """
+
+    manifest: Manifest
+    trials: Mapping[str, Trial]
+    episodes: Mapping[str, Episode]
+    sample: Sequence[Episode]
+    notes: Sequence[str] = ()
+    cards: Sequence[Card] = ()
+    figures: Figures = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -48,18 +67,18 @@ class Method(ABC):
     Each field becomes a flag, and the field's metadata is handed to argparse.
 
     Attributes:
-        name: For `--method` and the manifest.
-        synthetic: How many synthetic episodes it wants from each success, at most.
-        trains: Whether it needs training episodes. If not, they go to calibration.
+        name: For `--method`.
     """
 
     name: ClassVar[str]
-    synthetic: ClassVar[int] = 0
-    trains: ClassVar[bool] = True
 
     @abstractmethod
-    def train(self, training_set: TrainingSet) -> Learned:
-        """Write the judge's files, which are never pickles, into `training_set.folder`."""
+    def teach(self, job: Job) -> Taught:
+        """Write the judge's files, which are never pickles, into `job.folder`.
+
+        Raises:
+            GuardianError: The episodes will not do, or a model cannot be made ready.
+        """
 
     def load(self, manifest: Manifest, settings: Settings) -> Judge:
         """The judge to score, with no thresholds yet."""

@@ -4,10 +4,10 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.judges.vlm.finetuned import pinned
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
+from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
 
 
-class Calibrate(Method):
+class Calibrate(Trained):
     name = "calibrate"
     trains = False
 

@@ -16,13 +16,13 @@ from guardian_ros.judges.load import load_vlm
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.runtimes.base import Turn
 from guardian_ros.runtimes.feature_cache import load_whole, save_whole
-from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
 from guardian_ros.teach.methods.calibrate import frozen_model
+from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
 
 
-class FailSense(Method):
+class FailSense(Trained):
     name = "failsense"
-    synthetic = 1
+    usual_synthetic = 1
 
     def train(self, training_set: TrainingSet) -> Learned:
         try:

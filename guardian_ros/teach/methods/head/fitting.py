@@ -16,10 +16,10 @@ from guardian_ros.runtimes.feature_cache import cached
 from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.methods.base import Learned, TrainingSet
 from guardian_ros.teach.methods.head.clips import fit_projection, read_clips
 from guardian_ros.teach.methods.head.graph import write_graph
 from guardian_ros.teach.methods.head.training import train_network
+from guardian_ros.teach.methods.trained import Learned, TrainingSet
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 

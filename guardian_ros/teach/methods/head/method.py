@@ -1,8 +1,7 @@
-"""The default method: a small head on frozen patch features, trained in minutes on a CPU."""
+"""A small head on frozen patch features, trained in minutes on a CPU."""
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Final
 
 import numpy as np
 
@@ -12,10 +11,9 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
+from guardian_ros.teach.methods.base import DINOV2, ENCODER_FLAG
+from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
-
-DINOV2: Final = "facebook/dinov2-small"
 
 _EPISODES, _STEPS = (60, 280, 700, 5000), (300, 1400, 1400, 10_000)
 
@@ -26,9 +24,9 @@ def default_steps(episodes: int) -> int:
 
 
 @dataclass(frozen=True)
-class Head(Method):
+class Head(Trained):
     name = "head"
-    synthetic = 8
+    usual_synthetic = 8
 
     steps: int | None = field(
         default=None,
@@ -39,10 +37,7 @@ class Head(Method):
             "episodes.",
         },
     )
-    encoder: str = field(
-        default=DINOV2,
-        metadata={"help": "A DINOv2 checkpoint: a hub id or a folder (default %(default)s)."},
-    )
+    encoder: str = field(default=DINOV2, metadata=ENCODER_FLAG)
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.steps < 1:

@@ -17,7 +17,7 @@ from guardian_ros.episodes import Episode, EpisodeWriter
 from guardian_ros.judges.vlm.finetuned import MODEL
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.base import Learned, Method, TrainingSet
+from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
 
 STYLES: Final = ("answer", "dropout", "reasoning")
 SHORT, THINKING = "guardian", "guardian-thinking"
@@ -40,9 +40,9 @@ class LoraRun:
 
 
 @dataclass(frozen=True)
-class Lora(Method):
+class Lora(Trained):
     name = "lora"
-    synthetic = 1
+    usual_synthetic = 1
 
     lora_style: str = field(
         default=LoraRun.style,
@@ -53,13 +53,14 @@ class Lora(Method):
         },
     )
     lora_epochs: int = field(
-        default=LoraRun.epochs, metadata={"type": int, "help": "Passes (%(default)s)."}
+        default=LoraRun.epochs, metadata={"type": int, "help": f"Passes ({LoraRun.epochs})."}
     )
     lora_rank: int = field(
-        default=LoraRun.rank, metadata={"type": int, "help": "The rank (%(default)s)."}
+        default=LoraRun.rank, metadata={"type": int, "help": f"The rank ({LoraRun.rank})."}
     )
     lora_rate: float = field(
-        default=LoraRun.rate, metadata={"type": float, "help": "The learning rate (%(default)s)."}
+        default=LoraRun.rate,
+        metadata={"type": float, "help": f"The learning rate ({LoraRun.rate})."},
     )
 
     def __post_init__(self) -> None:
@@ -84,7 +85,10 @@ class Lora(Method):
                 cache=str(cache),
                 threads=settings.threads,
                 seed=training_set.seed,
-                **{name.removeprefix("lora_"): value for name, value in vars(self).items()},
+                style=self.lora_style,
+                epochs=self.lora_epochs,
+                rank=self.lora_rank,
+                rate=self.lora_rate,
             )
             writer = EpisodeWriter(Path(scratch))
             for n, e in enumerate(episodes):

@@ -1,0 +1,26 @@
+"""A recording's random sample: the attempts that judges are measured on, and never learn from."""
+
+import hashlib
+from typing import Final
+
+from guardian_ros.episodes.rows import Row
+
+DEMONSTRATION: Final = "demonstration-"
+"""How the `episode_id` of an attempt that was shown from the console begins."""
+SAMPLED_ONE_IN: Final = 5
+
+
+def verdict_in(row: Row) -> Row:
+    """The node's; empty for an episode that no node recorded."""
+    verdict = row.get("verdict")
+    return verdict if isinstance(verdict, dict) else {}
+
+
+def is_demonstration(row: Row) -> bool:
+    return str(row.get("group")).startswith(DEMONSTRATION)
+
+
+def sample_rank(name: str, row: Row) -> int | None:
+    """None outside the sample. It depends on the id, so it is the same for everyone, for ever."""
+    rank, part = divmod(int(hashlib.sha256(name.encode()).hexdigest()[:12], 16), SAMPLED_ONE_IN)
+    return None if part or not verdict_in(row) or is_demonstration(row) else rank

@@ -1,1 +1,0 @@
-"""Teaching from a few demonstrations of each task, with cross-validation for a test."""
