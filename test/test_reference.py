@@ -33,8 +33,7 @@ def parameter_rows():
             default = f"[{', '.join(default)}]"
         default = str(default).lower() if isinstance(default, bool) else default
         default = '""' if default == "" else default
-        allowed = "Categories" if spec.choices == CATEGORIES else spec.allowed
-        yield f"| `{name}` | `{default}` | {allowed} | {spec.description} |"
+        yield f"| `{name}` | `{default}` | {spec.allowed} | {spec.description} |"
 
 
 def test_the_parameter_table_matches_the_settings():

@@ -131,11 +131,10 @@ class Bench:
         return judge
 
     def _transformers(self, precision: str) -> Judge:
-        return load_judge(
-            replace(
-                self._settings, judge="", model=self._baseline, runtime="torch", precision=precision
-            )
+        settings = replace(
+            self._settings, judge="", model=self._baseline, runtime="torch", precision=precision
         )
+        return load_judge(settings, load_runtime(settings))
 
 
 class _Deciding(Wrapper):

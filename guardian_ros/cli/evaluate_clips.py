@@ -25,7 +25,7 @@ from guardian_ros.episodes.skips import Skips
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.tables import figure, printable
 from guardian_ros.evaluate.verdicts import replacing
-from guardian_ros.judges.load import load_judge
+from guardian_ros.judges.load import load_judge, would_guess
 from guardian_ros.runtimes.load import load_runtime
 
 _log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         if not args.pixels_only:
             _log.info("Loading the judge.")
             judge = stack.enter_context(contextlib.closing(load_judge(settings)))
-        if judge and not args.no_baseline:
+        if judge and not args.no_baseline and not would_guess(settings):
             runtime = judge.runtime or stack.enter_context(
                 contextlib.closing(load_runtime(settings))
             )

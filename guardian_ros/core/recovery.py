@@ -5,6 +5,7 @@ from typing import Final
 
 from cachetools import LRUCache
 
+from guardian_ros.core.category import as_category
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Advice, Judgement, Kind, Outcome
 
@@ -65,7 +66,7 @@ class Recovery:
             return Advised(advice, retries, replans)
         # After `already_done` the plan is out of step with the scene, and a retry would be too.
         stuck = kind is Kind.PLAN or judgement.outcome is Outcome.UNKNOWN
-        hopeless = stuck or judgement.category in settings.replan_on
+        hopeless = stuck or as_category(judgement.category) in settings.replan_on
         if settings.max_retries < 0:
             return Advised(Advice.REPLAN if hopeless else Advice.RETRY)
         if not hopeless and retries < settings.max_retries:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from guardian_ros.core.errors import InputError, suggest
+from guardian_ros.core.category import as_category, checked_category
+from guardian_ros.core.errors import InputError
 from guardian_ros.core.request import MAX_ID_CHARS
-from guardian_ros.core.verdict import CATEGORIES
 from guardian_ros.episodes.episode import Skipped
 from guardian_ros.episodes.rows import Row, label, read_rows, text
 
@@ -40,12 +40,13 @@ class Label:
     time: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
     serial: str = field(default_factory=lambda: os.urandom(6).hex())
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "category", as_category(self.category))
+
     def check(self) -> None:
         if self.category and self.success is not False:
             raise InputError("Only a failure has a category.")
-        if self.category not in ("", *CATEGORIES):
-            hint = suggest(self.category[:MAX_ID_CHARS], CATEGORIES)
-            raise InputError(f"There is no category '{self.category:.40}'. {hint}")
+        checked_category(self.category)
         if len(self.labeller) > MAX_ID_CHARS:
             raise InputError(f"The labeller's name is over the limit of {MAX_ID_CHARS} characters.")
 

@@ -5,6 +5,7 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
+from guardian_ros.core.category import as_category
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.episode import Episode, Skipped
 from guardian_ros.episodes.rows import Row, label, text
@@ -34,7 +35,8 @@ class Labels:
     def _add(self, row: Row, line: int) -> None:
         if (success := label(row, "success")) is not None:
             key = (text(row, "source"), text(row, "id", required=True))
-            if self._labels.setdefault(key, (success, text(row, "category")))[0] != success:
+            category = as_category(text(row, "category"))
+            if self._labels.setdefault(key, (success, category))[0] != success:
                 raise InputError(f"An earlier row gives '{key[1]}' the opposite label.")
 
     def apply(self, episode: Episode) -> Episode:

@@ -50,7 +50,7 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     if taught.objections:
         judge.caveat = f"This judge did not pass its test. {' '.join(taught.objections)}"
         judge.warnings += (judge.caveat,)
-    if taught.method in ("goal", "head", "signals"):  # The others are the general model itself.
+    if taught.is_small:  # The others are the general model itself.
         # Not `auto`: on a GPU that would fetch many gigabytes before the taught judge could start.
         judge = Cascade(judge, _general(settings, runtime) if _model_is_chosen(settings) else None)
     return PlanRules(judge, taught.goals())
@@ -58,17 +58,21 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
 
 def _general(settings: Settings, runtime: Runtime | None) -> Judge | None:
     """The untaught model's judge; None if it could only guess, and may not."""
-    blind = settings.signals and not settings.cameras and not _model_is_chosen(settings)
-    if (blind or not settings.allow_guess) and _is_at_chance(settings):
+    if runtime is None and would_guess(settings):
         return None
     judge = load_vlm(settings, runtime)
     # Only now is it known what a server runs, or what `auto` fell back to.
     if judge.runtime is None or not _is_small(judge.runtime.model):
         return judge
-    if settings.allow_guess:
+    if settings.allow_guess and (runtime or _model_is_named(settings)):
         return Guessing(judge, judge.runtime.model)
     judge.close()
     return None
+
+
+def would_guess(settings: Settings) -> bool:
+    """Whether the model is known to be at chance before it is loaded, and may not answer."""
+    return not (settings.allow_guess and _model_is_named(settings)) and _is_at_chance(settings)
 
 
 def load_taught(taught: Manifest, settings: Settings) -> Judge:
@@ -151,8 +155,12 @@ def _references(settings: Settings) -> References | None:
         raise missing_extra(error, "cpu") from error
 
 
+def _model_is_named(settings: Settings) -> bool:
+    return settings.model.strip().lower() != "auto"
+
+
 def _model_is_chosen(settings: Settings) -> bool:
-    return bool(settings.server_url) or settings.model.strip().lower() != "auto"
+    return bool(settings.server_url) or _model_is_named(settings)
 
 
 def _is_at_chance(settings: Settings) -> bool:

@@ -49,7 +49,7 @@ def test_bad_input_exits_with_2(capsys, words, message):
 def test_a_real_clip_gets_the_real_models_verdict(public_data, capsys):
     clip = public_data / "clips" / "bridge_v2_eval_f0b5677a.mp4"
     flags = ["--instruction=put the mushroom in the pot", "--explain=always", "--timeout-s=300"]
-    status = main(["verify", str(clip), *flags, "--runtime=cpu", "--json"])
+    status = main(["verify", str(clip), *flags, "--model=smolvlm", "--runtime=cpu", "--json"])
     verdict = json.loads(capsys.readouterr().out)
     assert status == {"pass": 0, "fail": 1}[verdict["outcome"]]
     assert 0 < verdict["p_success"] < 1

@@ -4,6 +4,7 @@ import pytest
 from fakes import ALREADY_DONE, FAIL, PASS
 
 from guardian_ros.core import recovery
+from guardian_ros.core.errors import InputError
 from guardian_ros.core.recovery import Recovery
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Kind, undecided
@@ -104,3 +105,14 @@ def test_unnamed_jobs_are_told_apart_by_their_tasks():
 def test_passes_do_not_end_a_named_episode():
     found = run([WRONG_OBJECT, *[PASS] * 20, WRONG_OBJECT], max_replans=1)
     assert found[-1] == ("abort", 0, 1)
+
+
+def test_the_users_own_category_may_advise_a_replan():
+    on_rim = dataclasses.replace(FAIL, category="Part on rim")
+    assert run([on_rim, FAIL], replan_on=("part-on-rim",)) == [("replan", 0, 1), ("retry", 1, 1)]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("wrong objct", "'wrong_object'"), ("x" * 65, "64")])
+def test_a_misspelt_or_overlong_category_is_refused(name, cause):
+    with pytest.raises(InputError, match=f"'replan_on'.*{cause}"):
+        Settings(replan_on=(name,))

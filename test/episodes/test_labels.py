@@ -58,6 +58,14 @@ def test_the_latest_label_replaces_the_rows_own_until_it_is_withdrawn(tmp_path):
     assert found == [(False, "wrong_object"), (True, "")]
 
 
+def test_the_users_own_category_has_one_spelling(tmp_path):
+    record(tmp_path, "a", "b")
+    add_label(tmp_path, Label("a", False, " Part on rim"))
+    (sheet := tmp_path / "labels.csv").write_text("id,success,category\nb,no,part-on-RIM\n")
+    corpus = Corpus(Selection(paths=[tmp_path], labels=sheet), Settings(), tmp_path)
+    assert [episode.category for episode in corpus.episodes()] == ["part_on_rim"] * 2
+
+
 def test_two_processes_that_are_killed_lose_no_label_that_they_confirmed(tmp_path):
     commands = ([sys.executable, "-c", ADDING, tmp_path, who] for who in "ab")
     writers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]

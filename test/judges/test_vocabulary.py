@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -83,3 +86,12 @@ def test_a_fruit_is_not_taken_for_a_colour():
     texts = [f"peel {fruit}" for fruit in ("tomato", "lime", "orange")]
     texts += [f"push the {colour} button down" for colour in ("red", "blue")]
     assert Vocabulary.learn(texts, {}).colours() == {"red", "blue"}
+
+
+def test_a_head_tells_signs_and_names_apart_unless_it_was_taught_without_them():
+    texts = [f"turn tray {name} by {angle}" for name in "AB" for angle in ("+1.5", "-1.5")]
+    learned = Vocabulary.from_json(json.dumps(asdict(Vocabulary.learn(texts, {}))).encode())
+    assert learned.slots.keys() == {"a", "b", "+", "-"}
+    known = ["turn", "tray", "by", "1", "5", "^ turn", "turn tray", "tray by", "by 1", "1 5", "5 $"]
+    stored = json.dumps({"slots": {}, "cues": known, "known": known}).encode()
+    assert Vocabulary.from_json(stored).novelty(texts[0]) == ""

@@ -26,6 +26,8 @@ def test_a_label_finds_the_latest_attempt_with_its_id(robot, tmp_path):
     reply = robot.call(Label, "label", attempt_id="again", outcome=FAILURE, category="No_Progress")
     assert reply.accepted
     assert truths(tmp_path) == [(None, ""), (False, "no_progress")]
+    robot.call(Label, "label", attempt_id="again", outcome=FAILURE, category="Part on rim")
+    assert truths(tmp_path)[1] == (False, "part_on_rim")
     first, second = read_folder(tmp_path)
     assert reply.id == second.id
     assert robot.call(Label, "label", attempt_id=first.id, outcome=SUCCESS).accepted

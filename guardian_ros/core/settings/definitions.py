@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from guardian_ros.core.category import checked_category
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.question import MAX_VIEWS
 from guardian_ros.core.settings.server_fields import checked_fields, with_fields_gathered
 from guardian_ros.core.settings.spec import check_all, setting, specs
 from guardian_ros.core.timeline.signal import MAX_SIGNALS
-from guardian_ros.core.verdict import CATEGORIES
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Settings:
     )
     judge: str = setting("", "A folder that guardian teach wrote, or cell for the simulated cell.")
     allow_guess: bool = setting(
-        True, "Whether a model that is known to be at chance may answer. If not, it is not loaded."
+        True, "Whether a model that is at chance may answer when it is named. auto never does."
     )
     runtime: str = setting(
         "auto",
@@ -158,7 +158,7 @@ class Settings:
     )
     max_replans: int = setting(3, "Replans in an episode before ABORT.", bounds=(0, 255))
     replan_on: tuple[str, ...] = setting(
-        ("wrong_object",), "Categories that advise REPLAN at once.", choices=CATEGORIES
+        ("wrong_object",), "Categories, ours or your own, that advise REPLAN at once."
     )
 
     thin_objects: tuple[str, ...] = setting(
@@ -211,6 +211,10 @@ class Settings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "server_fields", checked_fields(self.server_fields))
         check_all(self)
+        try:
+            object.__setattr__(self, "replan_on", tuple(map(checked_category, self.replan_on)))
+        except InputError as error:
+            raise InputError(f"'replan_on': {error}") from error
         for listing, (_, most) in SOURCES.items():
             names = [source.name for source in getattr(self, listing)]
             if len(names) > most:

@@ -10,6 +10,7 @@ import collections
 import functools
 import itertools
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
@@ -49,12 +50,14 @@ class Vocabulary:
         cues: The pieces of patterns that the head has an embedding for.
         known: Every word, and every pair of neighbours in a pattern, that was taught.
         aliases: Other words for things, each with the name that it stands for.
+        signed: False for one that was taught before signs, decimal points and "A" were words.
     """
 
     slots: Mapping[str, int]
     cues: Sequence[str] = ()
     known: Sequence[str] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
+    signed: bool = True
 
     @classmethod
     def learn(cls, instructions: Sequence[str], aliases: Mapping[str, str]) -> Vocabulary:
@@ -68,7 +71,9 @@ class Vocabulary:
     def from_json(cls, text: bytes) -> Vocabulary:
         stored = json.loads(text)
         aliases = stored.get("aliases", _FORMAT_1_ALIASES)
-        return cls(stored["slots"], stored["cues"], stored["known"], aliases)
+        return cls(
+            stored["slots"], stored["cues"], stored["known"], aliases, stored.get("signed", False)
+        )
 
     def pattern(self, text: str) -> tuple[str, ...]:
         return tuple(f"#{self.slots[w]}" if w in self.slots else w for w in self._words(text))
@@ -123,7 +128,10 @@ class Vocabulary:
         return [" ".join(pair) for pair in itertools.pairwise(("^", *self.pattern(text), "$"))]
 
     def _words(self, text: str) -> tuple[str, ...]:
-        return words_of(renamed(text, self.aliases))
+        words = words_of(renamed(text, self.aliases))
+        if self.signed:
+            return words
+        return tuple(part for part in re.findall(r"\w+", " ".join(words)) if part != "a")
 
     def _runs(self, text: str) -> list[range]:
         runs: list[range] = []

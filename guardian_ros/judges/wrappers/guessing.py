@@ -17,7 +17,7 @@ class Guessing(Wrapper):
         self.caveat = f"This is a guess: untaught, {model} is close to chance at judging robots."
         self.warnings += (
             f"{self.caveat} It passes nearly every step. Teach a judge with `guardian teach`, or "
-            "use model qwen3-vl on a GPU or a server. Set allow_guess to false to forbid guesses.",
+            "use model qwen3-vl on a GPU or a server.",
         )
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:

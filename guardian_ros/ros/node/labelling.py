@@ -85,10 +85,8 @@ def _save(recorder: Recorder, name: str, request: Any) -> str:
             f"The recording has no frames or signals of an attempt '{request.attempt_id:.80}'. "
             + (why or "Only one that has had its verdict can be labelled.")
         )
-    category = request.category.strip().lower()
-    add_label(
-        recording.folder, Label(found, _OUTCOMES[request.outcome], category, request.labeller)
-    )
+    label = Label(found, _OUTCOMES[request.outcome], request.category, request.labeller)
+    add_label(recording.folder, label)
     return found
 
 
