@@ -8,6 +8,7 @@ import json
 import sqlite3
 import threading
 import uuid
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from guardian_ros.core.errors import SetupError
 from guardian_ros.core.verdict import Judgement, Outcome, Reference, Region
 from guardian_ros.judges.base import Judge
 
-_FILE: Final = "answers-v1.sqlite"
+_FILE: Final = "answers-v2.sqlite"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ def _classes(judge: Judge) -> Iterator[type]:
 
 
 class AnswerCache:
-    """Answers by key. Threads and processes may share one; each answer is committed at once."""
+    """Answers by key. Threads and processes may share one; each answer is committed at once.
+
+    An answer that was damaged on the disk is not found, so it is asked again.
+    """
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -65,13 +69,14 @@ class AnswerCache:
             )
             self._db.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT NOT NULL)"
+                "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer BLOB, crc INT)"
             )
 
     def get(self, key: str) -> TimedJudgement | None:
         with self._guarded():
-            row = self._db.execute("SELECT answer FROM answers WHERE key = ?", (key,)).fetchone()
-        if row is None:
+            query = "SELECT CAST(answer AS BLOB), crc FROM answers WHERE key = ?"
+            row = self._db.execute(query, (key,)).fetchone()
+        if row is None or row[1] != zlib.crc32(key.encode() + (row[0] or b"")):
             return None
         stored = json.loads(row[0])
         fields = stored["judgement"]
@@ -85,9 +90,10 @@ class AnswerCache:
         )
 
     def put(self, key: str, answer: TimedJudgement) -> None:
-        stored = json.dumps(dataclasses.asdict(answer))
+        stored = json.dumps(dataclasses.asdict(answer)).encode()
+        row = (key, stored, zlib.crc32(key.encode() + stored))
         with self._guarded():
-            self._db.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", (key, stored))
+            self._db.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", row)
 
     def close(self) -> None:
         with self._guarded():

@@ -4,7 +4,7 @@ from guardian_ros.evaluate.controls import OTHER_END, OTHER_INSTRUCTION
 from guardian_ros.evaluate.statistics import Figures, gains
 from guardian_ros.evaluate.tables import figure, p_value
 
-_ENOUGH = 30  # Episodes of each class. With fewer, a bootstrap interval can be far too narrow.
+_ENOUGH = 30  # Episodes of each class. With fewer, the figures say little.
 
 
 def headline(figures: Figures) -> str | None:
@@ -108,7 +108,7 @@ def cautions(figures: Figures) -> list[str]:
             names = ", ".join([*left_out[:10], "..."] if len(left_out) > 10 else left_out)
             notes.append(f"Not in the macro figure, for lack of one class: {names}.")
         if (fewest := min(figures["successes"], figures["failures"])) < _ENOUGH:
-            notes.append(f"The smaller class has only {fewest}; intervals may be too narrow.")
+            notes.append(f"The smaller class has only {fewest}, so the intervals are wide.")
     if sentence := ignores_instructions(figures):
         notes.append(sentence)
     if labelled and not figures["with_probability"]:

@@ -47,8 +47,9 @@ def paired_accuracy(
     """Two judges' mean recall over `strata`, and the first one's `gain` over the second.
 
     With a source's two classes as strata this is balanced accuracy; with every source's, its macro
-    average. Episodes are resampled within each stratum. A recall depends only on counts, so each
-    resample is one multinomial draw, whatever the number of episodes.
+    average. Episodes are reweighted within each stratum, by the Bayesian bootstrap. For each bound,
+    the two smallest strata get one more episode that speaks against it, as in Clopper and
+    Pearson's interval. So a few episodes that are all right do not give an interval of no width.
 
     Args:
         strata: For each, how many episodes both judges, only the first, only the second, and
@@ -57,30 +58,33 @@ def paired_accuracy(
     if not strata:
         absent = estimate(names[0], None) | estimate(names[1], None) | estimate("gain", None)
         return absent | {"gain_p_value": None}
-    right = np.array([[1, 1], [1, 0], [0, 1], [0, 0]])
-    scores, resampled, by_chance = np.zeros(2), np.zeros((RESAMPLES, 2)), np.zeros(10 * RESAMPLES)
-    for counts in strata:
+    worth = np.array([[1, 1, 0], [1, 0, 1], [0, 1, -1], [0, 0, 0]])  # To each judge, and the gain.
+    scores, by_chance = np.zeros(3), np.zeros(10 * RESAMPLES)
+    low, high = np.zeros((2, RESAMPLES, 3))
+    for place, counts in enumerate(sorted(strata, key=sum)):
         size, differing = counts.sum(), counts[1] + counts[2]
         weight = 1 / (size * len(strata))
-        scores += weight * (counts @ right)
-        resampled += weight * (rng.multinomial(size, counts / size, RESAMPLES) @ right)
+        scores += weight * (counts @ worth)
+        drawn = rng.gamma(counts, size=(RESAMPLES, 4))
+        against = rng.exponential(size=(RESAMPLES, 1)) * (place < 2)
+        total = (drawn.sum(axis=1, keepdims=True) + against) * len(strata)
+        low += (drawn @ worth + against * worth.min(axis=0)) / total
+        high += (drawn @ worth + against * worth.max(axis=0)) / total
         # Were the judges alike, each disagreement would fall either way.
         by_chance += weight * (2 * rng.binomial(differing, 0.5, by_chance.size) - differing)
-    gain = round(scores[0] - scores[1], 12)
-    as_large = np.count_nonzero(np.abs(by_chance) >= abs(gain) - 1e-9)
-    return (
-        estimate(names[0], round(scores[0], 12), percentiles(resampled[:, 0]))
-        | estimate(names[1], round(scores[1], 12), percentiles(resampled[:, 1]))
-        | estimate("gain", gain, percentiles(resampled[:, 0] - resampled[:, 1]))
-        | {"gain_p_value": (int(as_large) + 1) / (by_chance.size + 1)}
-    )
+    as_large = np.count_nonzero(np.abs(by_chance) >= abs(scores[2]) - 1e-9)
+    figures: Figures = {}
+    for n, name in enumerate((*names, "gain")):
+        figures |= estimate(name, round(scores[n], 12), _between(low[:, n], high[:, n]))
+    return figures | {"gain_p_value": (int(as_large) + 1) / (by_chance.size + 1)}
+
+
+def _between(low: Floats, high: Floats) -> list[float]:
+    return [round(percentiles(low)[0], 12), round(percentiles(high)[1], 12)]
 
 
 def gains(figures: Figures, name: str) -> bool | None:
-    """Whether the interval of the gain `name` is above zero, and the paired test agrees.
-
-    The interval alone would not do: with a handful of episodes, all right, it has no width.
-    """
+    """Whether the interval of the gain `name` is above zero, and the paired test agrees."""
     if figures[name] is None:
         return None
     return figures[f"{name}_interval"][0] > 0 and figures[f"{name}_p_value"] < ALPHA
@@ -95,8 +99,9 @@ def auroc(name: str, groups: Iterable[tuple[Flags, Floats]], rng: np.random.Gene
     """The mean area under the ROC curve of the groups that have both classes.
 
     Each group is labels and probabilities, with NaN for none. It is resampled within each class.
+    For each bound, both classes of the smallest group get one more episode, ranked against it.
     """
-    areas, resampled = [], np.zeros(RESAMPLES)
+    areas, sizes, resampled = [], [], []
     for labels, given in groups:
         success, p = labels[~np.isnan(given)], given[~np.isnan(given)]
         if success.all() or not success.any():
@@ -104,12 +109,17 @@ def auroc(name: str, groups: Iterable[tuple[Flags, Floats]], rng: np.random.Gene
         areas.append(roc_auc_score(success, p))
         values, ranks = np.unique(p, return_inverse=True)
         classes = ranks[success], ranks[~success]
+        sizes.append(sorted(c.size for c in classes))
+        resampled.append(np.zeros(RESAMPLES))
         for draw in range(RESAMPLES):  # Counting by rank spares a sort for each resample.
             good, bad = (np.bincount(rng.choice(c, c.size), minlength=values.size) for c in classes)
-            resampled[draw] += good @ (np.cumsum(bad) - bad / 2) / (good.sum() * bad.sum())
+            resampled[-1][draw] = good @ (np.cumsum(bad) - bad / 2) / (good.sum() * bad.sum())
     if not areas:
         return estimate(name, None)
-    return estimate(name, float(np.mean(areas)), percentiles(resampled / len(areas)))
+    smallest, mean = sizes.index(min(sizes)), np.mean(resampled, axis=0)
+    against = (1 - rng.beta(sizes[smallest], 1, (RESAMPLES, 2)).prod(axis=1)) / len(areas)
+    low, high = mean - against * resampled[smallest], mean + against * (1 - resampled[smallest])
+    return estimate(name, float(np.mean(areas)), _between(low, high))
 
 
 def calibration(success: Flags, p: Floats) -> Figures:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import shutil
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
@@ -26,6 +27,8 @@ GRID: Final = 16
 """Patches along each side of a frame, whatever its size and shape."""
 PATCH: Final = 14
 
+_FILES: Final = ("encoder.onnx", "encoder.weights", "digest.txt")
+_CHECKSUM: Final = "checksum.txt"
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32)
 _RENAMES = (
@@ -95,16 +98,30 @@ def squared(frame: Pixels) -> Pixels:
 def _exported(source: Source, cache: Path, recipe: Recipe, int8: bool) -> Path:
     key = hashlib.sha256(repr((source.identity(), recipe.number)).encode()).hexdigest()[:12]
     folder = cache / "encoders" / f"{source.title[:80]}-{key}{'-int8' * int8}"
-    if not folder.is_dir():
+    if not _is_whole(folder):
         with locked(folder):
-            if not folder.is_dir():
+            if not _is_whole(folder):
                 _log.info("Exporting the encoder %s, once.", source.name)
                 partial = folder.with_name(f".{folder.name}.partial")
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir()
                 _export(source, partial, recipe, int8)
+                (partial / _CHECKSUM).write_bytes(_checksum(partial))
+                shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
     return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    """An export from an earlier release has no checksum, and may be all that a robot has."""
+    kept = folder / _CHECKSUM
+    if not all((folder / name).is_file() for name in _FILES):
+        return False
+    return not kept.exists() or kept.read_bytes() == _checksum(folder)
+
+
+def _checksum(folder: Path) -> bytes:
+    return repr([zlib.crc32((folder / name).read_bytes()) for name in _FILES]).encode()
 
 
 def _export(source: Source, out: Path, recipe: Recipe, int8: bool) -> None:

@@ -78,7 +78,7 @@ def test_a_judge_that_ranks_well_behind_a_poor_threshold_is_not_called_blind(gua
     write_episodes(tmp_path / "in", [GOOD, BAD] * 30)
     found = guardian("evaluate", "in", judge=ScriptedJudge(timid))
     assert (found["macro_balanced_accuracy"], found["beats_control"]) == (0.5, False)
-    assert "AUROC is 1.00 [1.00, 1.00], against 0.50" in found["conclusion"]
+    assert "AUROC is 1.00 [0.82, 1.00], against 0.50" in found["conclusion"]
     assert "do not show" not in found["conclusion"]
 
 
@@ -236,9 +236,17 @@ def test_only_a_server_is_asked_concurrently(guardian, tmp_path, remote, togethe
 
 def test_a_damaged_cache_names_its_cure(guardian, tmp_path):
     (tmp_path / "cache").mkdir()
-    (tmp_path / "cache/answers-v1.sqlite").write_text("damaged" * 99)
+    (tmp_path / "cache/answers-v2.sqlite").write_text("damaged" * 99)
     folder = write_episodes(tmp_path / "in", [GOOD])
     assert "Delete it" in guardian("evaluate", folder, status=2)["error"]
+
+
+def test_an_answer_that_was_damaged_on_the_disk_is_asked_again(guardian, tmp_path):
+    folder, cache = write_episodes(tmp_path / "in", [GOOD]), tmp_path / "cache/answers-v2.sqlite"
+    assert guardian("evaluate", folder)["verdicts"]["pass"] == 1
+    cache.write_bytes(cache.read_bytes().replace(b'"pass"', b'"fail"'))
+    found = guardian("evaluate", folder)
+    assert (found["verdicts"]["pass"], found["judge_calls"]) == (1, 1)
 
 
 def test_plans_views_and_samples(guardian, tmp_path):

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -5,6 +7,8 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from guardian_ros.evaluate import statistics
+
+INTERVALS = ("a_interval", "gain_interval")
 
 
 @pytest.fixture
@@ -22,7 +26,8 @@ def scipy_interval(samples, statistic):
     found = stats.bootstrap(
         samples, statistic, method="percentile", n_resamples=4000, random_state=1
     )
-    return pytest.approx(list(found.confidence_interval), abs=0.008)
+    # Ours is wider by about one episode of each class.
+    return pytest.approx(found.confidence_interval + np.array([-0.005, 0.005]), abs=0.008)
 
 
 def test_failbenchs_p_value():
@@ -45,6 +50,24 @@ def test_balanced_accuracy_and_its_gain_match_scikit_learn_and_scipy(scored, rng
     assert found["a_interval"] == scipy_interval((first[success], first[~success]), mean_recall)
     gain = 1.0 * first - second
     assert found["gain_interval"] == scipy_interval((gain[success], gain[~success]), mean_recall)
+
+
+@pytest.mark.parametrize("size", [3, 10])
+@pytest.mark.parametrize("recall", [0.6, 0.8, 0.95])
+def test_an_interval_from_few_episodes_holds(size, recall, rng):
+    covered = 0
+    for rights in itertools.product(range(size + 1), repeat=2):
+        strata = [np.array([0, right, 0, size - right]) for right in rights]
+        found = statistics.paired_accuracy(("a", "b"), strata, rng)
+        inside = all(low <= recall <= high for low, high in map(found.get, INTERVALS))
+        covered += inside * stats.binom.pmf(rights, size, recall).prod()
+    assert covered >= 0.95
+
+
+def test_six_episodes_that_are_ranked_right_prove_little(rng):
+    success = np.arange(6) < 3
+    low, high = statistics.auroc("auroc", [(success, success * 1.0)], rng)["auroc_interval"]
+    assert (low < 0.5, high) == (True, 1)
 
 
 def test_with_equal_strata_the_paired_test_is_mcnemars(rng):

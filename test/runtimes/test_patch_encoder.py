@@ -14,7 +14,7 @@ from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder, squared
 from guardian_ros.runtimes.source import Source
 
 
-def test_the_features_are_those_of_transformers(tmp_path):
+def test_the_features_are_those_of_transformers_even_after_damage(tmp_path):
     torch.manual_seed(0)
     config = Dinov2Config(hidden_size=32, num_hidden_layers=4, num_attention_heads=2)
     config.image_size, config.patch_size, config.initializer_range = 518, 14, 0.2
@@ -27,6 +27,11 @@ def test_the_features_are_those_of_transformers(tmp_path):
         expected = model.layernorm(model(given, output_hidden_states=True).hidden_states[3])
     encoder = PatchEncoder(Source.named(str(tmp_path / "model")), "cpu", tmp_path / "cache")
     np.testing.assert_allclose(encoder.encode(frame, Stop()), expected[0, 1:], atol=1e-3)
+
+    [weights] = (tmp_path / "cache").rglob("encoder.weights")
+    weights.write_bytes(weights.read_bytes()[:-9000] + bytes(9000))
+    again = PatchEncoder(Source.named(str(tmp_path / "model")), "cpu", tmp_path / "cache")
+    np.testing.assert_allclose(again.encode(frame, Stop()), expected[0, 1:], atol=1e-3)
 
 
 def test_another_kind_of_model_is_refused(tmp_path):

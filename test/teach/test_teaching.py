@@ -148,7 +148,7 @@ def test_a_worse_head_is_rejected_and_the_old_one_stays(flags, copy):
     status, figures = teach(*flags, "--out", copy, "--method=head", "--steps=1")
     assert (status, figures["deploy"]) == (1, False)
     assert figures["baseline"]["gain"] < 0
-    assert any("worse than" in objection for objection in figures["objections"])
+    assert figures["baseline"]["base_judge"].startswith("head")
     assert (copy / MANIFEST).read_bytes() == before
     assert Manifest.open(copy.with_name("judge.rejected")).objections == figures["objections"]
 
@@ -260,7 +260,7 @@ def test_an_untaught_judge_that_passes_everything_is_calibrated(flags, tmp_path)
     out = tmp_path / "judge"
     with FakeServer(hopeful) as server:
         served = [*flags[1:], "--server-url", server.url, "--no-check-server"]
-        _, figures = teach(misplaced, *served, "--method=calibrate", "--out", out)
+        _, figures = teach(misplaced, *served, "--method=calibrate", "--force", "--out", out)
         settings = Settings(judge=str(out), server_url=server.url, check_server=False)
         with contextlib.closing(load_judge(settings)) as judge:
             assert judge.decide(attempt(7, "wrong_state_or_placement"), 60).outcome == "fail"
