@@ -131,7 +131,16 @@ def compare(args, home):
         writer.append(str(seed), shown := demonstration(seed))
         lengths.append(shown.views[0].frames[-1].time_s)
     with contextlib.redirect_stdout(io.StringIO()):
-        main(["teach", str(home / "demos"), "--demos", f"--out={home / 'judge'}", "--threads=1"])
+        main(
+            [
+                "teach",
+                "--force",
+                str(home / "demos"),
+                "--demos",
+                f"--out={home / 'judge'}",
+                "--threads=1",
+            ]
+        )
     settings = Settings(judge=str(home / "judge"), threads=1)
     judge, budget_s, stops = load_judge(settings), 1.5 * max(lengths), collections.Counter()
     seeds = range(args.seed + args.demos, args.seed + args.demos + args.tasks)

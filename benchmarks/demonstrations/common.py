@@ -42,7 +42,9 @@ def teach(episodes, out, *flags):
 
 def teach_folder(folder, out, *flags):
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        main(["teach", str(folder), "--out", str(out), "--runtime=cpu", "--json", *flags])
+        main(
+            ["teach", "--force", str(folder), "--out", str(out), "--runtime=cpu", "--json", *flags]
+        )
     figures = json.loads(printed.getvalue())
     if "error" in figures:
         raise SystemExit(figures["error"])

@@ -25,7 +25,7 @@ def diagnose(watching_judge, tmp_path_factory):
     home = tmp_path_factory.mktemp("steps")
     out = shutil.copytree(watching_judge, home / "judge")
     demos = table.record_runs(home / "demos", range(5), instruction=SHELVE, since_s=DONE_S, **BOTH)
-    main(["teach", str(demos), "--demos", "--add", f"--out={out}", "--threads=1"])
+    main(["teach", "--force", str(demos), "--demos", "--add", f"--out={out}", "--threads=1"])
     settings = Settings(judge=str(out), runtime="cpu", threads=1, done_hold_s=0)
     judge = load_judge(settings)
 

@@ -59,7 +59,10 @@ def judge(tmp_path_factory):
     """Taught from a data set that LeRobot wrote, so that the names are the ones that users get."""
     home = tmp_path_factory.mktemp("lerobot")
     demos = recorded(home / "demos", map(moments, range(6)))
-    assert main(["teach", str(demos), "--demos", f"--out={home / 'judge'}", "--threads=1"]) == 0
+    assert (
+        main(["teach", "--force", str(demos), "--demos", f"--out={home / 'judge'}", "--threads=1"])
+        == 0
+    )
     return str(home / "judge")
 
 

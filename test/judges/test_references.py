@@ -19,7 +19,16 @@ from guardian_ros.runtimes.gpu import Gpu
 def taught(tmp_path_factory):
     home = tmp_path_factory.mktemp("references")
     record(home / "demos", range(3))
-    main(["teach", str(home / "demos"), "--demos", f"--out={home / 'judge'}", "--threads=1"])
+    main(
+        [
+            "teach",
+            "--force",
+            str(home / "demos"),
+            "--demos",
+            f"--out={home / 'judge'}",
+            "--threads=1",
+        ]
+    )
     return str(home / "judge")
 
 

@@ -146,5 +146,5 @@ def test_adding_a_failure_keeps_the_course(watching_judge, tmp_path):
     copy = shutil.copytree(watching_judge, tmp_path / "judge")
     [before] = (path.stat().st_mtime_ns for path in copy.glob("tasks/*/course.safetensors"))
     failed = table.record_runs(tmp_path / "failed", [40], {"success": False}, fault="stray")
-    main(["teach", str(failed), "--add", f"--out={copy}", "--threads=1"])
+    main(["teach", "--force", str(failed), "--add", f"--out={copy}", "--threads=1"])
     assert [p.stat().st_mtime_ns for p in copy.glob("tasks/*/course.safetensors")] == [before]
