@@ -13,6 +13,7 @@ from guardian_ros.core.notices import warn_once
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes.episode import Episode, Skipped
 from guardian_ros.episodes.hub import folder_of, hub_id
+from guardian_ros.episodes.leftovers import without_leftovers
 from guardian_ros.episodes.readers.folder import INDEX, read_folder
 from guardian_ros.episodes.readers.guardian_sets import EXECUTION, PLANNING, read_guardian_set
 from guardian_ros.episodes.readers.video_folder import read_videos, read_views, videos_in
@@ -67,21 +68,22 @@ class DataSet:
         """
         try:
             if self.format == "folder":
-                yield from read_folder(self.path, self.source)
+                yield from without_leftovers(read_folder(self.path, self.source))
             elif self.format == "guardian":
                 yield from read_guardian_set(self.path, self.source, cache)
             elif self.format == "videos":
-                yield from read_video_list(self.path, self.source)
+                yield from without_leftovers(read_video_list(self.path, self.source))
             elif self.views:
                 yield from read_views(dict(zip(self.views, self.files, strict=True)), self.source)
             elif self.format == "plain_videos":
-                yield from read_videos(self.path, self.files, self.source)
+                yield from without_leftovers(read_videos(self.path, self.files, self.source))
             elif self.format == "lerobot":
                 from guardian_ros.episodes.readers.lerobot import read_lerobot
 
-                yield from read_lerobot(
+                episodes = read_lerobot(
                     self.path, self.source, subtasks=subtasks, success_reward=success_reward
                 )
+                yield from without_leftovers(episodes)
             else:
                 from guardian_ros.episodes.readers.bag import read_bag
 

@@ -14,7 +14,9 @@ from guardian_ros.episodes.rows import Row
 T = TypeVar("T")
 Wanted = Callable[[Sequence[str]], bool]
 
-_TITLE_LINES: Final = 20
+DELIMITERS: Final = ",;\t|"
+TITLE_LINES: Final = 20
+
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -37,12 +39,10 @@ def read_sheet(
     wanted: Wanted,
     needs: str,
     parse: Callable[[Row, int], T],
-    *,
-    as_typed: bool = False,
 ) -> Iterator[T | Skipped]:
     """`parse(row, line number)` for each row below the first header that is `wanted`.
 
-    Column names are lower case, with underscores for spaces, unless they are wanted `as_typed`.
+    Column names are lower case, with underscores for spaces.
 
     Raises:
         InputError: There is no such header. `needs` says which columns it must have.
@@ -50,8 +50,7 @@ def read_sheet(
     with _open(path) as file:
         if (header := _find_header(file, wanted)) is None:
             raise InputError(f"{path}: It needs a header with {needs}, and must be UTF-8.")
-        typed, delimiter, above = header
-        names = _names(typed)
+        names, delimiter, above = header
         if twice := sorted({name for name in names if name and names.count(name) > 1}):
             raise InputError(f"{path}:{above} has two columns named '{twice[0]}'.")
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -61,7 +60,7 @@ def read_sheet(
                 if (cells := next(reader, None)) is None:
                     return
                 if any(map(str.strip, cells)) and _names(cells) != names:
-                    yield parse(_row(typed if as_typed else names, cells, delimiter), line)
+                    yield parse(_row(names, cells, delimiter), line)
             except csv.Error as error:
                 last = above + reader.line_num
                 yield Skipped(f"{path}:{line}", f"Check the quotes up to line {last}: {error}.")
@@ -74,14 +73,14 @@ def _open(path: Path) -> TextIO:
 
 
 def _find_header(file: TextIO, wanted: Wanted) -> tuple[list[str], str, int] | None:
-    lines = itertools.islice(iter(lambda: file.readline(10_000), ""), _TITLE_LINES)
+    lines = itertools.islice(iter(lambda: file.readline(10_000), ""), TITLE_LINES)
     for number, line in enumerate(lines, start=1):
-        for delimiter in ",;\t|":
+        for delimiter in DELIMITERS:
             cells = csv.reader(
                 [line.replace("\0", "?")], delimiter=delimiter, skipinitialspace=True
             )
-            if wanted(_names(typed := [cell.strip() for cell in next(cells)])):
-                return typed, delimiter, number
+            if wanted(names := _names(next(cells))):
+                return names, delimiter, number
     return None
 
 

@@ -1,76 +1,55 @@
-"""A signal as a CSV file: a header, and then a row for each time, with the seconds first."""
+"""A signal as a CSV file: a header, and then a row for each time."""
 
+import array
 import contextlib
 import csv
+import hashlib
 import io
+import itertools
 import math
 import re
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Final
 
+import cachetools
 import numpy as np
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import warn_once
 from guardian_ros.core.timeline import Samples, Signal
-from guardian_ros.core.timeline.signal import MAX_SAMPLES
-from guardian_ros.episodes.episode import Skipped
-from guardian_ros.episodes.rows import Row
-from guardian_ros.episodes.sheet import read_sheet
+from guardian_ros.core.timeline.signal import MAX_CHANNELS, MAX_SAMPLES
+from guardian_ros.episodes import time_column
+from guardian_ros.episodes.sheet import DELIMITERS, TITLE_LINES
 
-_WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
+MAX_BYTES: Final = 200_000_000
+
+_WORDS: Final = {
+    **dict.fromkeys(("", "na", "n/a", "#n/a", "null", "none"), math.nan),
+    **{"true": 1.0, "false": 0.0},
+}
+_STAMP: Final = re.compile(r"(\S*)secs? \1(nano|n)secs?", re.IGNORECASE)
+_REMEMBERED_BYTES: Final = 128_000_000
 
 
 def read_samples(path: Path) -> Samples:
     """An empty cell is NaN. A column with no number, such as remarks, is named and left out.
 
     Raises:
-        InputError: The file cannot be read. The message names the line.
+        InputError: The file cannot be read, or is past a limit. The message names the line.
     """
-    times: list[float] = []
-    columns: dict[str, list[float]] = {}
-    words: dict[str, str] = {}
-    header: list[str] = []
-
-    def is_header(names: Sequence[str]) -> bool:
-        header[:] = filter(None, names)
-        return len(header) > 1 and not re.match(r"[-+]?[.,]?\d|$", names[0])
-
-    def add(row: Row, line: int) -> None:
-        (first, typed), *cells = ((name, cell) for name, cell in row.items() if name)
-        if len(cells) + 1 != len(header):
-            raise InputError(f"The row has {len(cells) + 1} cells, not {len(header)}.")
-        if (time := _number(typed)) is None:
-            raise InputError(f"'{first}' must be seconds, not '{typed}'.")
-        if not math.isfinite(time) or (times and time < times[-1]):
-            raise InputError("The first column must be seconds, and must never go back.")
-        if len(times) == MAX_SAMPLES:
-            raise InputError(f"The file has over {MAX_SAMPLES} rows, which is the limit.")
-        times.append(time)
-        for name, cell in cells:
-            if (value := _number(cell)) is None:
-                words.setdefault(name, f"{path}:{line}: '{name}' must be a number, not '{cell}'.")
-            columns.setdefault(name, []).append(math.nan if value is None else value)
-
     try:
-        for row in read_sheet(
-            path, is_header, "seconds and one channel or more", add, as_typed=True
-        ):
-            if isinstance(row, Skipped):
-                raise InputError(str(row))
+        data = path.read_bytes() if path.stat().st_size <= MAX_BYTES else None
     except OSError as error:
         raise InputError(f"Cannot read the signal {path}: {error.strerror}.") from error
-    for name, complaint in words.items():
-        if not np.isnan(columns.pop(name)).all():
-            raise InputError(complaint)
-    if not columns:
-        raise InputError(f"{path} has no rows of numbers.")
-    for name in words:
-        warn_once(
-            f"A signal's column '{name}' is left out, since it holds no plain number. "
-            "If it is a channel, save it without units or brackets, one number to a cell."
+    if data is None or max(map(data.count, (b"\n", b"\r"))) > MAX_SAMPLES + TITLE_LINES:
+        raise InputError(
+            f"{path} is over the limit for a signal, of {MAX_SAMPLES} rows and "
+            f"{MAX_BYTES // 10**6} MB. Cut it to one attempt, or thin it."
         )
-    return Signal.of(str(path), times, columns).read()
+    return _parsed(path, data)
 
 
 def as_csv(samples: Samples) -> bytes:
@@ -82,10 +61,172 @@ def as_csv(samples: Samples) -> bytes:
     return text.getvalue().encode()
 
 
+@dataclass(frozen=True)
+class _Header:
+    """The columns' names.
+
+    Attributes:
+        below: The next row of words, which may hold units.
+        above: The number of lines before the first row of numbers.
+        fits: Whether that row is as wide.
+    """
+
+    names: list[str]
+    below: list[str]
+    delimiter: str
+    above: int
+    fits: bool
+
+    @property
+    def time(self) -> int:
+        return time_column.time_column(self.names)
+
+    @property
+    def time_name(self) -> str:
+        """With its unit."""
+        return " ".join([self.names[self.time], *self.below[self.time : self.time + 1]])
+
+    @property
+    def has_nanoseconds(self) -> bool:
+        """Whether the time is in two columns, as a ROS stamp is."""
+        return bool(_STAMP.fullmatch(" ".join(self.names[self.time : self.time + 2])))
+
+    @property
+    def channels(self) -> list[int]:
+        time = self.time
+        return [
+            n
+            for n, name in enumerate(self.names)
+            if name
+            and n not in (time, time + self.has_nanoseconds)
+            and not time_column.is_header_field(name)
+            and not (n < time and time_column.is_counter(name))
+        ]
+
+
+@cachetools.cached(
+    cachetools.LRUCache(_REMEMBERED_BYTES, lambda s: s.values.nbytes + s.times.nbytes + 1000),
+    key=lambda path, data: hashlib.sha256(data).digest(),
+    lock=threading.Lock(),
+)
+def _parsed(path: Path, data: bytes) -> Samples:
+    """Teaching asks for each file many times. Callers share the result, so it is read-only."""
+    header = _find_header(path, list(itertools.islice(_lines(data), TITLE_LINES)))
+    names, time, channels, split = (
+        header.names,
+        header.time,
+        header.channels,
+        header.has_nanoseconds,
+    )
+    if len(channels) > MAX_CHANNELS:
+        raise InputError(f"{path} has {len(channels)} channels; the limit is {MAX_CHANNELS}.")
+    if twice := [name for n, name in enumerate(names) if name and name in names[:n]]:
+        raise InputError(f"{path} has two columns named '{twice[0]}'.")
+    times, values, words = array.array("d"), array.array("d"), dict[int, str]()
+    for line, cells in _rows(path, data, header):
+        if not math.isfinite(second := time_column.seconds_of(cells[time])):
+            raise InputError(f"{path}:{line}: '{names[time]}' must be a time, not '{cells[time]}'.")
+        if split:
+            second += time_column.seconds_of(cells[time + 1]) / 1e9
+        if times and second < times[-1]:
+            raise InputError(f"{path}:{line}: '{names[time]}' is the time, and must never go back.")
+        times.append(second)
+        for n in channels:
+            if (value := _number(cells[n])) is None and n not in words:
+                words[n] = f"{path}:{line}: '{names[n]}' must be a number, not '{cells[n]}'."
+            values.append(math.nan if value is None else value)
+    columns = dict(zip(channels, np.reshape(values, (len(times), -1)).T, strict=True))
+    for n, complaint in words.items():
+        if not np.isnan(columns.pop(n)).all():
+            raise InputError(complaint)
+        warn_once(
+            f"A signal's column '{names[n]}' is left out, since it holds no plain number. "
+            "If it is a channel, save it without units or brackets, one number to a cell."
+        )
+    if not columns:
+        raise InputError(f"{path} has no rows of numbers.")
+    try:
+        seconds = time_column.in_seconds(header.time_name, np.array(times))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    samples = Signal.of(str(path), seconds, {names[n]: own for n, own in columns.items()}).read()
+    samples.times.flags.writeable = samples.values.flags.writeable = False
+    return samples
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace", newline="")
+
+
+def _find_header(path: Path, lines: Sequence[str]) -> _Header:
+    """It is above the first row of numbers, and as wide. Titles may precede it, and units follow."""
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
+    found = []
+    for delimiter in DELIMITERS:
+        with contextlib.suppress(csv.Error):
+            rows = [
+                [cell.strip() for cell in next(_reader([line], delimiter), [])] for line in lines
+            ]
+            found += _headers(rows, delimiter)
+    if not found:
+        raise InputError(
+            f"{path}: It needs a header that names the time and one channel or more, and then rows "
+            "of numbers. It has no header, or no rows."
+        )
+    best = max(found[::-1], key=lambda h: (h.fits, time_column.names_time(h.names[h.time])))
+    if any("\ufffd" in name for name in best.names):
+        raise InputError(f"{path} is not UTF-8. Save the file as UTF-8.")
+    return best
+
+
+def _headers(rows: Sequence[list[str]], delimiter: str) -> Iterator[_Header]:
+    numeric = [n for n, cells in enumerate(rows) if _is_numbers(cells, rows[n - 1] if n else [])]
+    for first in numeric[:1]:
+        above = [cells for cells in rows[:first] if any(cells[1:])]
+        for names, below in itertools.zip_longest(above, above[1:], fillvalue=[]):
+            fits = len(names) >= len(rows[first]) or not any(rows[first][len(names) :])
+            yield _Header(names, below, delimiter, first, fits)
+
+
+def _is_numbers(cells: Sequence[str], above: Sequence[str]) -> bool:
+    """A title may begin with a number too, and a row may hold remarks."""
+    timed = [not math.isnan(time_column.seconds_of(cell)) for cell in cells]
+    if len(cells) < 2 or not timed[0]:
+        return False
+    numbers = any(timed[1:]) or any(_number(cell) is not None for cell in cells[1:])
+    return numbers or any(map(time_column.names_time, above[:1]))
+
+
+def _rows(path: Path, data: bytes, header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """Each with its line. Blank rows and repeats of the header are left out."""
+    below = itertools.islice(_lines(data), header.above, None)
+    reader, names = _reader(below, header.delimiter, strict=True), header.names
+    width = max(n for n, name in enumerate(names) if name) + 1
+    try:
+        for cells in reader:
+            line = header.above + reader.line_num
+            if not "".join(cells).strip() or cells[0].strip() == names[0] != "":
+                continue
+            if len(cells) < width or "".join(cells[len(names) :]).strip():
+                raise InputError(f"{path}:{line}: The row has {len(cells)} cells, not {width}.")
+            yield line, cells
+    except csv.Error as error:
+        line = header.above + reader.line_num
+        raise InputError(f"{path}: Check the quotes up to line {line}: {error}.") from error
+
+
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
 def _number(cell: str) -> float | None:
-    if (typed := cell.strip().lower()) in _WORDS:
-        return _WORDS[typed]
+    try:
+        return float(cell)
+    except ValueError:
+        if (typed := cell.strip().lower()) in _WORDS:
+            return _WORDS[typed]
     with contextlib.suppress(ValueError):
         # Sensors write no thousands, so a comma is a decimal one.
-        return float(typed.replace(",", ".").replace("\u2212", "-"))
+        return float(typed.removeprefix("'").replace(",", ".").replace("\u2212", "-"))
     return None

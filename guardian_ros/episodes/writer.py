@@ -81,8 +81,11 @@ class EpisodeWriter:
             row["views"][view.name] = list(encoded)
             files |= encoded
         for signal in question.signals:
-            path, data = _named(f"{episode_id}_{signal.name}", as_csv(signal.read()), "csv")
+            samples = signal.read()
+            path, data = _named(f"{episode_id}_{signal.name}", as_csv(samples), "csv")
             row["signals"][signal.name], files[path] = path, data
+            if samples.frame_id:
+                row.setdefault("signal_frames", {})[signal.name] = samples.frame_id
         self.add_row(INDEX, row | fields, files)
 
     def add_row(self, name: str, row: Mapping[str, Any], files: Mapping[str, bytes] = {}) -> None:

@@ -50,6 +50,10 @@ class Judge(ABC):
             Undecided: There is no valid answer, or `stop` was set.
         """
 
+    def exempts(self, subtask: str) -> bool:
+        """Whether it knows that the gripper rules do not hold for this step."""
+        return False
+
     def aside(self) -> "Judge":
         """The same judge, for work that must not undo what `prepare` did. It is never closed."""
         return self
@@ -102,6 +106,9 @@ class Wrapper(Judge):
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         return self.inner.judge(question, stop)
+
+    def exempts(self, subtask: str) -> bool:
+        return self.inner.exempts(subtask)
 
     def aside(self) -> Judge:
         other = copy.copy(self)

@@ -12,6 +12,7 @@ from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Kind
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.manifest import CELL, LOADERS, Manifest, OnTaughtViews
+from guardian_ros.judges.signals.exemptions import WithExemptions
 from guardian_ros.judges.unchanged import UnchangedJudge
 from guardian_ros.judges.vlm.authors_prompt import authors_prompt
 from guardian_ros.judges.vlm.judge import SecondOpinion, VlmJudge
@@ -53,7 +54,7 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     if taught.is_small:  # The others are the general model itself.
         # Not `auto`: on a GPU that would fetch many gigabytes before the taught judge could start.
         judge = Cascade(judge, _general(settings, runtime) if _model_is_chosen(settings) else None)
-    return PlanRules(judge, taught.goals())
+    return PlanRules(WithExemptions(judge, taught, settings), taught.goals())
 
 
 def _general(settings: Settings, runtime: Runtime | None) -> Judge | None:

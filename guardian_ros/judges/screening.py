@@ -17,7 +17,7 @@ def screen(
 ) -> tuple[Question, Judgement | None]:
     """The question that `judge` is to get and, if it need not be asked, the answer."""
     try:
-        question, ruling = screen_signals(question, settings, needs_one=not question.views)
+        question, ruling = screen_signals(question, settings, judge, needs_one=not question.views)
         if ruling is not None:
             return question, ruling
         return shown_to(judge, usable(question, settings)), None
@@ -26,7 +26,7 @@ def screen(
 
 
 def screen_signals(
-    question: Question, settings: Settings, *, needs_one: bool
+    question: Question, settings: Settings, judge: Judge, *, needs_one: bool
 ) -> tuple[Question, Judgement | None]:
     """`question` with the signals that can be trusted, and the gripper rules' answer, if any.
 
@@ -36,7 +36,7 @@ def screen_signals(
     if not question.plan:
         signals = usable_signals(question.signals, settings, needs_one=needs_one)
         question = replace(question, signals=signals)
-    return question, judge_grippers(question, settings)
+    return question, None if judge.exempts(question.subtask) else judge_grippers(question, settings)
 
 
 def shown_to(judge: Judge, question: Question) -> Question:

@@ -1,8 +1,6 @@
-"""What a step's English words say about its effect on the scene and on the gripper."""
+"""What a step's English words say about its effect on the scene."""
 
 import re
-from collections.abc import Iterable
-from enum import Enum
 from typing import Final
 
 _CHANGES: Final = re.compile(
@@ -26,37 +24,3 @@ def leaves_a_trace(text: str) -> bool:
 def must_change_scene(text: str) -> bool:
     """Whether a success surely ends looking unlike its start. In doubt, it need not."""
     return bool(_CHANGES.match(text)) and leaves_a_trace(text) and not _MAY_BE_UNDONE.search(text)
-
-
-class Grip(Enum):
-    """What a step asks of the gripper."""
-
-    GRASP = "It ends holding something."
-    CARRY = "It keeps hold of what it held."
-    PLACE = "It may let go of what it held, but only by opening."
-    RELEASE = "It lets go."
-
-
-_GRIPS: Final = {
-    Grip.RELEASE: r"release|let go|open (the )?gripper",
-    Grip.CARRY: r"(move|rotate) (the )?(grasped|held)|carry|keep holding",
-    Grip.PLACE: r"move|lift|raise|rotate|bring|transport|put|place|insert",
-    # "Pick the cup into the bin" goes on to let go.
-    Grip.GRASP: r"(grasp|grab|grip|pick)(?!.*\b(to|into|onto|place|put|drop|release)\b)",
-}
-
-
-def grip_of(text: str) -> Grip | None:
-    """None for any other step, and for one of several parts."""
-    if re.search(r"\b(and|then|if|not)\b", text, re.IGNORECASE):
-        return None
-    matches = (
-        g
-        for g, verbs in _GRIPS.items()
-        if re.match(rf"\s*(please )?({verbs})\b", text, re.IGNORECASE)
-    )
-    return next(matches, None)
-
-
-def names_any(text: str, things: Iterable[str]) -> bool:
-    return any(re.search(rf"\b{re.escape(thing)}s?\b", text, re.IGNORECASE) for thing in things)

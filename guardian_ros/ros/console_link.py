@@ -96,7 +96,7 @@ class RosLink(Link):
             joint, found[name] = values.get("joint"), {}
             if "topic" in values and (message := self._taps.newest(values["topic"])):
                 try:
-                    channels, numbers, _ = read_signal(message)
+                    channels, numbers, *_ = read_signal(message)
                 except (Undecided, AttributeError, TypeError, ValueError):
                     continue  # Its health says what is wrong.
                 found[name] = {

@@ -77,7 +77,7 @@ class Topic:
             self.changes, self._digest = self._digest not in (None, digest), digest
 
     def _take_reading(self, message: Any) -> None:
-        channels, values, _ = read_signal(message)
+        channels, values, *_ = read_signal(message)
         for channel, value in zip(channels, values, strict=True):
             if math.isfinite(value):
                 span = self.spans.setdefault(channel, Span(value, value, value))

@@ -80,7 +80,9 @@ class Ending:
 
     def _check_signals(self, question: Question) -> CheckedSignals:
         settings = self._shared.settings
-        question, ruling = screen_signals(question, settings, needs_one=not settings.cameras)
+        question, ruling = screen_signals(
+            question, settings, self._shared.judge, needs_one=not settings.cameras
+        )
         return CheckedSignals(question.signals, ruling)
 
     def _check_frames(self, begun: Question, early: Job | None) -> CheckedFrames:

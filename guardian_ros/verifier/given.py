@@ -53,7 +53,7 @@ class GivenVerifier:
         question = replace(question, views=failed.restarted(own) if failed else own)
         start_lost, (repeated, stuck) = False, self._repeats(own)
         try:
-            question, found = screen_signals(question, self.settings, needs_one=not own)
+            question, found = screen_signals(question, self.settings, self.judge, needs_one=not own)
             if found is None:
                 question = usable(self._without(stuck, question), self.settings)
                 found = self._decide(shown_to(self.judge, question), began)

@@ -1,8 +1,10 @@
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -238,6 +240,25 @@ def test_a_depth_cameras_colour_topic_is_a_view(tmp_path):
     more = [(0, f"/depth_cam/{kind}/image_raw", image) for kind in ("rgb", "depth")]
     [episode] = read_bag(write(tmp_path / "bag", ONE, more=more), "", Settings())
     assert [view.name for view in episode.views] == ["left", "wrist", "depth_cam"]
+
+
+@pytest.mark.parametrize("raw", [LEFT, "/side/image_raw"])
+def test_a_camera_in_several_transports_is_one_view(tmp_path, raw):
+    more = []
+    for n in range(80):
+        header, png = STORE.types["std_msgs/msg/Header"](stamp(n / 10), ""), io.BytesIO()
+        Image.new("RGB", (2, 2), (n, 0, 0)).save(png, "PNG")
+        for name, kind, data in (
+            ("zstd", "zstd", b"\x28\xb5"),
+            ("compressed", "png", png.getvalue()),
+        ):
+            data = np.frombuffer(data, np.uint8)
+            image = STORE.types["sensor_msgs/msg/CompressedImage"](header, kind, data)
+            more.append((n / 10 + 0.12, f"{raw}/{name}", image))
+    [episode] = read_bag(write(tmp_path / "bag", ONE, more=more), "", Settings())
+    reds = {view.name: view.end[0, 0, 0] for view in episode.question().views}
+    assert reds.keys() == {"left", "wrist", *(["side"] if raw != LEFT else [])}
+    assert len(set(reds.values())) == 1
 
 
 def test_every_frame_of_the_attempt_can_be_read(tmp_path):

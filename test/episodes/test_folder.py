@@ -112,3 +112,15 @@ def test_frames_are_not_read_until_asked_for(tmp_path):
     [episode] = read(tmp_path, ROW)
     with pytest.raises(InputError, match=r"a\.png: No such file"):
         episode.question()
+
+
+@pytest.mark.parametrize("times", [["0.5", " 2,5"], ["0:00.5", "2.5s"], "0.5, 2.5"])
+def test_times_may_be_text(tmp_path, times):
+    [episode] = read(tmp_path, ROW | {"times": times})
+    assert [frame.time_s for frame in episode.views[0].frames] == [0.5, 2.5]
+
+
+@pytest.mark.parametrize("times", [["start", "end"], [0, None], [2, 1], [0, "inf"]])
+def test_times_that_cannot_be_read_are_refused_by_name(tmp_path, times):
+    [skipped] = read(tmp_path, ROW | {"times": times})
+    assert "'times' must be seconds" in skipped.reason

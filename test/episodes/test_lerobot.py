@@ -68,7 +68,7 @@ def write(root, version, dtype="video"):
         frames.append(
             [
                 {"episode_index": n, "frame_index": i, "task_index": task}
-                | {"next.success": (n, i) == (1, 3), KEY: png(SHADES[n][i])}
+                | {"next.success": n == 1 and i >= 3, KEY: png(SHADES[n][i])}
                 | {"observation.state": [n, i]}
                 for i, task in enumerate(tasks)
             ]
@@ -246,6 +246,31 @@ def test_rewards_label_episodes_or_the_flag_is_named(tmp_path, caplog, rewards, 
     assert caplog.text.count("--success-reward") == (labels[0] is None)
 
 
+@pytest.mark.parametrize(("least", "success"), [(None, None), (1, True)])
+def test_a_reward_that_is_taken_back_is_no_success_unless_asked(tmp_path, caplog, least, success):
+    change(write(tmp_path, "v3.0") / DATA, lambda row: {"next.reward": row["frame_index"] == 2})
+    declare(tmp_path, {"next.reward": {"dtype": "float32", "shape": [1]}}, without="next.success")
+    selection = Selection(paths=[tmp_path], demonstrations=True, success_reward=least)
+    assert next(Corpus(selection, Settings(), tmp_path).episodes()).success is success
+    assert "taken back" in caplog.text
+
+
+@pytest.mark.parametrize("idle", ["null", "None", "", None])
+def test_idle_stretches_are_left_out(tmp_path, monkeypatch, idle):
+    monkeypatch.setitem(globals(), "TASKS", ["lift", "null", "close"])
+    monkeypatch.setitem(globals(), "TASK_OF_FRAME", [[1] * 7, [1, 0, 0, 0, 1], [0, 0, 1, 2, 2] * 2])
+    change(
+        write(tmp_path, "v3.0") / "meta/tasks.parquet",
+        lambda row: {"__index_level_0__": ["lift", idle, "close"][row["task_index"]]},
+    )
+    found = [(e.id, e.instruction, e.success, *shades(e)) for e in read_lerobot(tmp_path, "arm")]
+    assert found[:3] == [
+        ("1", "lift", True, 80, 100),
+        ("2#0", "lift", None, 120, 130),
+        ("2#1", "close", None, 150, 160),
+    ]
+
+
 @pytest.mark.parametrize(
     "paths", [[p.replace("episode_chunk", "chunk_index") for p in PATHS["v2.1"]], PATHS["v3.0"]]
 )
@@ -324,17 +349,21 @@ for name in sys.argv[1:]:
 
 def test_an_id_is_found_where_lerobot_records_or_else_downloaded(tmp_path):
     write(tmp_path / "home/lerobot/me/local", "v2.1")
+    for name in ("once_20260102_030405", "twice_20260102_030405", "twice_20260103_030405"):
+        write(tmp_path / "home/lerobot/me" / name, "v2.1")
     with hub_of(write(tmp_path / "served", "v3.0")) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         # The client reads its address as it is imported, so it needs a process of its own.
         env = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
         env |= {"HF_HOME": str(tmp_path / "home"), "PYTHONPATH": os.pathsep.join(sys.path)}
-        names = ["me/cup", "me/local", "me/typo", "served/typo"]
+        names = ["me/cup", "me/local", "me/typo", "served/typo", "me/once", "me/twice"]
         command = [sys.executable, "-c", LIST_EPISODES, *names]
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         hub.shutdown()
-    cup, local, typo, mistyped = done.stdout.splitlines()
+    cup, local, typo, mistyped, once, twice = done.stdout.splitlines()
+    assert once == "once_20260102_030405 4"
+    assert "me/twice_20260102_030405, me/twice_20260103_030405" in twice
     assert (cup, local) == ("cup 4", "local 4")
     assert "no file or folder me/typo, and the Hub" in typo
     assert mistyped == "There is no file or folder served/typo."

@@ -6,10 +6,13 @@ from damage import scene
 from drawn_signals import TIMES, gripper, stroke
 from fake_server import FakeServer, completion
 from fakes import ScriptedJudge
+from release.surface import run
 
 from guardian_ros import Guardian, InputError, Settings
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.timeline import Signal
+from guardian_ros.episodes import EpisodeWriter
+from guardian_ros.judges.signals.gripper import NAME
 
 START, END = scene(0), scene(0, 30)
 CARRY = "move grasped object to bin"
@@ -22,6 +25,11 @@ CASES = [
     (CARRY, (0.5, 1), "wrong_state_or_placement"),
     ("put the cup in the bin", (0.5, 0), "wrong_state_or_placement"),
     ("release", (0.5, 0.5), "no_progress"),
+    ("release the cup", (0.5, 0.5), "no_progress"),
+    ("open the gripper", (0, 0), "no_progress"),
+    ("carry the cup to the bin", (0.5, 0), "wrong_state_or_placement"),
+    ("lift up the cup", (0.5, 0), "wrong_state_or_placement"),
+    ("pick it up", (1, 0), "imprecise_grasp_or_push"),
     # The rest is for the cameras.
     ("grasp the cup", (1, 0.5), ""),
     ("grasp the wide box", (1, 0.92), ""),
@@ -34,6 +42,18 @@ CASES = [
     ("pick the cup into the bin", (1, 0.5, 1), ""),
     ("push the box", (0.5, 0), ""),
     ("release", (0.5, 1), ""),
+    ("Release the latch", (0, 0), ""),
+    ("release the brakes", (0.5, 0.5), ""),
+    ("release the drawer", (0, 0), ""),
+    ("pick up the label", (1, 0), ""),
+    ("grasp red_gasket", (1, 0), ""),
+    ("grab a snapshot", (1, 1), ""),
+    ("pick up the cup, hand it over", (1, 0.5, 1), ""),
+    ("pick & sort the cup", (1, 0.5, 1), ""),
+    ("carry the cup to the bin", (0.5, 1), ""),
+    ("carry out the inspection", (0.5, 1), ""),
+    ("move to the button", (0.5, 0), ""),
+    ("raise the left arm", (0.5, 0), ""),
 ]
 
 
@@ -132,6 +152,40 @@ def test_a_faulty_signal_is_named_if_required_and_otherwise_left_out(series, fau
         True,
     )
     assert verify("grasp the cup", series, **gripper(required=False))[0].passed
+
+
+@pytest.mark.parametrize(
+    ("first", "last"), [(3, 120), (0, -0.79), (0, -0.3), (0.79, 1.5), (0, 0.008)], ids=str
+)
+def test_readings_that_do_not_fit_the_range_prove_nothing(first, last):
+    series = stroke(1, 0, open=first, closed=last)
+    verdict, _ = verify("grasp the cup", series, **gripper(0.0, 0.79, may_pass=True))
+    assert (verdict.fault, "`closed` is 0.79" in verdict.reasoning) == ("bad_signal", True)
+    assert verify("grasp the cup", series, **gripper(0.0, 0.79, required=False))[1]
+
+
+@pytest.mark.parametrize(
+    ("step", "shown", "exempt"),
+    [
+        ("Grab the red block", (1, 0.5, 1), True),
+        ("pick up the decal", (1, 0), True),
+        ("Grab the red block", (1, 0.5), False),
+    ],
+)
+def test_a_rule_that_the_demonstrations_break_is_off_for_their_task(tmp_path, step, shown, exempt):
+    def signals(seed, shares):
+        times, values = stroke(*shares)
+        return (Signal.of("gripper", times, values + seed * 1e-6),)
+
+    writer = EpisodeWriter(tmp_path / "episodes")
+    for n in range(6):
+        writer.append(str(n), Question("", step, signals=signals(n, shown)), success=True)
+    assert run("teach", writer.folder, "--out", tmp_path / "judge")[0] == 0
+    guardian = Guardian(judge=tmp_path / "judge", **gripper())
+    assert guardian.ask(Question("", step, signals=signals(3, shown))).passed
+    for subtask, ruled in ((step, not exempt), ("grasp the cup", True)):
+        verdict = guardian.ask(Question("", subtask, signals=signals(3, (1, 1))))
+        assert (verdict.passed, verdict.judge == NAME) == (False, ruled)
 
 
 def test_a_gripper_that_has_moved_before_may_stay_exactly_open():

@@ -43,6 +43,7 @@ def samples_pass(robot, name, count=10):
 
 def wrench(n):
     message = WrenchStamped()
+    message.header.frame_id = "tool0"
     message.wrench.force.z = float(n)
     return message
 
@@ -76,6 +77,7 @@ def test_every_type_reaches_the_judge_and_the_recording_with_no_camera(robot, tm
     assert channels["joints"] == ("a.position", "b.position")
     (episode,) = until(lambda: (tmp_path / "episodes.jsonl").exists() and [*read_folder(tmp_path)])
     assert {s.name: s.read().channels for s in episode.signals} == channels
+    assert episode.extra["signal_frames"] == {"force": "tool0"}
 
 
 def test_a_gripper_overrules_the_camera(robot):

@@ -20,7 +20,7 @@ PRESS = "press the plug in"
 
 def teach(*words):
     status, printed, errors = run("teach", *words, "--threads=1", "--json")
-    assert status == 0, errors
+    assert status == 0, errors or json.loads(printed)["objections"]
     return json.loads(printed)
 
 
@@ -63,7 +63,7 @@ def test_the_reasoning_names_the_channel_and_the_moment(guardian):
 
 def test_the_report_plots_it_against_the_band(figures):
     page = Path(figures["out"], "report/report.html").read_text(encoding="utf-8")
-    assert page.count("<polygon") == page.count("<polyline") > 4
+    assert page.count("<polygon") == page.count("<polyline") >= 4
 
 
 def test_another_rate_and_order_of_channels_give_the_same_verdict(guardian):

@@ -153,7 +153,7 @@ def test_a_second_publishers_zero_is_never_the_end_however_short_the_attempt(zer
     robot.start()
     replies = robot.ask()
     for position in (0.0, 0.02) * zeros:
-        robot.verifier.signals["hand"].add((("finger.position",), [position], 0), robot.now)
+        robot.verifier.signals["hand"].add((("finger.position",), [position], 0, ""), robot.now)
     robot.run(0.3)
     if not fault:
         assert robot.say(PASS).question.signals[0].read().values[-1, 0] == 0.02

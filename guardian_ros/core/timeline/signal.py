@@ -28,13 +28,15 @@ class Samples:
     Attributes:
         times: Seconds, in order.
         values: Shape (times, channels). A channel that was not measured is NaN.
+        frame_id: The frame that a wrench or an IMU was measured in, if that is known.
     """
 
     channels: tuple[str, ...]
     times: Numbers
     values: Numbers
+    frame_id: str = ""
 
-    def rows(self, chosen: slice) -> Samples:
+    def rows(self, chosen: slice | NDArray[np.intp]) -> Samples:
         return replace(self, times=self.times[chosen], values=self.values[chosen])
 
 
@@ -89,6 +91,7 @@ class Signal(Stream):
     def content(self) -> Iterator[bytes]:
         samples = self.read()
         yield json.dumps([self.name, self.has_moved, samples.channels]).encode()
+        yield samples.frame_id.encode()
         yield (samples.times - samples.times[:1]).tobytes() + samples.values.tobytes()
 
     def same_as(self, other: Signal) -> bool:
@@ -103,8 +106,8 @@ class Signal(Stream):
 
     def reversed(self) -> Signal:
         return self._changed(
-            lambda s: Samples(
-                s.channels, s.times[:1] + s.times[-1:] - s.times[::-1], s.values[::-1]
+            lambda s: replace(
+                s, times=s.times[:1] + s.times[-1:] - s.times[::-1], values=s.values[::-1]
             )
         )
 

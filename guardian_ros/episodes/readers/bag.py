@@ -1,5 +1,6 @@
 """Episodes from a ROS 2 bag: one for each STARTED and FINISHED pair of `SubtaskEvent`s."""
 
+import collections
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -31,7 +32,9 @@ _VIDEO_STREAMS: Final = (
     "theora_image_transport/msg/Packet",
 )
 _LATENCY_S = 0.3  # How long before its receipt a frame may have been taken.
-_PLAIN_PARTS: Final = ("", "camera", "color", "rgb", "image", "image_raw", "compressed")
+_COMPRESSED: Final = "sensor_msgs/msg/CompressedImage"
+_TRANSPORTS: Final = ("compressed", "compressedDepth", "zstd", "zlib", "avif", "webp")
+_PLAIN_PARTS: Final = ("", "camera", "color", "rgb", "image", "image_raw", *_TRANSPORTS)
 
 
 def read_bag(
@@ -115,7 +118,7 @@ class _Sensors:
 
     def __init__(self, storage: Storage, settings: Settings) -> None:
         self._storage, self._settings = storage, settings
-        self._topics = storage.topics("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+        self._topics = storage.topics("sensor_msgs/msg/Image", _COMPRESSED)
         cameras, signals = settings.cameras, settings.signals
         if not cameras and not signals:
             cameras, topics = tuple(self._colour_cameras()), storage.topics(*ROBOT_TYPES)
@@ -153,8 +156,17 @@ class _Sensors:
         return moment_of(start), moment_of(end)
 
     def _colour_cameras(self) -> list[Camera]:
-        copies = {f"{topic}/compressed" for topic in self._topics}
-        topics = [t for t in self._topics if t not in copies and self._is_camera(t)]
+        """One topic of each camera, whatever transports it was recorded in."""
+        transports, compressed = collections.defaultdict(list), self._storage.topics(_COMPRESSED)
+        for topic in self._topics:
+            parent, _, last = topic.rpartition("/")
+            copy = topic in compressed and (last in _TRANSPORTS or parent in self._topics)
+            transports[parent if copy else topic].append(topic)
+        topics = [
+            min(usable, key=lambda t: (bool(self._problem(t)), len(t)))
+            for own in transports.values()
+            if (usable := [topic for topic in own if self._is_camera(topic)])
+        ]
         names = ["_".join(p for p in t.split("/") if p not in _PLAIN_PARTS) for t in topics]
         return [
             Camera(
@@ -171,13 +183,17 @@ class _Sensors:
         colour = not {"color", "rgb"}.isdisjoint(topic.lower().split("/"))  # A depth camera's own.
         if ("depth" in topic.lower() and not colour) or "overlay" in topic.lower():
             return False
+        return "depth" not in self._problem(topic)
+
+    def _problem(self, topic: str) -> str:
+        """Why its first image cannot be read, if it cannot."""
         try:
             for _, message, _ in self._storage.messages([topic]):
-                read_message(message)
+                read_message(message).decode()
                 break
         except Undecided as error:
-            return "depth" not in str(error)
-        return True
+            return str(error)
+        return ""
 
 
 def _present(sources: Sequence[S], topics: list[str]) -> list[S]:

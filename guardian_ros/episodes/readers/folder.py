@@ -1,5 +1,7 @@
 """Read our own format: a folder with `episodes.jsonl` and the frames that it lists."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,13 +9,14 @@ from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.errors import InputError, suggest
-from guardian_ros.core.timeline import Frame, Signal, View
+from guardian_ros.core.timeline import Frame, Samples, Signal, View
 from guardian_ros.core.verdict import Kind
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.label_log import Label, read_labels
 from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
 from guardian_ros.episodes.signal_files import read_samples
+from guardian_ros.episodes.time_column import seconds_of
 
 INDEX: Final = "episodes.jsonl"
 VERSION: Final = 1
@@ -111,16 +114,28 @@ def _signals(row: Row, folder: Path) -> tuple[Signal, ...]:
             return ()
         raise InputError("'signals' must map each signal's name to the path of a CSV file.")
     paths = {name: folder / path.replace("\\", "/") for name, path in files.items()}
-    moved = texts(row, "signals_moved")
-    return tuple(Signal(n, partial(read_samples, path), n in moved) for n, path in paths.items())
+    moved, frames = texts(row, "signals_moved"), row.get("signal_frames") or {}
+    if not isinstance(frames, dict):
+        raise InputError("'signal_frames' must map a signal's name to its frame_id.")
+    return tuple(
+        Signal(name, partial(_read_signal, path, text(frames, name)), name in moved)
+        for name, path in paths.items()
+    )
+
+
+def _read_signal(path: Path, frame_id: str) -> Samples:
+    return replace(read_samples(path), frame_id=frame_id)
 
 
 def _times(row: Row, count: int) -> Sequence[float]:
     """Each image's second. Rows have always been free to use the key for something else."""
     times = row.get("times")
-    numbers = isinstance(times, list) and all(type(time) in (int, float) for time in times)
-    return (
-        times
-        if times and numbers and len(times) == count and times == sorted(times)
-        else range(count)
-    )
+    if isinstance(times, str) and len(parts := re.findall(r"[^][\s,;]+", times)) == count:
+        times = parts
+    if not isinstance(times, list) or len(times) != count:
+        return range(count)
+    seconds = [seconds_of(str(time)) for time in times]
+    for typed, second, before in zip(times, seconds, [-math.inf, *seconds], strict=False):
+        if not before <= second < math.inf:
+            raise InputError(f"'times' must be seconds that never go back, and has {typed!r:.40}.")
+    return seconds

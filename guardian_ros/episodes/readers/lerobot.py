@@ -28,6 +28,7 @@ from guardian_ros.episodes.video import VideoFrames
 
 _SUCCESS: Final = ("next.success", "is_episode_successful")
 _REWARD: Final = "next.reward"
+_IDLE: Final = ("", "null", "none", "nan", "n/a")
 _LANGUAGE: Final = "language_persistent"
 
 
@@ -82,18 +83,20 @@ class _Dataset:
         self._reward = reward if _REWARD in features else None
 
     def episodes(self, row: Row, where: str) -> list[Episode]:
-        name, success = str(row["episode_index"]), self._success(row)
-        tasks = self._tasks(row)
-        parts = self._subtasks_of(row) if self._subtasks else []
+        name, (success, taken_back) = str(row["episode_index"]), self._outcome(row)
+        tasks = self._busy(self._tasks(row))
+        parts = self._busy(self._subtasks_of(row)) if self._subtasks else []
+        failed = {PART_OF_FAILURE: True}
         if not parts and len(tasks) == 1:
-            return [replace(self._episode(row, tasks[0], name, where), success=success)]
+            whole = self._episode(row, tasks[0], name, where)
+            return [replace(whole, success=success, extra=failed if taken_back else {})]
         if parts:
             unlabelled = "" if success is None else ", which their episode's outcome does not label"
             warn_once(
                 f"{self._source} is read as subtasks{unlabelled}. "
                 "--whole-episodes leaves its episodes whole."
             )
-        extra = {"group": name} | ({PART_OF_FAILURE: True} if success is False else {})
+        extra = {"group": name} | (failed if success is False or taken_back else {})
         return [
             replace(
                 self._episode(row, part, f"{name}#{number}", where),
@@ -112,6 +115,14 @@ class _Dataset:
             source=self._source,
             where=where,
         )
+
+    def _busy(self, parts: list[Part]) -> list[Part]:
+        """Without the idle stretches. A data set that names no task at all is not idle."""
+        busy = [part for part in parts if not _is_idle(part.instruction)]
+        if busy == parts or all(map(_is_idle, self._files.tasks.values())):
+            return busy or parts
+        warn_once(f"{self._source}: stretches with no task, such as 'null', are left out.")
+        return busy
 
     def _tasks(self, row: Row) -> list[Part]:
         tasks = [row["tasks"]] if isinstance(row["tasks"], str) else row["tasks"]
@@ -135,19 +146,25 @@ class _Dataset:
                 warn_once(f"{self._source} has no meta/subtasks.parquet to name its subtasks.")
         return parts or sarm_parts(row)
 
-    def _success(self, row: Row) -> bool | None:
-        least = self._reward
-        if least is None:
-            if "success" in row:
-                return label(row, "success")
-            for key in _SUCCESS:
-                if key in self._files.features:
-                    return any(self._files.scalars(row, key))
-            least = self._sparse_reward
-        if least is None:
-            return None
+    def _outcome(self, row: Row) -> tuple[bool | None, bool]:
+        """Whether it worked, and whether that is unknown since a success was taken back."""
+        key = next((key for key in _SUCCESS if key in self._files.features), _REWARD)
+        if self._reward is not None:
+            key, least = _REWARD, self._reward
+        elif "success" in row:
+            return label(row, "success"), False
+        elif (least := self._sparse_reward if key == _REWARD else 1.0) is None:
+            return None, False
         # Rewards are 32-bit, in which 0.9 is a little under 0.9.
-        return bool(np.float32(max(self._files.scalars(row, _REWARD))) >= np.float32(least))
+        reached = np.array(self._files.scalars(row, key), np.float32) >= np.float32(least)
+        if reached[-1] or not reached.any():
+            return bool(reached[-1]), False
+        about = f"{self._source}: in some episodes {key} shows a success that is then taken back."
+        if key == _REWARD and self._reward is None:
+            warn_once(f"{about} They are unlabelled. If they worked, add --success-reward 1.")
+            return None, True
+        warn_once(f"{about} They count as successes. Correct any that failed with --labels.")
+        return True, False
 
     @functools.cached_property
     def _sparse_reward(self) -> float | None:
@@ -155,7 +172,7 @@ class _Dataset:
         if _REWARD not in self._files.features:
             return None
         if self._files.distinct(_REWARD) == {0, 1}:
-            warn_once(f"{self._source}: an episode is a success if its {_REWARD} reaches 1.")
+            warn_once(f"{self._source}: an episode is a success if its {_REWARD} ends at 1.")
             return 1.0
         warn_once(
             f"{self._source} is unlabelled: its {_REWARD} is not a mix of 0 and 1. Give the reward "
@@ -222,6 +239,10 @@ class _Embedded(StoredFrames):
     def listed(self) -> list[Frame]:
         indexes = enumerate(range(self.first, self.last + 1))
         return [Frame(n / self.fps, functools.partial(self.read, index)) for n, index in indexes]
+
+
+def _is_idle(instruction: object) -> bool:
+    return str(instruction).strip().lower() in _IDLE
 
 
 def _is_signal(key: str, feature: Row) -> bool:

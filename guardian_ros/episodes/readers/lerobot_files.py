@@ -97,7 +97,7 @@ class Files:
         index, table = f"{what}_index", self.root / f"meta/{what}s.parquet"
         if self.v3 or table.is_file():
             rows = enumerate(parquet.read_table(table).to_pylist())
-            return {r.get(index, n): r.get(what) or r["__index_level_0__"] for n, r in rows}
+            return {r.get(index, n): r[what if what in r else "__index_level_0__"] for n, r in rows}
         pairs = read_rows(table.with_suffix(".jsonl"), lambda r, _: (r[index], r[what]))
         return dict(pair for pair in pairs if not isinstance(pair, Skipped))
 

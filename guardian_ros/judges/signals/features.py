@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 import numpy as np
@@ -17,6 +17,7 @@ MOST_HZ: Final = 100.0
 
 _PARTS: Final = 7
 _LEAST_POINTS, _MOST_POINTS = 28, 2000
+_FULL_RATE: Final = 0.95
 _EDGE_S: Final = 0.05
 
 
@@ -43,21 +44,44 @@ class Layout:
     def curve_names(self) -> list[str]:
         return [*self.channels, *self.vectors]
 
-    def curves(self, samples: Samples) -> Numbers:
-        """Shape (points, curves). Each is less its first value, so a sensor's offset is gone.
+    def points(self, duration_s: float) -> int:
+        """How many samples are looked at, of an attempt that lasts so long."""
+        return min(round(duration_s * self.rate_hz) + 1, _MOST_POINTS)
 
-        Raises:
-            Undecided: A taught channel is missing or not finite.
-        """
-        values, times = self._taught_columns(samples), samples.times - samples.times[:1]
-        points = int(np.clip(round(times[-1] * self.rate_hz) + 1, _LEAST_POINTS, _MOST_POINTS))
-        grid = np.linspace(0, times[-1], points)
-        curves = np.column_stack([np.interp(grid, times, column) for column in values.T])
+    def thinned(self, table: Samples) -> Samples:
+        """A faster signal, at about the rate of teaching."""
+        points = max(self.points(table.times[-1]), _LEAST_POINTS)
+        if len(table.times) < 1.5 * points:
+            return table
+        grid = np.linspace(0, table.times[-1], points)
+        return table.rows(np.unique(np.searchsorted(table.times, grid)))
+
+    def stepped(self, table: Samples) -> Samples:
+        """A slower signal at the rate of teaching, with each reading held until the next."""
+        points = self.points(table.times[-1])
+        if len(table.times) > _FULL_RATE * points:
+            return table
+        grid = np.linspace(0, table.times[-1], points)
+        return replace(table.rows(np.searchsorted(table.times, grid, "right") - 1), times=grid)
+
+    def curves(self, table: Samples) -> Numbers:
+        """Shape (points, curves). Each is less its first value, so a sensor's offset is gone."""
+        times = table.times
+        grid = np.linspace(0, times[-1], max(self.points(times[-1]), _LEAST_POINTS))
+        places = np.interp(grid, times, numbers := np.arange(len(times)))
+        if len(times) > _FULL_RATE * len(grid):  # Between two samples, a jump would be halved.
+            places = places.round()
+        curves = np.column_stack([np.interp(places, numbers, own) for own in table.values.T])
         curves -= np.median(curves[grid <= min(_EDGE_S, grid[-1] / 20)], axis=0)
         sizes = [np.linalg.norm(curves[:, axes], axis=1) for axes in self.vectors.values()]
         return np.column_stack([curves, *sizes])
 
-    def _taught_columns(self, samples: Samples) -> Numbers:
+    def table(self, samples: Samples) -> Samples:
+        """The taught channels in their order, with times from 0.
+
+        Raises:
+            Undecided: A taught channel is missing or not finite.
+        """
         have, wanted = [*map(_plain, samples.channels)], [*map(_plain, self.channels)]
         # A data set says "elbow" or "elbow.pos" where a JointState says "elbow.position".
         have = [
@@ -70,7 +94,7 @@ class Layout:
         in_order = len(have) == 1 or not any(c.endswith(".position") for c in have + wanted)
         if in_order and len(have) == len(wanted) and not {*have} & {*wanted}:
             have = wanted
-        if not samples.channels or len(samples.times) < 2:
+        if not samples.channels or len(samples.times) < 2 or not np.ptp(samples.times):
             raise Undecided(
                 Fault.STALE_SIGNAL, f"Signal '{self.name}' has no samples for this attempt."
             )
@@ -85,11 +109,20 @@ class Layout:
             raise Undecided(
                 Fault.BAD_SIGNAL, f"Signal '{self.name}' has values that are not finite."
             )
-        return values
+        times = samples.times - samples.times[0]
+        return replace(samples, channels=tuple(self.channels), times=times, values=values)
 
 
 def _plain(channel: str) -> str:
     return "_".join(channel.lower().split())
+
+
+def extremes_of(curves: Numbers) -> Numbers:
+    """Shape (4, curves): how far each rose and fell from its start, and how far in one step."""
+    steps = np.diff(curves, axis=0)
+    return np.array(
+        [curves.max(axis=0), -curves.min(axis=0), steps.max(axis=0), -steps.min(axis=0)]
+    )
 
 
 def features_of(curves: Numbers) -> Numbers:

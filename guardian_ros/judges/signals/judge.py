@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
+from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import Fault, Judgement, undecided
+from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
-from guardian_ros.judges.signals.model import ABOUT, SignalModel
+from guardian_ros.judges.signals.felt import Felt
+from guardian_ros.judges.signals.model import SignalModel
+from guardian_ros.judges.signals.storage import open_model
 
 
 class SignalJudge(Judge):
@@ -21,11 +25,7 @@ class SignalJudge(Judge):
     ) -> None:
         tasks, self._cameras, self._explain = manifest.details["tasks"], cameras, settings.explain
         self._instructions = Instructions(tasks, manifest.details["aliases"])
-        self._models = {
-            key: SignalModel.open(manifest.folder / TASKS / key)
-            for key in tasks
-            if f"{TASKS}/{key}/{ABOUT}" in manifest.files
-        }
+        self._models = {key: open_model(manifest.folder / TASKS / key) for key in tasks}
         self.watcher = cameras.watcher if cameras else None
         self._own_name = f"signals {manifest.digest[:8]}"
         self.name = f"{self._own_name}, with {cameras.name}" if cameras else self._own_name
@@ -38,10 +38,15 @@ class SignalJudge(Judge):
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         model = self._models.get(self._instructions.find(question.subtask) or "")
         if model:
-            found = replace(model.judge_signals(question.signals), judge=self._own_name)
+            found = replace(_feel(model, question), judge=self._own_name)
+            if found.fault and self._cameras and not model.alone:  # They can still fail it.
+                seen = self._cameras.judge(replace(question, signals=()), stop)
+                first = next(seen)
+                yield from chain([first], seen) if first.outcome is Outcome.FAIL else [found]
+                return
             if model.alone or not found.passed:
                 quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
-                yield replace(found, reasoning="") if quiet else found
+                yield replace(found, reasoning="") if quiet and not found.fault else found
                 return
         if self._cameras:
             yield from self._cameras.judge(replace(question, signals=()), stop)
@@ -56,6 +61,13 @@ class SignalJudge(Judge):
     def close(self) -> None:
         if self._cameras:
             self._cameras.close()
+
+
+def _feel(model: SignalModel, question: Question) -> Judgement:
+    try:
+        return model.judge(Felt.of(question.signals, model.sensors))
+    except Undecided as error:
+        return undecided(error.fault, str(error))
 
 
 def load(manifest: Manifest, settings: Settings) -> Judge:

@@ -64,13 +64,14 @@ class SignalBuffer(Buffer[Row]):
         self.channels: list[str] = []
         self.count = 0
         self.has_moved = False
+        self.frame_id = ""
         self.doubled = self._flickered = -math.inf
         self._max_age_s = max_age_s
         self._row = array.array("d")
         self._layouts: dict[tuple[str, ...], _Layout] = {}
 
     def add(self, reading: Reading, now: Moment) -> None:
-        channels, values, stamp = reading
+        channels, values, stamp, self.frame_id = reading
         layout = self._layouts.get(channels) or self._learn(channels)
         if not layout.places:
             return

@@ -98,7 +98,7 @@ class SignalCollector:
 
 def signal_of(buffer: SignalBuffer, rows: list[Stamped[Row]], origin: int) -> Signal:
     """The table is made when it is read, off the verifier's lock."""
-    channels = tuple(buffer.channels)
+    channels, frame_id = tuple(buffer.channels), buffer.frame_id
 
     def read() -> Samples:
         width, gap = len(channels), array.array("d", [math.nan])
@@ -107,6 +107,6 @@ def signal_of(buffer: SignalBuffer, rows: list[Stamped[Row]], origin: int) -> Si
             for row in rows
         )
         times = np.array([row.taken - origin for row in rows]) / NS
-        return Samples(channels, times, np.frombuffer(data).reshape(len(rows), -1))
+        return Samples(channels, times, np.frombuffer(data).reshape(len(rows), -1), frame_id)
 
     return Signal(buffer.source.name, read, buffer.has_moved)

@@ -10,8 +10,8 @@ from guardian_ros.core.timeline.signal import MAX_CHANNELS
 from guardian_ros.core.verdict import Fault
 from guardian_ros.sensing.stamps import NS
 
-Reading = tuple[tuple[str, ...], Sequence[float], int]
-"""A message's channels, their values, and its stamp in nanoseconds, or 0 if it has no header."""
+Reading = tuple[tuple[str, ...], Sequence[float], int, str]
+"""A message's channels, their values, its stamp in nanoseconds or 0, and the frame of its axes."""
 
 _NUMBERS: Final = (
     "Float32",
@@ -67,7 +67,8 @@ def read_signal(message: Any) -> Reading:
             Fault.BAD_SIGNAL, f"A message has {len(values)} values; it needs 1 to {MAX_CHANNELS}."
         )
     stamp = message.header.stamp if hasattr(message, "header") else None
-    return channels, values, int(stamp.sec) * NS + int(stamp.nanosec) if stamp else 0
+    frame_id = message.header.frame_id.lstrip("/") if channels in (_WRENCH, _IMU) and stamp else ""
+    return channels, values, int(stamp.sec) * NS + int(stamp.nanosec) if stamp else 0, frame_id
 
 
 @functools.lru_cache(64)

@@ -1,6 +1,7 @@
 """Fits a signal model to some examples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Final
 
 import numpy as np
@@ -11,11 +12,15 @@ from guardian_ros.core.timeline import Samples
 from guardian_ros.core.timeline.signal import Numbers
 from guardian_ros.judges.signals.band import Band
 from guardian_ros.judges.signals.features import MOST_HZ, Layout
+from guardian_ros.judges.signals.felt import Felt, reach_of
 from guardian_ros.judges.signals.forest import Forest
-from guardian_ros.judges.signals.model import Felt, SignalModel
+from guardian_ros.judges.signals.model import SignalModel
+from guardian_ros.judges.signals.sensor import Sensor
+from guardian_ros.teach.methods.signals.made_up import made_up_failures
 
+_ENOUGH_FAILURES: Final = 4  # With fewer, an attempt must also stay near the successes' band.
 _TREES: Final = 200
-_FALSE_FAILS: Final = (0.08, 0.01)  # By each of the band's two distances.
+_FALSE_FAILS: Final = (0.03, 0.01)  # By each of the band's two distances.
 _LEAST_LIMITS: Final = (0.5, 4.0)
 _MOST_LEFT_OUT: Final = 30
 
@@ -33,16 +38,23 @@ def layout_of(name: str, examples: Sequence[Samples]) -> Layout | None:
     return Layout(name, channels, min(MOST_HZ, float(rate_hz)))
 
 
-def fit(
-    layouts: Sequence[Layout], successes: Sequence[Felt], failures: Sequence[Felt]
+def fit_band(
+    sensors: Sequence[Sensor], successes: Sequence[Felt], failures: Sequence[Felt]
 ) -> SignalModel:
+    """A model with no forest, which has no use for `failures`."""
     phases = [felt.phases for felt in successes]
-    if not failures:
-        return SignalModel(layouts, Band.around(phases), limits=_limits(phases))
+    return SignalModel(sensors, Band.around(phases), reach_of(successes), limits=_limits(phases))
+
+
+def fit(
+    sensors: Sequence[Sensor], successes: Sequence[Felt], failures: Sequence[Felt]
+) -> SignalModel:
+    examples = (*successes, *failures, *made_up_failures(successes, sensors))
     trees = ExtraTreesClassifier(_TREES, max_features=0.33, class_weight="balanced", random_state=0)
-    features = [felt.features.ravel() for felt in (*successes, *failures)]
+    features = [felt.features.ravel() for felt in examples]
     trees.fit(features, np.arange(len(features)) < len(successes))
-    return SignalModel(layouts, Band.around(phases), as_arrays(trees))
+    model = replace(fit_band(sensors, successes, failures), forest=as_arrays(trees))
+    return model if len(failures) < _ENOUGH_FAILURES else replace(model, limits=())
 
 
 def _limits(phases: Sequence[Numbers]) -> list[float]:

@@ -1,7 +1,7 @@
 """Learns a task from its signals, and keeps only those that cross-validation shows to help."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -10,18 +10,20 @@ from scipy import stats
 
 from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.verdict import Judgement, Outcome
-from guardian_ros.judges.signals.features import Layout
-from guardian_ros.judges.signals.model import Felt, SignalModel
+from guardian_ros.judges.signals.felt import Felt
+from guardian_ros.judges.signals.model import SignalModel
+from guardian_ros.judges.signals.sensor import Sensor
+from guardian_ros.judges.signals.storage import remove_model, save_model
 from guardian_ros.teach.lesson import HeldOut, Kind, Lesson, TaughtTask
-from guardian_ros.teach.methods.signals.fitting import fit, layout_of
+from guardian_ros.teach.methods.signals.fitting import fit, fit_band, layout_of
 from guardian_ros.teach.synthesis.subtasks import group_of
 
 SIGNALS: Final = "signals"
 
 _FOLDS: Final = 5
-_LEAST_FAILURES: Final = 5  # With fewer, they only test what the successes taught.
+_LEAST_FAILURES: Final = 5  # With fewer, they cannot show what a signal is worth.
 _CHANCE: Final = 0.07  # Four verdicts put right, and none put wrong, are just enough.
-_IDLE_EXAMPLES: Final = 5
+_NAMED: Final = 10
 _NO_HELP: Final = "No signal is used: none improved on the cameras. Real failures may show one to."
 
 _Key = tuple[Kind, str]
@@ -37,21 +39,24 @@ def teach_signals(lesson: Lesson, seen: TaughtTask | None) -> TaughtTask:
     Raises:
         InputError: There is no camera, and no usable signal.
     """
-    SignalModel.remove(lesson.folder)
+    remove_model(lesson.folder)
     doubted = {suspect.episode.id for suspect in seen.suspects} if seen else set()
     lesson = replace(
         lesson, demonstrations=[e for e in lesson.demonstrations if e.id not in doubted]
     )
-    layouts, notes = _layouts(lesson)
-    if not layouts:
+    sensors, notes = _sensors(lesson)
+    if not sensors:
         if seen is None:
             raise InputError(
                 f"'{lesson.instruction}' has no camera and no usable signal. {' '.join(notes)}"
             )
         return replace(seen, notes=[*seen.notes, *notes])
-    each = {layout.name: _held_out(lesson, [layout]) for layout in layouts}
-    telling = [layout for layout in layouts if _tells(each[layout.name])] or layouts
-    felt = each[telling[0].name] if len(telling) == 1 else _held_out(lesson, telling)
+    # Against cut attempts a forest would find even noise telling, by its length.
+    tested = len(lesson.failures) >= _LEAST_FAILURES
+    each = {n: _held_out(lesson, [s], fit if tested else fit_band) for n, s in sensors.items()}
+    names = [name for name in sensors if _tells(each[name])] or [*sensors]
+    telling = [sensors[name] for name in names]
+    felt = each[names[0]] if tested and len(names) == 1 else _held_out(lesson, telling, fit)
     alone, verdicts = True, felt
     if seen:
         cameras = {(held.kind, held.episode.id): held for held in seen.held_out}
@@ -60,67 +65,77 @@ def teach_signals(lesson: Lesson, seen: TaughtTask | None) -> TaughtTask:
             for key, held in cameras.items()
         }
         # A clock could tell whole attempts from cut ones. Only real failures can excuse a camera.
-        tested, keys = len(lesson.failures) >= _LEAST_FAILURES, felt.keys() & cameras
+        keys = felt.keys() & cameras
         alone = tested and _accuracy(felt, keys) > _accuracy(both, keys)
         verdicts = felt if alone else both
         if not _improves(verdicts, cameras):
             return replace(seen, notes=[*seen.notes, *notes, _NO_HELP])
-    model = _fit(lesson, telling, _felt(lesson, telling), set())
-    replace(model, alone=alone).save(lesson.folder)
+    examples = _felt(lesson, telling)
+    save_model(
+        replace(fit(telling, *_learned(lesson, examples, set())), alone=alone), lesson.folder
+    )
     notes += [
-        f"Signal '{one.name}' is not used: it did not tell success from failure."
-        for one in layouts
-        if one not in telling
+        f"Signal '{name}' is not used: it did not tell success from failure."
+        for name in sensors
+        if name not in names
     ]
-    names = ", ".join(layout.name for layout in telling)
-    notes.append(f"It judges by {names}{' alone' if alone else ', and by the cameras'}.")
+    if odd := [id_ for id_, own in examples.items() if own.doubt]:
+        notes.append(
+            f"These are unlike the other examples, and are left out: {', '.join(odd[:_NAMED])}. "
+            f"In {odd[0]}: {examples[odd[0]].doubt}"
+        )
+    notes.append(f"It judges by {', '.join(names)}{' alone' if alone else ', and by the cameras'}.")
     if seen:
-        return replace(seen, held_out=[*verdicts.values()], notes=[*seen.notes, *notes])
+        caught = {id_ for (kind, id_), held in felt.items() if kind == "failure" and _right(held)}
+        return replace(
+            replace(seen, objections=(), requests=()) if alone else seen,
+            held_out=[*verdicts.values()],
+            suspects=[one for one in seen.suspects if one.episode.id not in caught],
+            uncaught=[id_ for id_ in seen.uncaught if id_ not in caught],
+            notes=[*seen.notes, *notes],
+        )
     return TaughtTask(
         learned_from=len(lesson.demonstrations), suspects=(), held_out=[*felt.values()], notes=notes
     )
 
 
-def _layouts(lesson: Lesson) -> tuple[list[Layout], list[str]]:
+def _sensors(lesson: Lesson) -> tuple[dict[str, Sensor], list[str]]:
     """The signals that can be used, and why the others cannot."""
     examples = {
         e.id: {s.name: s for s in e.signals} for e in (*lesson.demonstrations, *lesson.failures)
     }
-    layouts, notes = [], []
+    sensors, notes, good = {}, [], len(lesson.demonstrations)
     for name in dict.fromkeys(name for own in examples.values() for name in own):
         if lacking := [id_ for id_, own in examples.items() if name not in own]:
             notes.append(f"Signal '{name}' is not used: {lacking[0]} lacks it.")
-        elif layout := layout_of(name, [own[name].read() for own in examples.values()]):
-            layouts.append(layout)
+        elif layout := layout_of(name, read := [own[name].read() for own in examples.values()]):
+            sensors[name] = Sensor.learn(layout, read[:good], read[good:])
         else:
             notes.append(f"Signal '{name}' is not used: no channel changes and is always finite.")
-    return layouts, notes
+    return sensors, notes
 
 
-def _felt(lesson: Lesson, layouts: Sequence[Layout]) -> dict[str, Felt]:
-    return {e.id: Felt.of(e.signals, layouts) for e in (*lesson.demonstrations, *lesson.failures)}
+def _felt(lesson: Lesson, sensors: Sequence[Sensor]) -> dict[str, Felt]:
+    return {e.id: Felt.of(e.signals, sensors) for e in (*lesson.demonstrations, *lesson.failures)}
 
 
-def _fit(
-    lesson: Lesson, layouts: Sequence[Layout], felt: Mapping[str, Felt], left_out: set[str]
-) -> SignalModel:
-    successes = [e for e in lesson.demonstrations if e.id not in left_out]
-    failures = [felt[e.id] for e in lesson.failures if e.id not in left_out]
-    if len(lesson.failures) < _LEAST_FAILURES or not failures:
-        return fit(layouts, [felt[e.id] for e in successes], ())
-    # Whatever the recorded failures did, hardly beginning is one too.
-    for episode in successes[:_IDLE_EXAMPLES]:
-        begun = [
-            s.holding((own := s.read()).rows(slice(2 + len(own.times) // 8)))
-            for s in episode.signals
-        ]
-        failures.append(Felt.of(begun, layouts))
-    return fit(layouts, [felt[e.id] for e in successes], failures)
+def _learned(
+    lesson: Lesson, felt: Mapping[str, Felt], left_out: set[str]
+) -> tuple[list[Felt], list[Felt]]:
+    """The successes and the failures. Faulty ones are left out too, while enough others remain."""
+    successes, failures = (
+        [felt[e.id] for e in own if e.id not in left_out]
+        for own in (lesson.demonstrations, lesson.failures)
+    )
+    sound = [one for one in successes if not one.doubt]
+    return sound if len(sound) > 1 else successes, [one for one in failures if not one.doubt]
 
 
-def _held_out(lesson: Lesson, layouts: Sequence[Layout]) -> _Verdicts:
+def _held_out(
+    lesson: Lesson, sensors: Sequence[Sensor], learn: Callable[..., SignalModel]
+) -> _Verdicts:
     """Each example's verdict, and its first part's, by a model that saw nothing of its group."""
-    examples, felt = [*lesson.demonstrations, *lesson.failures], _felt(lesson, layouts)
+    examples, felt = [*lesson.demonstrations, *lesson.failures], _felt(lesson, sensors)
     groups = {e.id: group_of(e) or e.id for e in examples}
     if len({groups[e.id] for e in lesson.demonstrations}) < _FOLDS:
         groups = {e.id: e.id for e in examples}
@@ -130,7 +145,7 @@ def _held_out(lesson: Lesson, layouts: Sequence[Layout]) -> _Verdicts:
     found: dict[_Key, HeldOut] = {}
     for fold in (set(order[n::_FOLDS]) for n in range(min(_FOLDS, len(order)))):
         held = [e for e in examples if groups[e.id] in fold]
-        model = _fit(lesson, layouts, felt, {e.id for e in held})
+        model = learn(sensors, *_learned(lesson, felt, {e.id for e in held}))
         for episode in held:
             kind: Kind = "success" if episode.success else "failure"
             found[kind, episode.id] = HeldOut(
@@ -138,7 +153,7 @@ def _held_out(lesson: Lesson, layouts: Sequence[Layout]) -> _Verdicts:
             )
             if cut := lesson.cut_short.get(episode.id):
                 try:
-                    judgement: Judgement = model.judge(Felt.of(cut.signals, layouts))
+                    judgement: Judgement = model.judge(Felt.of(cut.signals, sensors))
                 except Undecided:  # Too short to cut.
                     continue
                 found["cut_short", episode.id] = HeldOut("cut_short", episode, cut, judgement)
@@ -150,7 +165,7 @@ def _tells(verdicts: _Verdicts) -> bool:
     kinds = [kind for kind, _ in verdicts]
     against = "failure" if kinds.count("failure") >= _LEAST_FAILURES else "cut_short"
     good, bad = (
-        [h.judgement.p_success for h in verdicts.values() if h.kind == k]
+        [h.judgement.p_success or 0 for h in verdicts.values() if h.kind == k]
         for k in ("success", against)
     )
     return bool(bad) and stats.mannwhitneyu(good, bad, alternative="greater").pvalue < 0.01

@@ -9,7 +9,8 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.timeline.signal import Numbers
 from guardian_ros.judges.signals.band import PHASES
-from guardian_ros.judges.signals.model import Felt, SignalModel
+from guardian_ros.judges.signals.felt import Felt
+from guardian_ros.judges.signals.model import SignalModel
 
 WIDTH, HEIGHT = 300, 120
 _SPREADS: Final = 2
@@ -30,7 +31,7 @@ def plot_of(model: SignalModel | None, question: Question) -> Plot | None:
     if model is None:
         return None
     try:
-        felt = Felt.of(question.signals, model.layouts)
+        felt = Felt.of(question.signals, model.sensors)
     except Undecided:
         return None
     _, curve, phase = model.weigh(felt)
