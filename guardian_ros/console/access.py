@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Final
 
 from fastapi import Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 
 from guardian_ros.core.errors import InputError
 
@@ -66,7 +66,9 @@ class Access:
             headers.get("authorization", "").removeprefix("Bearer "),
         )
         if self.token and not any(map(self._is_token, offered)):
-            return _error(401, "Open the address that guardian console printed, with its token.")
+            words = "Open the address that guardian console printed, with its token."
+            is_page = not request.scope["path"].startswith("/api/")
+            return PlainTextResponse(words, 401) if is_page else _error(401, words)
         if request.method != "GET":
             if not headers.get("content-type", "").startswith("application/json"):
                 return _error(415, "Send JSON.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
@@ -31,6 +31,7 @@ class Labelled(BaseModel):
     labeller: Name = ""
     suggested_by: Text = ""
     replacing: Name = ""
+    picked: bool = False
 
 
 class Started(BaseModel):
@@ -42,8 +43,17 @@ class Ended(BaseModel):
     labeller: Name = ""
 
 
-class Deployed(BaseModel):
-    name: Name
+class Titled(BaseModel):
+    title: Name = ""
+
+
+class Signed(BaseModel):
+    by: Name = ""
+
+
+class Deployed(Signed):
+    name: Text
+    losing: list[Text] = []
 
 
 def create_app(console: Console, access: Access) -> FastAPI:
@@ -88,6 +98,12 @@ def _recording(app: FastAPI, console: Console) -> None:
         found = history.page_of(console.index, chosen, shown, page)
         return found | {"tasks": history.tasks(console.index)}
 
+    @app.get("/api/history.csv")
+    def exported(chosen: Chosen, shown: history.Shown = "") -> Response:
+        rows = history.as_csv(console.index, chosen, shown)
+        saved = {"Content-Disposition": 'attachment; filename="attempts.csv"'}
+        return StreamingResponse(rows, headers=saved, media_type="text/csv")
+
     @app.get("/api/rates")
     def rates(chosen: Chosen) -> Json:
         return history.rates(console.index, chosen)
@@ -109,12 +125,19 @@ def _recording(app: FastAPI, console: Console) -> None:
         return {"traces": attempts.traces_of(console.index, id)}
 
     @app.get("/api/review")
-    def waiting(queue: review.Queue = "doubtful") -> Json:
-        return review.waiting(console.index, queue)
+    def waiting(
+        queue: review.Queue = "doubtful",
+        window: Annotated[str, Query(max_length=MAX_ID_CHARS)] = "",
+        count: Annotated[int, Query(ge=1)] = 1,
+    ) -> Json:
+        found = review.waiting(console.index, queue)
+        if window:
+            found["ids"] = console.reviewers.share(found["ids"], window, count)
+        return found
 
     @app.post("/api/label")
     def label(asked: Labelled) -> Json:
-        given = Label(asked.id, asked.success, asked.category, asked.labeller, asked.suggested_by)
+        given = Label(**asked.model_dump(exclude={"replacing"}))
         return review.give(console.index, given, asked.replacing)
 
 
@@ -127,11 +150,18 @@ def _teaching(app: FastAPI, console: Console) -> None:
 
     @app.get("/api/judges")
     def judges() -> Json:
-        return {"judges": console.judges.listed(), "deployed": console.judges.deployed()}
+        own, node = console.judges, console.link.status()
+        back = own.way_back()
+        return {
+            "judges": own.listed(),
+            "running": node and own.about(node.judge_folder),
+            "way_back": None if back is None else own.about(back),
+            "history": own.restorable(),
+        }
 
     @app.post("/api/teach")
-    def teach() -> None:
-        console.teach()
+    def teach(asked: Titled) -> None:
+        console.teach(asked.title)
 
     @app.post("/api/teach/cancel")
     def cancel() -> None:
@@ -140,11 +170,11 @@ def _teaching(app: FastAPI, console: Console) -> None:
 
     @app.post("/api/deploy")
     def deploy(asked: Deployed) -> None:
-        console.judges.deploy(asked.name)
+        console.judges.deploy(asked.name, asked.by, asked.losing)
 
     @app.post("/api/roll_back")
-    def roll_back() -> None:
-        console.judges.roll_back()
+    def roll_back(asked: Signed) -> None:
+        console.judges.roll_back(asked.by)
 
 
 def _in_words(request: Request, error: Exception) -> Response:

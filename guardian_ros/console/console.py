@@ -13,10 +13,12 @@ from guardian_ros.console.demonstrations import Demonstrations, Performer
 from guardian_ros.console.index import Index
 from guardian_ros.console.judges import Judges
 from guardian_ros.console.link import Link, NodeStatus
+from guardian_ros.console.review import Reviewers
 from guardian_ros.console.suggestions import read_suggestions
 from guardian_ros.console.teaching import Teaching
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.core.question import MAX_VIEWS
+from guardian_ros.episodes.label_log import LABELS
 from guardian_ros.evaluate.verdicts import read_verdicts
 
 _LIVE_S: Final = 0.2
@@ -45,6 +47,7 @@ class Console:
             next(read_verdicts(suggestions), None)  # A wrong path is refused now.
         self.link = link
         self.demonstrations = Demonstrations(link, performer or Performer())
+        self.reviewers = Reviewers()
         self.teaching: Teaching | None = None
         self._recording, self._judges, self._suggestions = recording, judges, suggestions
         self._opened: tuple[Index, Judges] | None = None
@@ -67,7 +70,7 @@ class Console:
         node = status and asdict(status)
         if node and node["verdict"]:
             node["verdict"] = shown_verdict(node["verdict"])
-        found = {
+        found: dict[str, Any] = {
             "node": node,
             "expects_node": self.link.expects_node,
             "notices": self._notices(status),
@@ -78,6 +81,11 @@ class Console:
         with contextlib.suppress(SetupError):
             newest = self.index.query("SELECT id FROM rows ORDER BY time DESC, rowid DESC LIMIT 1")
             found["newest"] = newest[0]["id"] if newest else None
+            # These change with each label and each deployment, so that every window follows.
+            [(found["labels"],)] = self.index.query(
+                "SELECT total(end) FROM bookmarks WHERE file = ?", [LABELS]
+            )
+            found["deployed"] = len(self.judges.history())
         return found
 
     def picture(self, camera: str) -> bytes | None:
@@ -89,11 +97,11 @@ class Console:
             self._pictures[camera] = data = None if pixels is None else as_jpeg(pixels, _LIVE_SIDE)
             return data
 
-    def teach(self) -> None:
+    def teach(self, title: str = "") -> None:
         with self._lock:
             if self.teaching and self.teaching.running:
                 raise InputError("A teaching is already under way.")
-            self.teaching = Teaching(self.index, self.judges, self.link.status())
+            self.teaching = Teaching(self.index, self.judges, self.link.status(), title)
 
     def close(self) -> None:
         if self.teaching:
@@ -133,7 +141,7 @@ class Console:
         last = judges.deployed()
         if status.state == "active" and last and last["judge"] != status.judge_folder:
             found.append(
-                "The node is not running the judge that was last deployed here. A restart brings "
-                "back the one in its config. You can deploy again under Teach."
+                "The node is not running the judge that was last deployed here, perhaps because "
+                "its config has changed. You can deploy again under Teach."
             )
         return found

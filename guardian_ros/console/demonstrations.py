@@ -38,6 +38,7 @@ class _Open:
     attempt_id: str
     task: str
     began: float
+    node_started: float
 
 
 class Demonstrations:
@@ -46,11 +47,17 @@ class Demonstrations:
     def __init__(self, link: Link, performer: Performer) -> None:
         self._link, self._performer = link, performer
         self._open: _Open | None = None
+        self._lost = ""
         self._busy = threading.Lock()
 
     def state(self) -> dict[str, Any]:
-        now = self._open
+        """`lost` is the task of the last demonstration, if the node was restarted during it."""
+        now, status = self._open, self._link.status()
+        if now and status and status.started != now.node_started:
+            with contextlib.suppress(InputError), self._alone():
+                self._lost, now = self._take().task, None
         return {
+            "lost": self._lost,
             "only_task": self._performer.task,
             "open": now and {"task": now.task, "elapsed_s": time.monotonic() - now.began},
         }
@@ -71,7 +78,8 @@ class Demonstrations:
             if not receipt:
                 self._performer.finish()
                 raise SetupError(f"The demonstration did not start. {receipt.message}")
-            self._open = _Open(receipt.attempt_id, task.strip(), time.monotonic())
+            self._open = _Open(receipt.attempt_id, task.strip(), time.monotonic(), status.started)
+            self._lost = ""
             self._performer.perform()
 
     def end(self, success: bool, labeller: str) -> str:

@@ -1,7 +1,13 @@
 """The attempts that a filter leaves, and the rates of each task among them."""
 
 import collections
+import csv
 import functools
+import io
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
@@ -10,35 +16,50 @@ import numpy as np
 from guardian_ros.console.attempts import summary_of
 from guardian_ros.console.index import Index, task_of
 from guardian_ros.core.verdict import Advice, Fault, Outcome
-from guardian_ros.evaluate.statistics import Figures, rate
+from guardian_ros.episodes.sheet import as_cell
+from guardian_ros.evaluate.statistics import Figures, estimate, rate
 from guardian_ros.evaluate.success_rate import Counts, success_rate
 
 PAGE_SIZE: Final = 24
 MOST_RATES: Final = 12
 MOST_TASKS: Final = 500
 
-Shown = Literal["", "pass", "fail", "unknown", "wrong", "labelled", "demonstration"]
+Shown = Literal[
+    "", "pass", "fail", "unknown", "wrong", "labelled", "worked", "failed", "demonstration"
+]
 _SHOWN: Final[dict[str, str]] = {
     "": "1",
     **{str(outcome): f"outcome = '{outcome}' AND NOT is_demonstration" for outcome in Outcome},
     "wrong": "outcome = CASE success WHEN 1 THEN 'fail' WHEN 0 THEN 'pass' END",
     "labelled": "success IS NOT NULL",
-    "demonstration": "is_demonstration",
+    "worked": "success",
+    "failed": "NOT success",
+    "demonstration": "is_demonstration AND NOT withdrawn",
 }
+_EXPORTED: Final = (
+    *("id", "attempt_id", "episode_id", "instruction", "outcome", "advice", "cause", "p_success"),
+    *("judge", "is_demonstration", "success"),
+)
+_EXPORTED_AT_ONCE: Final = 2000
+_ENOUGH_LABELS: Final = 20
+"""Of one verdict. For each that is missing, the judge is taken at its word."""
 _VERDICTS: Final = (Outcome.FAIL, Outcome.PASS, Outcome.UNKNOWN)  # The order of `Counts`.
 
 
 @dataclass(frozen=True)
 class Filter:
-    """`task` is any wording of one. Times are in seconds since 1970."""
+    """`task` is any wording of one, and `search` a part of any id. Times are in Unix seconds."""
 
     task: str = ""
+    search: str = ""
     since: float | None = None
     until: float | None = None
 
     def sql(self) -> tuple[str, list[Any]]:
         task = task_of(self.task) if self.task else None
         tests = {"task = ?": task, "time >= ?": self.since, "time <= ?": self.until}
+        ids = "lower(id || ' ' || attempt_id || ' ' || episode_id)"
+        tests[f"instr({ids}, lower(?))"] = self.search.strip() or None
         given = {test: value for test, value in tests.items() if value is not None}
         return " AND ".join(["1", *given]), list(given.values())
 
@@ -69,12 +90,33 @@ def page_of(index: Index, chosen: Filter, shown: Shown, page: int) -> dict[str, 
     }
 
 
+def as_csv(index: Index, chosen: Filter, shown: Shown) -> Iterator[str]:
+    """A few rows at a time. `success` and `category` are the label, as `--labels` reads them."""
+    where, values = chosen.sql()
+    query = f"SELECT * FROM attempts WHERE number > ? AND {where} AND {_SHOWN[shown]}"
+    rows: list[Any] = [("time", *_EXPORTED, "category", "labeller")]
+    yield "\ufeff"  # Without it, Excel reads UTF-8 as the local code page.
+    last = 0
+    while rows:
+        csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+        yield text.getvalue()
+        found = index.query(f"{query} ORDER BY number LIMIT {_EXPORTED_AT_ONCE}", [last, *values])
+        rows, last = list(map(_exported, found)), found[-1]["number"] if found else last
+
+
+def _exported(attempt: sqlite3.Row) -> list[object]:
+    label = json.loads(attempt["label"] or "{}")
+    when = attempt["time"] and time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(attempt["time"]))
+    cells = (when, *(attempt[key] for key in _EXPORTED), *map(label.get, ("category", "labeller")))
+    return list(map(as_cell, cells))
+
+
 def rates(index: Index, chosen: Filter) -> dict[str, Any]:
-    """Only the random sample's labels correct a success rate. The others were picked for doubt."""
+    """Only the random sample's labels correct a success rate. The others were picked by hand."""
     where, values = chosen.sql()
     groups = index.query(
         "SELECT task, min(instruction), outcome, advice = ?, "
-        "CASE WHEN sample_rank IS NOT NULL THEN success END, count(*) FROM attempts "
+        "CASE WHEN sample_rank IS NOT NULL AND NOT picked THEN success END, count(*) FROM attempts "
         f"WHERE {where} AND is_step AND NOT is_demonstration AND outcome IN (?, ?, ?) "
         "AND cause NOT IN (?, ?) GROUP BY 1, 3, 4, 5",
         [Advice.RETRY.value, *values, *map(str, _VERDICTS), Fault.ABORTED, Fault.CANCELLED],
@@ -88,13 +130,24 @@ def rates(index: Index, chosen: Filter) -> dict[str, Any]:
             counts[key][_VERDICTS.index(outcome), 2 if success is None else success] += count
             retries[key] += retried * count
     keys = sorted(counts, key=lambda key: -counts[key].sum())[1 if len(counts) == 2 else 0 :]
-    return {
-        "rates": [
-            {"task": names[key], **_rates(counts[key].tobytes(), retries[key])}
-            for key in keys[: MOST_RATES + 1]
-        ],
-        "more_tasks": max(0, len(keys) - MOST_RATES - 1),
-    }
+    # All tasks together are the sum of their parts, however the labels fall among them.
+    successes = {key: _successes(own) for key, own in counts.items() if key is not None}
+    found = []
+    for key in keys[: MOST_RATES + 1]:
+        figures = _rates(counts[key].tobytes(), retries[key])
+        share = (sum(successes.values()) if key is None else successes[key]) / figures["episodes"]
+        low, high = figures["success_rate_interval"]
+        bounds = (min(low, share), max(high, share))
+        found.append({"task": names[key], **figures, **estimate("success_rate", share, bounds)})
+    return {"rates": found, "more_tasks": max(0, len(keys) - MOST_RATES - 1)}
+
+
+def _successes(counts: Counts) -> float:
+    """The labelled ones, and an estimate of the rest that one label moves by little."""
+    labelled = counts[:, :2].sum(axis=1)
+    missing = np.maximum(_ENOUGH_LABELS - labelled, 0)
+    shares = (counts[:, 1] + missing * np.array([0, 1, 0.5])) / (labelled + missing)
+    return float(counts[:, 1].sum() + counts[:, 2] @ shares)
 
 
 @functools.lru_cache(256)

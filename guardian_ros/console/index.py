@@ -24,14 +24,16 @@ _SCHEMA: Final = """
 CREATE TABLE rows (
     id TEXT PRIMARY KEY, file TEXT, start INT, time REAL, task TEXT, instruction TEXT, cameras TEXT,
     outcome TEXT, advice TEXT, cause TEXT, p_success REAL, judge TEXT, own_success INT,
-    is_step INT, has_evidence INT, is_demonstration INT, sample_rank INT
+    is_step INT, has_evidence INT, is_demonstration INT, sample_rank INT,
+    attempt_id TEXT, episode_id TEXT
 );
 CREATE INDEX by_time ON rows (time);
-CREATE TABLE labels (id TEXT PRIMARY KEY, success INT, label TEXT);
+CREATE TABLE labels (id TEXT PRIMARY KEY, success INT, label TEXT, picked INT);
 CREATE TABLE suggestions (id TEXT PRIMARY KEY, success INT, suggestion TEXT, given INT);
 CREATE TABLE bookmarks (file TEXT PRIMARY KEY, end INT, last_line BLOB, broken INT);
 CREATE VIEW attempts AS SELECT
     rows.*, rows.rowid AS number, coalesce(labels.success, own_success) AS success, label,
+    coalesce(picked, 0) AS picked, label IS NOT NULL AND labels.success IS NULL AS withdrawn,
     suggestions.success AS suggested, suggestion
 FROM rows LEFT JOIN labels USING (id) LEFT JOIN suggestions USING (id);
 """
@@ -107,8 +109,8 @@ class Index:
     def _add(self, file: str, start: int, row: Row) -> None:
         if file == LABELS:
             given = label_of(row)
-            values = (given.id, given.success, json.dumps(vars(given)))
-            self._tables.execute("REPLACE INTO labels VALUES (?, ?, ?)", values)
+            values = (given.id, given.success, json.dumps(vars(given)), given.picked)
+            self._tables.execute("REPLACE INTO labels VALUES (?, ?, ?, ?)", values)
             return
         name, verdict = text(row, "id", required=True), verdict_in(row)
         shown = is_demonstration(row)
@@ -125,6 +127,7 @@ class Index:
             None if p_success is None else float(p_success),
             *(text(verdict, "judge"), label(row, "success"), is_step, file == INDEX, shown),
             sample_rank(name, row) if is_step and file == INDEX else None,
+            *(text(verdict, "attempt_id"), text(verdict, "episode_id")),
         )
         self._tables.execute(f"REPLACE INTO rows VALUES ({', '.join('?' * len(columns))})", columns)
         if suggestion := suggestion_in(verdict):

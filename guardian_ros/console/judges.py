@@ -1,20 +1,23 @@
-"""The judges that the console has taught, and which of them were deployed."""
+"""The judges that the console has taught, and the history of their deployments."""
 
 import contextlib
 import json
 import threading
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.console.link import Link
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.evaluate.verdicts import replacing
-from guardian_ros.judges.manifest import REPORT
+from guardian_ros.judges.manifest import REPORT, Manifest
+
+Json = dict[str, Any]
 
 VERSION: Final = 1
 
-_GATE: Final = f"{REPORT}/console.json"
+_RESULT: Final = f"{REPORT}/console.json"
 _DEPLOYED: Final = "deployed.json"
 _LISTED: Final = 20
 
@@ -26,51 +29,106 @@ class Judges:
         self.folder, self._link = folder.absolute(), link
         self._lock = threading.Lock()
 
-    def keep(self, taught: Path, gate: dict[str, Any]) -> None:
+    def keep(self, taught: Path, result: Json) -> None:
         """Move a new judge in, from the same file system."""
-        about = {"version": VERSION, "time": time.time(), **gate}
-        (taught / _GATE).write_text(json.dumps(about, indent=2), encoding="utf-8")
+        about = {"version": VERSION, "time": time.time(), **result}
+        with replacing(taught / _RESULT) as file:
+            json.dump(about, file, indent=2)
         taught.rename(self.folder / time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()))
 
-    def listed(self) -> list[dict[str, Any]]:
+    def listed(self) -> list[Json]:
         """The newest first."""
-        gates = sorted(self.folder.glob(f"[0-9]*/{_GATE}"), reverse=True)[:_LISTED]
+        results = sorted(self.folder.glob(f"[0-9]*/{_RESULT}"), reverse=True)[:_LISTED]
         return [
-            about | {"name": gate.parents[1].name, "folder": str(gate.parents[1])}
-            for gate in gates
-            if (about := _read(gate))
+            about | self.about(str(result.parents[1])) | {"name": result.parents[1].name}
+            for result in results
+            if (about := _read(result))
         ]
 
-    def deployed(self) -> dict[str, Any] | None:
+    def about(self, folder: str) -> Json:
+        """Any judge's `title` and `score`, its `model` as verdicts name it, and what it `lacks`.
+
+        That is the tasks which only the running judge knows.
+        """
+        status, judge = self._link.status(), _manifest(folder)
+        running = _manifest(status.judge_folder if status else "")
+        known = running.tasks.values() if running else ()
+        result = (_read(Path(folder, _RESULT)) if folder else None) or {}
+        return {
+            "folder": folder,
+            "title": result.get("title", ""),
+            "taught": result.get("time"),
+            "score": result.get("scores", [None])[0],
+            "model": f"{judge.method} {judge.digest[:8]}" if judge else "",
+            "lacks": [text for text in known if not (judge and judge.knows(text))],
+        }
+
+    def deployed(self) -> Json | None:
         """The last change that was made from here: its `judge`, and the `previous` one."""
         return _read(self.folder / _DEPLOYED)
 
-    def deploy(self, name: str) -> None:
-        folders = {judge["name"]: judge["folder"] for judge in self.listed()}
+    def history(self) -> list[Json]:
+        """Every change, the oldest first. It also has its `time`, `by` whom, and if an `undo`."""
+        if (last := self.deployed()) is None:
+            return []
+        return list(last.get("history") or [{key: last[key] for key in ("judge", "previous")}])
+
+    def restorable(self) -> list[Json]:
+        """The last changes with their judges, the newest first, and then the judge before them."""
+        changes = self.history()[-_LISTED:]
+        changes = [{"judge": change["previous"]} for change in changes[:1]] + changes
+        return [change | self.about(change["judge"]) for change in reversed(changes)]
+
+    def way_back(self) -> str | None:
+        """The judge before the last change that has not been undone."""
+        before: list[str] = []
+        for change in self.history():
+            before = before[:-1] if change.get("undo") else [*before, change["previous"]]
+        return before[-1] if before else None
+
+    def deploy(self, name: str, by: str = "", losing: Collection[str] = ()) -> None:
+        """`name` is a listed judge's, or the folder of one that has run.
+
+        Args:
+            losing: The running judge's tasks that a person has agreed to lose.
+        """
+        folders = {c[key]: c[key] for c in self.history() for key in ("judge", "previous")}
+        folders |= {judge["name"]: judge["folder"] for judge in self.listed()}
         if name not in folders:
             raise InputError(f"{self.folder} has no judge '{name:.80}'.")
-        self._load(folders[name])
-
-    def roll_back(self) -> None:
-        if (last := self.deployed()) is None:
-            raise InputError("Nothing has been deployed from here, so there is nothing to undo.")
-        self._load(last["previous"])
-
-    def _load(self, folder: str) -> None:
         with self._lock:
-            previous = self._link.load_judge(folder)
-            if previous == folder:
-                return
-            try:
-                with replacing(self.folder / _DEPLOYED) as file:
-                    json.dump({"version": VERSION, "judge": folder, "previous": previous}, file)
-            except OSError as error:
-                raise SetupError(
-                    f"The judge is running, but the way back was not saved: {error.strerror}."
-                ) from error
+            if lost := [text for text in self.about(folders[name])["lacks"] if text not in losing]:
+                raise InputError(f"The running judge knows what this one lacks: {'; '.join(lost)}.")
+            self._load(folders[name], by, undo=False)
+
+    def roll_back(self, by: str = "") -> None:
+        with self._lock:
+            if (folder := self.way_back()) is None:
+                raise InputError("No deployment from here is left, so there is nothing to undo.")
+            self._load(folder, by, undo=True)
+
+    def _load(self, folder: str, by: str, *, undo: bool) -> None:
+        change = {"judge": folder, "previous": self._link.load_judge(folder)}
+        if change["previous"] == folder and not undo:
+            return
+        history = [*self.history(), change | {"time": time.time(), "by": by, "undo": undo}]
+        try:
+            with replacing(self.folder / _DEPLOYED) as file:
+                json.dump({"version": VERSION, **change, "history": history}, file)
+        except OSError as error:
+            raise SetupError(
+                f"The judge is running, but the way back was not saved: {error.strerror}."
+            ) from error
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _manifest(judge: str) -> Manifest | None:
+    with contextlib.suppress(InputError):
+        if judge:
+            return Manifest.read(Path(judge))
+    return None
+
+
+def _read(path: Path) -> Json | None:
     """None unless it is there, whole, and of our version."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         if (found := json.loads(path.read_bytes()))["version"] == VERSION:

@@ -72,7 +72,7 @@ def base_for(index: Index, judge_folder: str) -> Manifest | None:
 def withdrawn(index: Index, base: Manifest) -> list[str]:
     """The ids of the examples of `base` whose labels have been taken back."""
     kept = {e.id for key in base.tasks for e in stored(base.folder / TASKS / key).values()}
-    found = index.query("SELECT id FROM attempts WHERE label IS NOT NULL AND success IS NULL")
+    found = index.query("SELECT id FROM attempts WHERE withdrawn AND success IS NULL")
     return [attempt["id"] for attempt in found if attempt["id"] in kept]
 
 

@@ -1,7 +1,10 @@
 """What to label next, and saving a label."""
 
 import json
+import threading
 from typing import Any, Final, Literal
+
+from cachetools import TTLCache
 
 from guardian_ros.console.index import Index
 from guardian_ros.core.errors import InputError
@@ -10,7 +13,11 @@ from guardian_ros.episodes.label_log import Label, add_label
 Queue = Literal["doubtful", "sample"]
 
 _LISTED: Final = 200
-_UNLABELLED: Final = "FROM attempts WHERE has_evidence AND is_step AND success IS NULL"
+_HELD_S: Final = 300
+_MOST_HELD: Final = 10_000
+_UNLABELLED: Final = """FROM attempts WHERE has_evidence AND is_step
+    AND (success IS NULL OR picked AND sample_rank IS NOT NULL)
+    AND NOT (is_demonstration AND withdrawn)"""
 _DOUBT: Final = """CASE
     WHEN outcome = CASE suggested WHEN 1 THEN 'fail' WHEN 0 THEN 'pass' END THEN 3
     WHEN outcome NOT IN ('pass', 'fail') THEN 2
@@ -19,6 +26,23 @@ _QUEUES: Final = {
     "doubtful": ("sample_rank IS NULL", f"{_DOUBT} DESC, number DESC"),
     "sample": ("sample_rank IS NOT NULL", "sample_rank"),  # So that any part of it is random too.
 }
+
+
+class Reviewers:
+    """Keeps an attempt for the window that was given it, for a few minutes."""
+
+    def __init__(self) -> None:
+        self._held: TTLCache[str, str] = TTLCache(_MOST_HELD, _HELD_S)
+        self._lock = threading.Lock()
+
+    def share(self, ids: list[str], window: str, count: int) -> list[str]:
+        """The first `count` that no other window holds. Those that it held before are let go."""
+        with self._lock:
+            for name in [name for name, holder in self._held.items() if holder == window]:
+                self._held.pop(name, None)
+            free = [name for name in ids if name not in self._held][:count]
+            self._held.update(dict.fromkeys(free, window))
+        return free
 
 
 def waiting(index: Index, queue: Queue) -> dict[str, Any]:

@@ -39,8 +39,8 @@ class Teaching:
         InputError: No task has enough demonstrations.
     """
 
-    def __init__(self, index: Index, judges: Judges, node: NodeStatus | None) -> None:
-        self._index, self._judges, self._node = index, judges, node
+    def __init__(self, index: Index, judges: Judges, node: NodeStatus | None, title: str) -> None:
+        self._index, self._judges, self._node, self._title = index, judges, node, title.strip()
         self._base = base_for(index, node.judge_folder) if node else None
         self._lesson = lesson_in(index, self._base)
         self._withdrawn = withdrawn(index, self._base) if self._base else []
@@ -105,7 +105,7 @@ class Teaching:
             with contextlib.suppress(InputError):  # Its folder may be gone. Its verdicts are not.
                 words += [f"--judge={running}"] * Manifest.named(running).is_small
         figures = self._guardian(work, "teach", *words)
-        self._judges.keep(judge, result_of(figures, lesson.left_out))
+        self._judges.keep(judge, result_of(figures, lesson.left_out) | {"title": self._title})
 
     def _guardian(self, work: Path, *words: object) -> Figures:
         cache = [f"--cache-dir={self._node.cache_dir}"] if self._node else []

@@ -30,6 +30,7 @@ class Label:
         suggested_by: The model whose suggestion the person accepted, if they did.
         time: When it was given, in ISO 8601 and UTC.
         serial: Tells it from every other label.
+        picked: The person chose the episode and saw its verdict, so it is no random sample.
     """
 
     id: str
@@ -39,6 +40,7 @@ class Label:
     suggested_by: str = ""
     time: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
     serial: str = field(default_factory=lambda: os.urandom(6).hex())
+    picked: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "category", as_category(self.category))
@@ -103,8 +105,9 @@ def label_of(row: Row) -> Label:
         raise InputError(f"Format version {version!r} needs a newer guardian_ros.")
     if "success" not in row:
         raise InputError(f"'success' is missing. The keys are: {', '.join(row)}.")
-    words = (text(row, key) for key in ("category", "labeller", "suggested_by", "time", "serial"))
-    return Label(text(row, "id", required=True), label(row, "success"), *words)
+    words = {k: text(row, k) for k in ("category", "labeller", "suggested_by", "time", "serial")}
+    name, picked = text(row, "id", required=True), row.get("picked") is True
+    return Label(name, label(row, "success"), picked=picked, **words)
 
 
 def _sync_names(folder: Path) -> None:

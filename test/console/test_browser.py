@@ -144,6 +144,8 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     visit(page, "Teach")
     press(page, "t", "Teach")
     see(page, "It passed its test")
+    see(page, "It has not been measured on real failures")
+    see(page, "What to do next")
     page.get_by_role("button", name="Deploy", exact=True).press("Enter")
     see(page, "It is running")
     assert fits_a_phone(page)
@@ -173,10 +175,14 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     page.get_by_role("button", name="Roll back").press("Enter")
     see(page, "Rolled back")
     assert cell.attempt(23, end="beside").fault == "no_judge"
-    page.get_by_role("button", name="Deploy", exact=True).press("Enter")
+    page.get_by_role("button", name="Restore").first.press("Enter")
     see(page, "It is running")
 
+    visit(page, "Show it")
+    press(page, "Space", "Start")
+    see(page, "Recording,")
     node.kill()
+    see(page, "this demonstration is lost")
     see(page, "is not running, or cannot be reached")
     visit(page, "Review")
     expect(page.locator(".tabs a")).to_have_count(2)
@@ -187,10 +193,16 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     assert fits_a_phone(page)
     cell.start_node()
     see(page, "The node was restarted")
-    see(page, "not running the judge that was last deployed")
+    see(page, "Node active")
+    visit(page, "Teach")
+    see(page, "It is running")
+    visit(page, "Show it")
+    see(page, "which is lost. Show it again")
+    page.get_by_role("button", name="Remove").first.press("Enter")
+    expect(page.locator(".thumbnails a")).to_have_count(5)
 
     console.kill()
     see(page, "The console cannot be reached")
     labels = [episode.success for episode in read_folder(recording)]
-    assert (labels.count(True), labels.count(False)) == (6, 1)
+    assert (labels.count(True), labels.count(False)) == (5, 1)
     assert errors == [url for url in fetched if not url.startswith(address)] == []

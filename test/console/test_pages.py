@@ -1,5 +1,6 @@
 """What the console serves from a recording alone."""
 
+import csv
 import io
 import json
 import shutil
@@ -27,6 +28,7 @@ from guardian_ros.console.link import Link, NodeStatus
 from guardian_ros.core.verdict import SUBTASK_CATEGORIES
 from guardian_ros.episodes import read_folder
 from guardian_ros.episodes.label_log import LABELS, read_labels
+from guardian_ros.judges.manifest import Manifest
 
 ROOT = Path(__file__).parents[2]
 NOON = 1767268800  # Of 1 January 2026, in UTC.
@@ -111,6 +113,51 @@ def test_only_the_random_sample_corrects_the_success_rate(folder):
         site.tell("label", id=name, success=False)
     [after] = site.ask("rates")["rates"]
     assert (after["success_rate"], after["success_rate_basis"]) == (0, "corrected")
+
+
+def test_one_label_moves_the_rate_by_little_and_all_tasks_agree(folder):
+    for second in range(300):
+        add(folder, second, "pass" if second % 4 else "fail", f"task {second % 3}")
+    site = Site(folder)
+    before, sample = site.ask("rates")["rates"], site.ask("review", queue="sample")["ids"]
+    passed = [name for name in sample if site.ask("attempt", id=name)["outcome"] == "pass"]
+    site.tell("label", id=passed[0], success=False, picked=True)
+    assert site.ask("rates")["rates"] == before
+    assert passed[0] in site.ask("review", queue="sample")["ids"]
+    site.tell("label", id=passed[0], success=False)
+    assert all(0.7 < one["success_rate"] <= 0.75 for one in site.ask("rates")["rates"])
+    for name in sample[:10]:
+        site.tell("label", id=name, success=True)
+    every, *tasks = (one["success_rate"] for one in site.ask("rates")["rates"])
+    assert every == pytest.approx(sum(tasks) / 3)
+
+
+def test_history_is_searched_by_the_planners_ids_and_exported(folder):
+    first = add(folder, 0, task="=cmd()", attempt_id="Pick-7", episode_id="job_1")
+    second, site = add(folder, 1, attempt_id="pick-8", episode_id="jobs1"), Site(folder)
+    assert site.ids(search=" pick-7") == site.ids(search="job_") == [first]
+    site.tell("label", id=second, success=False, category="no_progress", labeller="Zoë")
+    assert (site.ids(shown="failed"), site.ids(shown="worked")) == ([second], [])
+    text = site.get("/api/history.csv").content.decode("utf-8-sig")
+    rows = [
+        (r["instruction"], r["success"], r["labeller"]) for r in csv.DictReader(io.StringIO(text))
+    ]
+    assert rows == [("'=cmd()", "", ""), ("lift the cup", "0", "Zoë")]
+
+
+def test_two_windows_get_different_attempts(folder):
+    for second in range(9):
+        add(folder, second)
+    site = Site(folder)
+    first, second, again = (site.ask("review", window=name, count=2)["ids"] for name in "aba")
+    assert (len({*first, *second}), again) == (4, first)
+
+
+def test_a_demonstration_that_is_removed_leaves_the_gallery_and_is_not_reviewed(folder):
+    kept, removed = show(folder, [0, 1], success=None)
+    site = Site(folder)
+    site.tell("label", id=removed, success=None)
+    assert site.ids(shown="demonstration") == site.ask("review")["ids"] == [kept]
 
 
 def test_the_least_certain_come_first(folder):
@@ -256,10 +303,34 @@ def running(judge, recording):
     """A node that has this judge."""
     link, texts = Link(), {"judge": "", "cache_dir": str(recording.parent / "cache")}
     about = {"state": "active", "started": 0, "health": (), "attempt": None, "verdict": None}
+    loaded = [str(judge)]
     link.status = lambda: NodeStatus(
-        **texts, **about, judge_folder=str(judge), record_dir=str(recording)
+        **texts, **about, judge_folder=loaded[-1], record_dir=str(recording)
     )
+    link.load_judge = lambda folder: loaded.append(folder) or loaded[-2]
     return link
+
+
+def test_any_earlier_judge_comes_back_and_no_task_is_lost_unasked(folder):
+    site = Site(folder, link=running("", folder))
+    for name, tasks in (("1", ["lift it"]), ("2", ["lift it", "open it"])):
+        (home := site.console.judges.folder / name / "report").mkdir(parents=True)
+        details = {"tasks": {task: task for task in tasks}, "aliases": {}}
+        Manifest(folder=home.parent, method="goal", encoder="", cameras=(), details=details).save()
+        (home / "console.json").write_text(json.dumps({"version": 1, "title": f"Judge {name}"}))
+        assert site.tell("deploy", name=name, by="Ana") is None
+
+    def now():
+        return site.ask("judges")["running"]["title"]
+
+    assert "lacks: open it" in site.tell("deploy", name="1")["error"]
+    assert [site.tell("roll_back") or now() for _ in range(2)] == ["Judge 1", ""]
+    assert "nothing to undo" in site.tell("roll_back")["error"]
+    history = site.ask("judges")["history"]
+    assert [one["title"] for one in history] == ["", "Judge 1", "Judge 2", "Judge 1", ""]
+    assert (site.tell("deploy", name=history[2]["folder"]) or now()) == "Judge 2"
+    assert (site.tell("deploy", name="1", losing=["open it"]) or now()) == "Judge 1"
+    assert history[2]["by"] == "Ana"
 
 
 def test_teaching_adds_to_the_running_judge_and_tests_both_on_the_sample(tmp_path):

@@ -21,7 +21,7 @@ let page, state, started;
 
 function open() {
   const [asked, values] = location.hash.slice(1).split("?");
-  const name = Object.hasOwn(PAGES, asked) ? asked : state?.expects_node ? "live" : "history";
+  const name = Object.hasOwn(PAGES, asked) ? asked : state?.node || (state?.expects_node && !state.newest) ? "live" : "history";
   const tab = document.querySelector(`nav [href="#${name === "attempt" ? "history" : name}"]`);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link === tab ? "page" : null;
   document.title = `${tab.text} · Guardian`;

@@ -33,7 +33,8 @@ function picture(source, caption, regions = []) {
     return box;
   });
   const figure = h("figure", h("div", image, boxes), h("figcaption", caption));
-  image.onerror = () => fill(figure, quiet(`${caption}: the picture cannot be read.`));
+  image.onerror = () => fill(figure.lastChild, `${caption}: the picture cannot be read.`);
+  image.onload = () => fill(figure.lastChild, caption);
   return Object.assign(figure, { image });
 }
 

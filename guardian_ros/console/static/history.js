@@ -3,18 +3,19 @@
 import { address, get } from "./api.js";
 import { clipOf, linkTo, outcomeBadge, referenceOf, signalsOf, truthBadge, verdictOf } from "./attempt.js";
 import { labelButtons, undoButton } from "./labels.js";
-import { button, card, complain, count, estimate, field, fill, h, quiet, show, table, when, words } from "./parts.js";
+import { button, card, complain, count, estimate, field, h, quiet, show, table, when, words } from "./parts.js";
 
 const SHOWN = {
   "": "All", pass: "PASS", fail: "FAIL", unknown: "UNKNOWN", wrong: "Judged wrongly",
-  labelled: "Labelled", demonstration: "Demonstrations",
+  labelled: "Labelled", worked: "Really worked", failed: "Really failed", demonstration: "Demonstrations",
 };
 const HOURS = { "": "All", 1: "The last hour", 8: "The last 8 hours", 24: "The last day", between: "Between…" };
 const BASES = { judge: "verdicts alone", labels: "labels", corrected: "verdicts and labels" };
 const REFRESH_MS = 3000;
+let place; // In the list, when an attempt was opened from it.
 
 export function historyPage(values) {
-  const chosen = { task: "", shown: "", hours: "", since: "", until: "", page: 0, ...values };
+  const chosen = { task: "", search: "", shown: "", hours: "", since: "", until: "", page: 0, ...values };
   const [rates, list, pages] = [h("div"), h("div"), h("div.row")];
   const choose = (key) => ({ target }) => move({ [key]: target.value, page: 0 }).catch(complain);
   const options = (key, pairs) => pairs.map(([value, text]) => h("option", { value, selected: value === chosen[key] }, text));
@@ -22,7 +23,11 @@ export function historyPage(values) {
   const moment = (key) => h("input", { type: "datetime-local", value: chosen[key], onchange: choose(key) });
   const task = select("task", []);
   const between = [field("From", moment("since")), field("To", moment("until"))];
-  let newest, loaded = -Infinity;
+  const search = h("input", { type: "search", value: chosen.search, onchange: choose("search") });
+  const download = h("a", "Save these as CSV");
+  let seen, loaded = -Infinity;
+
+  list.onclick = () => { place = { address: location.hash, top: scrollY }; };
 
   function move(changes) {
     history.replaceState(null, "", `#history?${new URLSearchParams(Object.assign(chosen, changes))}`);
@@ -31,7 +36,8 @@ export function historyPage(values) {
 
   async function load() {
     const mine = (loaded = performance.now());
-    const filter = { task: chosen.task, ...period(chosen) };
+    const filter = { task: chosen.task, search: chosen.search, ...period(chosen) };
+    download.href = address("history.csv", { ...filter, shown: chosen.shown });
     const page = Number(chosen.page);
     for (const one of between) one.hidden = chosen.hours !== "between";
     const [found, figures] = await Promise.all([get("history", { ...filter, shown: chosen.shown, page }), get("rates", filter)]);
@@ -46,20 +52,26 @@ export function historyPage(values) {
       button("Newer", () => move({ page: page - 1 }), { key: "K", disabled: !page }),
       button("Older", () => move({ page: page + 1 }), { key: "J", disabled: page + 1 >= found.pages }),
       h("span.quiet", `Page ${page + 1} of ${found.pages}, ${count(found.count, "attempt")}`),
+      download,
     ]);
+    if (place?.address === location.hash) scrollTo(0, place.top);
+    place = null;
   }
 
   return {
     content: [
       h("div.filters", field("Task", task), field("Outcome", select("shown", Object.entries(SHOWN))),
-        field("Time", select("hours", Object.entries(HOURS).sort(([a], [b]) => Boolean(a) - Boolean(b)))), between),
+        field("Time", select("hours", Object.entries(HOURS).sort(([a], [b]) => Boolean(a) - Boolean(b)))), between,
+        field("An attempt's or episode's id", search)),
       card("Rates, with 95% intervals", rates),
       card("Attempts", pages, list),
     ],
     update(state) {
       const reading = list.contains(document.activeElement) || list.matches(":hover") || Number(chosen.page);
-      if (newest === state.newest || performance.now() - loaded < REFRESH_MS || (reading && newest)) return;
-      newest = state.newest;
+      const relabelled = seen?.labels !== state.labels;
+      if (!relabelled && (seen?.newest === state.newest || (reading && seen?.newest))) return;
+      if (performance.now() - loaded < REFRESH_MS) return;
+      seen = state;
       return load();
     },
   };
@@ -94,22 +106,27 @@ const line = ({ id, cameras: [camera], ...attempt }) =>
 
 export function attemptPage({ id }) {
   const content = h("div");
+  let labels = null;
 
-  async function load(shown = id) {
-    if (shown !== id) return location.assign(linkTo(shown));
+  async function load() {
     const attempt = await get("attempt", { id });
     const { label, success } = attempt;
-    fill(content, h("div.columns",
+    show(content, attempt, () => h("div.columns",
       h("div", card("", h("h2.instruction", attempt.instruction), h("ol", attempt.plan.map((step) => h("li", step))),
         clipOf(attempt), quiet([when(attempt.time), id].filter(Boolean).join(" · ")))),
       h("div",
         card("Verdict", verdictOf(attempt.verdict), h("div.pictures.small", referenceOf(attempt))),
         attempt.can_label && card("What really happened",
           success !== null && h("p", truthBadge(success, "Label: "), " ", words(label?.category ?? ""), label?.labeller && ` by ${label.labeller}`),
-          labelButtons(attempt, load), h("div.row", undoButton(load))),
+          labelButtons(attempt, load), h("div.row", undoButton(load, id))),
         signalsOf(attempt))));
   }
 
-  load().catch((error) => fill(content, card("", quiet(error.message))));
-  return { content };
+  return {
+    content,
+    update(state) {
+      if (document.body.ariaBusy === "true" || labels === (labels = state.labels)) return;
+      return load().catch((error) => show(content, error.message, () => card("", quiet(error.message))));
+    },
+  };
 }

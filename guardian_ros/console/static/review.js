@@ -3,26 +3,34 @@
 import { get } from "./api.js";
 import { clipOf, signalsOf, verdictOf } from "./attempt.js";
 import { labelButtons, labellerField, undoButton } from "./labels.js";
-import { button, card, fill, h, quiet, show, when } from "./parts.js";
+import { button, card, fill, h, pause, quiet, show, when } from "./parts.js";
 
 const QUEUES = {
   doubtful: ["Least certain first", "These labels teach the judge."],
   sample: ["Random sample", "These labels are never taught from, so they give honest scores. The verdict is hidden, so that it cannot sway you."],
 };
+const WINDOW = String(Math.random());
+const LOOK_MS = 400;
+const RETRY_MS = 3000;
 
 export function reviewPage(values) {
   const queue = values.queue === "sample" ? "sample" : "doubtful";
   const [tabs, body, skipped] = [h("div.tabs"), h("div"), new Set()];
-  let current, newest;
+  let current, seen;
 
   async function load(id) {
-    const waiting = await get("review", { queue });
+    const waiting = await get("review", { queue, window: WINDOW, count: skipped.size + 1 });
     if (waiting.ids.every((one) => skipped.has(one))) skipped.clear();
-    current = id ?? waiting.ids.find((one) => !skipped.has(one));
-    const attempt = current && (await get("attempt", { id: current }));
+    const next = id ?? waiting.ids.find((one) => !skipped.has(one));
+    const attempt = next && (await get("attempt", { id: next }));
+    current = next;
     show(tabs, waiting, () => Object.entries(QUEUES).map(([name, [title]]) =>
       h("a", { href: `#review?queue=${name}`, ariaCurrent: String(name === queue) }, `${title} (${waiting[name].toLocaleString()})`)));
     fill(body, attempt ? question(attempt) : card("", h("p", "Nothing here is waiting for a label."), h("div.row", undoButton(load))));
+    // No button works until this returns, so an attempt is in view before it can be labelled.
+    scrollTo(0, 0);
+    await Promise.allSettled([...body.querySelectorAll("img")].map((image) => image.decode()));
+    await pause(LOOK_MS);
   }
 
   function question(attempt) {
@@ -40,7 +48,8 @@ export function reviewPage(values) {
   return {
     content: [tabs, quiet(QUEUES[queue][1]), body],
     update(state) {
-      if (!current && newest !== (newest = state.newest)) return load();
+      const now = JSON.stringify([state.newest, state.labels, Math.floor(performance.now() / RETRY_MS)]);
+      if (!current && seen !== (seen = now)) return load();
     },
   };
 }

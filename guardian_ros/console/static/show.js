@@ -4,7 +4,7 @@ import { address, get, post } from "./api.js";
 import { linkTo, truthBadge } from "./attempt.js";
 import { showCameras } from "./cameras.js";
 import { labeller } from "./labels.js";
-import { badge, button, card, count, field, fill, h, quiet, say, show } from "./parts.js";
+import { badge, button, card, complain, count, field, fill, h, quiet, say, show } from "./parts.js";
 
 const WANTED = 10;
 
@@ -14,13 +14,16 @@ export function showPage() {
   const task = h("input", {
     value: sessionStorage.task ?? "", maxLength: 2000, placeholder: "put the block in the tray",
     oninput: () => { sessionStorage.task = task.value; },
-    onchange: () => list(),
+    onchange: () => list().catch(complain),
+    onkeydown: (event) => {
+      if (event.key === " " && !task.value.trim()) event.preventDefault();
+    },
     onkeyup: ({ key }) => {
       if (key === "Enter") controls.querySelector("button").focus();
     },
   });
   task.setAttribute("list", known.id);
-  let newest, state;
+  let seen, state;
 
   async function list() {
     const [{ attempts, tasks }, lesson] = await Promise.all([
@@ -45,10 +48,12 @@ export function showPage() {
 
   function draw(finished = false) {
     if (document.body.ariaBusy === "true" && !finished) return;
-    const { open, only_task: only } = state.demonstration;
+    const { open, lost, only_task: only } = state.demonstration;
     if (open || only) task.value = open?.task ?? only;
     task.disabled = Boolean(open || only);
-    fill(clock, open ? badge("warning", `Recording, ${open.elapsed_s.toFixed(0)} s`) : badge("other", "Not recording"));
+    if (open && !state.node) fill(clock, badge("bad", "Not recording"), " The node has stopped. Unless it only lost touch, this demonstration is lost.");
+    else if (open) fill(clock, badge("warning", `Recording, ${open.elapsed_s.toFixed(0)} s`));
+    else fill(clock, badge("other", "Not recording"), lost && ` The node stopped during a demonstration of "${lost}", which is lost. Show it again.`);
     show(controls, [Boolean(open), Boolean(state.node)], () => open ? [
       h("div.row.choices", button("✓ End: it worked", end(true), { key: "Space", kind: "main" })),
       h("div.row", button("✕ End: it failed", end(false), { key: "F" }),
@@ -68,10 +73,10 @@ export function showPage() {
       showCameras(cameras, state);
       draw();
       show(advice, state.demonstration.only_task, (simulated) => simulated
-        ? "The simulated arm leaves its work and shows this task when you press Start. End it when the arm is still."
-        : "Start before the robot moves, and end once the result is in view. Vary what will vary in use, such as where things start.");
-      if (newest === (newest = state.newest)) return;
-      return newest ? list() : show(kept, [[]], () => gallery([]));
+        ? "The task is the one that the simulated arm is doing. It leaves its work and shows this task when you press Start. End it when the arm is still."
+        : "Type the task and press Enter. Start before the robot moves, and end once the result is in view. Vary what will vary in use, such as where things start.");
+      if (seen === (seen = JSON.stringify([state.newest, state.labels]))) return;
+      return state.newest ? list() : show(kept, [[]], () => gallery([]));
     },
   };
 }
@@ -79,9 +84,14 @@ export function showPage() {
 function gallery(attempts, { successes = 0, missing = 1 } = {}) {
   if (!attempts.length) return quiet(`None yet. Record ${WANTED} that work, if you can.`);
   const thumbnail = ({ id, cameras: [camera], success }) =>
-    h("a", { href: linkTo(id) },
-      camera && h("img", { src: address("frame", { id, camera, side: 320 }), alt: "Its end" }),
-      truthBadge(success) || badge("unsure", "No label"));
+    h("div",
+      h("a", { href: linkTo(id) },
+        camera && h("img", { src: address("frame", { id, camera, side: 320 }), alt: "Its end" }),
+        truthBadge(success) || badge("unsure", "No label")),
+      h("div.row", button("Remove", async () => {
+        await post("label", { id, success: null, labeller: labeller() });
+        say("Removed. The next teaching leaves it out, and History still has it.");
+      })));
   return [
     h("progress", { value: successes, max: WANTED, ariaLabel: "Demonstrations" }),
     h("p", `${count(successes, "good example")}. `, missing ? `Teaching needs ${missing} more.`

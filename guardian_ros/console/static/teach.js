@@ -1,37 +1,41 @@
-// Teach: what there is to learn from, how the new judge did, and deploying it.
+// Teach: what there is to learn from, how the new judge did, deploying it, and going back.
 
 import { get, post } from "./api.js";
 import { linkTo } from "./attempt.js";
-import { badge, button, card, estimate, fill, h, quiet, say, show, table, when } from "./parts.js";
+import { labeller, labellerField } from "./labels.js";
+import { badge, button, card, estimate, field, fill, h, quiet, say, show, table, when } from "./parts.js";
+
+const LINKED = 8;
 
 export function teachPage() {
   const [lesson, controls, progress, running, results] = [1, 2, 3, 4, 5].map(() => h("div"));
+  const title = h("input", { maxLength: 256, placeholder: "With the new tray" });
   let seen, state;
 
   async function load() {
-    const [{ tasks }, { judges, deployed }] = await Promise.all([get("lesson"), get("judges")]);
+    const [{ tasks }, { judges, ...deployed }] = await Promise.all([get("lesson"), get("judges")]);
     const node = state.node && { judge: state.node.judge, folder: state.node.judge_folder };
     show(lesson, tasks, readiness);
-    show(running, [node, deployed, judges.length], () => runningJudge(node, deployed, judges));
+    show(running, [node, deployed], () => runningJudge(node, deployed));
     show(results, [judges, node], () => [
       judges.length ? card("The newest judge", result(judges[0], node)) : null,
       judges.length > 1 && card("Earlier judges", judges.slice(1).map((judge) =>
-        h("details", h("summary", when(judge.time), judge.folder === node?.folder && " (running)"), result(judge, node)))),
+        h("details", h("summary", nameOf(judge), judge.folder === node?.folder && " (running)"), result(judge, node)))),
     ]);
   }
 
   return {
     content: h("div.columns",
-      h("div", card("Teach a new judge", lesson, controls, progress), results),
-      h("div", card("The running judge", running))),
+      h("div", card("Teach a new judge", lesson, field("A name for it, if you like", title), controls, progress), results),
+      h("div", card("The running judge", running), card("", labellerField()))),
     update(latest) {
-      const { teaching, node, newest } = (state = latest);
+      const { teaching, node, newest, labels, deployed } = (state = latest);
       const busy = teaching?.state === "running";
       show(controls, busy, () => h("div.row.choices", busy
         ? button("Cancel", () => post("teach/cancel"), { key: "C" })
-        : button("Teach", () => post("teach"), { key: "T", kind: "main" })));
+        : button("Teach", () => post("teach", { title: title.value }), { key: "T", kind: "main" })));
       fill(progress, teaching && going(teaching));
-      if (seen !== (seen = JSON.stringify([teaching?.state, teaching?.began, node?.judge_folder, newest]))) return load();
+      if (seen !== (seen = JSON.stringify([teaching?.state, teaching?.began, node?.judge_folder, newest, labels, deployed]))) return load();
     },
   };
 }
@@ -53,48 +57,65 @@ function going({ state, message, part, step, steps, elapsed_s: elapsed }) {
   ];
 }
 
-const change = (path, body, done) => async () => {
-  say("The node is loading the judge and trying it. It goes on judging meanwhile.");
-  await post(path, body);
-  say(done);
-};
+/** With the name that its verdicts carry. */
+function nameOf({ title, taught, folder, model }) {
+  const name = title || (taught ? `The judge of ${when(taught)}` : folder || "No taught judge");
+  return model ? `${name} (${model})` : name;
+}
 
-function runningJudge(node, deployed, judges) {
+async function change(path, body, done) {
+  say("The node is loading the judge and trying it. It goes on judging meanwhile.");
+  await post(path, { ...body, by: labeller() });
+  say(done);
+}
+
+function deploy(judge, name) {
+  const lost = judge.lacks.map((task) => `\n• ${task}`).join("");
+  if (lost && !confirm(`The running judge knows these tasks, and this one does not. They will be UNKNOWN:${lost}`)) return;
+  return change("deploy", { name, losing: judge.lacks }, "Deployed. The node now judges with it.");
+}
+
+function runningJudge(node, { running, way_back: back, history }) {
   if (!node) return quiet("There is no node to deploy to.");
-  const nameOf = (folder) => {
-    const ours = judges.find((judge) => judge.folder === folder);
-    return ours ? `the judge of ${when(ours.time)}` : folder ? `the judge "${folder}"` : "no taught judge";
-  };
-  const fromHere = deployed?.judge === node.folder;
+  const line = (one) => h("li",
+    h("strong", nameOf(one)),
+    quiet([one.time ? `${one.undo ? "Rolled back to" : "Deployed"} ${when(one.time)}` : "It ran before", one.by && ` by ${one.by}`, ". ",
+      one.score && `It was right on ${one.score.right} of ${one.score.of} in its test.`]),
+    one.folder !== node.folder && h("div.row", button("Restore", () => deploy(one, one.folder))));
   return [
-    h("p", h("strong", node.judge)),
-    quiet(`The node has ${nameOf(node.folder)}.`),
-    fromHere && [
-      node.folder && quiet("To keep it after a restart, put this in the node's config:", h("code", `judge: ${JSON.stringify(node.folder)}`)),
-      h("div.row", button(`Roll back to ${nameOf(deployed.previous)}`, change("roll_back", {}, "Rolled back."))),
-    ],
+    h("p", h("strong", nameOf(running))),
+    quiet(node.judge),
+    back && h("div.row", button(`Roll back to: ${nameOf(back)}`, () => change("roll_back", {}, "Rolled back."))),
+    history.length > 0 && [h("h3", "Deployments, the newest first"), h("ul", history.map(line))],
   ];
 }
 
 function result(judge, node) {
-  const deploy = change("deploy", { name: judge.name }, "Deployed. The node now judges with it.");
-  const sure = () => confirm("This judge did not pass its test. Let it decide what the robot does next?") && deploy();
-  const items = (lines) => h("ul", lines.flat().map((line) => h("li", line)));
-  const suspect = ({ id, reason }) => h("span", h("a", { href: linkTo(id) }, "One demonstration"), ` was left out. ${reason}`);
+  const sure = () => confirm("This judge did not pass its test. Let it decide what the robot does next?");
+  const items = (lines = []) => h("ul", lines.flat().filter(Boolean).map((line) => h("li", line)));
+  const suspect = ({ id, reason }) => h("span", h("a", { href: linkTo(id) }, "One example"), ` may have the wrong label. ${reason}`);
+  const wrong = (ids = []) => ids.length > 0 && h("span", "It was wrong about these: ",
+    ids.slice(0, LINKED).map((id, n) => [n > 0 && ", ", h("a", { href: linkTo(id) }, `attempt ${n + 1}`)]), ids.length > LINKED && ", and more");
   return [
-    h("p", judge.deploy ? badge("good", "It passed its test") : badge("bad", "It did not pass its test"),
-      h("span.quiet", ` Taught ${when(judge.time)}`)),
+    h("p", judge.deploy ? badge(judge.measured ? "good" : "warning", "It passed its test") : badge("bad", "It did not pass its test"),
+      h("span.quiet", ` ${nameOf(judge)}`)),
+    h("p", h("strong", judge.conclusion)),
     items(judge.objections),
-    table(["Judge", "Right", "Share, 95% interval"],
-      judge.scores.map((score) => [score.judge, `${score.right} of ${score.of}`, estimate(score.accuracy, score.accuracy_interval)])),
-    quiet(judge.comparison),
+    judge.requests?.length > 0 && h("div.suggestion", h("h3", "What to do next"), items(judge.requests), h("a", { href: "#show" }, "Record them now")),
+    judge.lacks.length > 0 && h("p.problem", `The running judge knows what this one lacks: ${judge.lacks.join("; ")}.`),
+    judge.left_out.length > 0 && h("p", `These need more demonstrations, so it does not know them: ${judge.left_out.join("; ")}.`),
     h("div.row.choices", judge.folder === node?.folder ? badge("good", "It is running")
-      : button(judge.deploy ? "Deploy" : "Deploy anyway", judge.deploy ? deploy : sure, { kind: judge.deploy ? "main" : "plain", disabled: !node })),
-    h("p", "It knows only the tasks below, whatever the judge before it knew.",
-      judge.left_out.length > 0 && h("strong", ` It does not know: ${judge.left_out.join("; ")}.`)),
+      : button(judge.deploy ? "Deploy" : "Deploy anyway", () => (judge.deploy || sure()) && deploy(judge, judge.name),
+        { kind: judge.deploy ? "main" : "plain", disabled: !node })),
+    h("p", "It knows only these tasks:"),
     judge.tasks.map((task) => [
       h("h3", `${task.instruction}, from ${task.demonstrations} demonstrations`),
-      items([task.tests, task.promise, task.watched_from ? "It can follow a running attempt." : [], task.notes, task.suspects.map(suspect)]),
+      items([wrong(task.wrong), task.suspects.map(suspect), task.notes, task.watched_from && "It can follow a running attempt."]),
     ]),
+    h("details", h("summary", "The figures of its test"),
+      table(["Judge", "Right", "Share, 95% interval"],
+        judge.scores.map((score) => [score.judge, `${score.right} of ${score.of}`, score.of > 0 && estimate(score.accuracy, score.accuracy_interval)])),
+      items([judge.comparison, judge.notes]),
+      judge.tasks.map((task) => [h("h3", task.instruction), items([task.tests, task.promise])])),
   ];
 }

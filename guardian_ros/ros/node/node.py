@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Final, TypeVar
 
 from lifecycle_msgs.msg import Transition
@@ -20,7 +19,6 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
 from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.judges.base import Judge
-from guardian_ros.judges.manifest import CELL
 from guardian_ros.msg import Diagnosis, Progress, Verdict
 from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
 from guardian_ros.outputs.painter import Painted, Painter, ProgressPainted
@@ -31,6 +29,7 @@ from guardian_ros.ros.messages import (
     to_progress_message,
     wire_text,
 )
+from guardian_ros.ros.node.deployment import Deployment, absolute
 from guardian_ros.ros.node.diagnostics import Diagnostics
 from guardian_ros.ros.node.display import Display
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
@@ -76,6 +75,7 @@ class VerifierNode(LifecycleNode):
         self._parts = contextlib.ExitStack()
         self._requests: Requests | None = None
         self._settings = Parameters(self, in_use=lambda: self._intake is not None)
+        self._deployment = Deployment()
         self._diagnostics = Diagnostics(self)
         self._verdicts = self.create_publisher(Verdict, "~/verdicts", _VERDICT_DEPTH)
         self._diagnoses = self.create_publisher(Diagnosis, "~/diagnoses", 10)
@@ -187,6 +187,8 @@ class VerifierNode(LifecycleNode):
         """Read the parameters and load the judge. If that fails, log why and return False."""
         try:
             settings = self._settings.read()
+            settings = replace(settings, judge=self._deployment.judge_for(settings))
+            self._settings.update("judge", settings.judge)
             self._intake = intake = self._own(Intake(self, settings))
             self._signals = signals = self._own(SignalIntake(self, settings))
             taxonomy = Taxonomy.load(settings.taxonomy)
@@ -226,8 +228,8 @@ class VerifierNode(LifecycleNode):
     async def _change_judge(self, request: Any, response: Any) -> Any:
         response.previous = self._diagnostics.folder
         try:
-            judge = await self._replace_judge(request.judge.strip())
-            response.accepted, response.message = True, wire_text(" ".join(judge.warnings))
+            warnings = await self._replace_judge(request.judge.strip())
+            response.accepted, response.message = True, wire_text(" ".join(warnings).strip())
         except Exception as error:  # Whatever a folder holds, the old judge goes on.
             expected = isinstance(error, (GuardianError, OSError))
             _log.warning("The judge was not changed: %s", error, exc_info=not expected)
@@ -235,7 +237,8 @@ class VerifierNode(LifecycleNode):
         response.name = wire_text(self._diagnostics.judge)
         return response
 
-    async def _replace_judge(self, folder: str) -> Judge:
+    async def _replace_judge(self, folder: str) -> tuple[str, ...]:
+        """Returns what the caller should be warned of."""
         live, run = self._live, partial(self.executor_queue.run, self._changer)
         if live is None:
             raise InputError(f"The node is {self.state}. Set the parameter 'judge' instead.")
@@ -253,18 +256,17 @@ class VerifierNode(LifecycleNode):
             self._settings.update("judge", folder)
             self._announce(judge, folder)
             await run(_swap, live, judge, self._diagnoser)
+            unsaved = await run(self._deployment.note, folder)
         finally:
             self._changing = False
         _log.info("Now judging with %s.", judge.name)
         self._health()
-        return judge
+        return (unsaved, *judge.warnings)
 
     def _announce(self, judge: Judge, folder: str) -> None:
         for warning in judge.warnings:
             _log.warning("%s", warning)
-        if folder.strip().lower() not in ("", CELL):  # Its clients run in other folders.
-            folder = str(Path(folder).expanduser().absolute())
-        self._diagnostics.note_judge(judge, folder)
+        self._diagnostics.note_judge(judge, absolute(folder))  # Its clients run in other folders.
 
     def _own(self, part: P) -> P:
         """`release` closes the parts, the newest first."""
