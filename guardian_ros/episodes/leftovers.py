@@ -22,7 +22,7 @@ _SUDDEN: Final = 3  # Times the change from one frame to the next.
 
 def without_leftovers(items: Iterable[Episode | Skipped]) -> Iterator[Episode | Skipped]:
     """Such a frame shows the episode's own first one. That is found out when it is read."""
-    before = None
+    before: Episode | None = None
     for item in items:
         # The node chose its frames by their stamps.
         if isinstance(item, Skipped) or item.plan or "verdict" in item.extra:

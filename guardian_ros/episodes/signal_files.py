@@ -159,10 +159,10 @@ def _lines(data: bytes) -> Iterator[str]:
 
 
 def _find_header(path: Path, lines: Sequence[str]) -> _Header:
-    """It is above the first row of numbers, and as wide. Titles may precede it, and units follow."""
+    """It is above the first row of numbers, and as wide. A title may precede it."""
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
-    found = []
+    found: list[_Header] = []
     for delimiter in DELIMITERS:
         with contextlib.suppress(csv.Error):
             rows = [
@@ -184,7 +184,7 @@ def _headers(rows: Sequence[list[str]], delimiter: str) -> Iterator[_Header]:
     numeric = [n for n, cells in enumerate(rows) if _is_numbers(cells, rows[n - 1] if n else [])]
     for first in numeric[:1]:
         above = [cells for cells in rows[:first] if any(cells[1:])]
-        for names, below in itertools.zip_longest(above, above[1:], fillvalue=[]):
+        for names, below in itertools.pairwise([*above, list[str]()]):
             fits = len(names) >= len(rows[first]) or not any(rows[first][len(names) :])
             yield _Header(names, below, delimiter, first, fits)
 
@@ -192,10 +192,11 @@ def _headers(rows: Sequence[list[str]], delimiter: str) -> Iterator[_Header]:
 def _is_numbers(cells: Sequence[str], above: Sequence[str]) -> bool:
     """A title may begin with a number too, and a row may hold remarks."""
     timed = [not math.isnan(time_column.seconds_of(cell)) for cell in cells]
-    if len(cells) < 2 or not timed[0]:
+    if len(cells) < 2:
         return False
-    numbers = any(timed[1:]) or any(_number(cell) is not None for cell in cells[1:])
-    return numbers or any(map(time_column.names_time, above[:1]))
+    if len(above) == len(cells) and time_column.names_time(above[0]):
+        return any(timed)
+    return timed[0] and (any(timed[1:]) or any(_number(cell) is not None for cell in cells[1:]))
 
 
 def _rows(path: Path, data: bytes, header: _Header) -> Iterator[tuple[int, list[str]]]:

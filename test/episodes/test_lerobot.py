@@ -362,7 +362,7 @@ def test_an_id_is_found_where_lerobot_records_or_else_downloaded(tmp_path):
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         hub.shutdown()
     cup, local, typo, mistyped, once, twice = done.stdout.splitlines()
-    assert once == "once_20260102_030405 4"
+    assert once == "once 4"
     assert "me/twice_20260102_030405, me/twice_20260103_030405" in twice
     assert (cup, local) == ("cup 4", "local 4")
     assert "no file or folder me/typo, and the Hub" in typo

@@ -52,6 +52,7 @@ def test_a_file_as_it_is_really_saved(tmp_path, text):
         ("t,x,y\n0,1,2\n1,2\n", "a.csv:3: The row has 2 cells"),
         ("t,x,y\n0,1\n1,2\n", "a.csv:2: The row has 2 cells"),
         ("t,x\n0,two\n1,2\n", r"a.csv:2: 'x' must be a number"),
+        ("t,x\n#REF!,1\n1,2\n", "a.csv:2: 't' must be a time"),
         ("index,x\n0,1\n1,2\n", "'index' counts the rows"),
         (",x\n0,1\n1,2\n", "counts the rows"),
         ("0,1\n1,2\n", "needs a header"),

@@ -149,8 +149,8 @@ class _Dataset:
     def _outcome(self, row: Row) -> tuple[bool | None, bool]:
         """Whether it worked, and whether that is unknown since a success was taken back."""
         key = next((key for key in _SUCCESS if key in self._files.features), _REWARD)
-        if self._reward is not None:
-            key, least = _REWARD, self._reward
+        if (least := self._reward) is not None:
+            key = _REWARD
         elif "success" in row:
             return label(row, "success"), False
         elif (least := self._sparse_reward if key == _REWARD else 1.0) is None:

@@ -68,7 +68,12 @@ class Felt:
         return max(float(table.times[-1]) for table in self.tables)
 
 
-def reach_of(successes: Sequence[Felt]) -> Numbers:
+def reach_of(successes: Sequence[Felt], sensors: Sequence[Sensor]) -> Numbers:
     """The `extremes` past which an attempt is unlike them. Few examples get a wider margin."""
     most = np.max([felt.extremes for felt in successes], axis=0)
-    return np.maximum(most, most.max(axis=0) / 8) * (2 + 10 / len(successes)) + 1e-9
+    scale, first = most.max(axis=0), 0
+    for layout in (sensor.layout for sensor in sensors):
+        for axes in layout.vectors.values():  # Any axis may take a share of a force.
+            scale[np.add(axes, first)] = scale[np.add(axes, first)].max()
+        first += len(layout.curve_names)
+    return np.maximum(most, scale / 8) * (2 + 10 / len(successes)) + 1e-9

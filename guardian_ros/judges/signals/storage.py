@@ -65,4 +65,4 @@ def _relearned(folder: Path, layouts: Sequence[Layout]) -> tuple[list[Sensor], N
         Sensor.learn(layout, [own[n].read() for own in good], [own[n].read() for own in bad])
         for n, layout in enumerate(layouts)
     ]
-    return sensors, reach_of([Felt.of(signals, sensors) for signals in good])
+    return sensors, reach_of([Felt.of(signals, sensors) for signals in good], sensors)

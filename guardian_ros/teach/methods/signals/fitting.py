@@ -43,7 +43,8 @@ def fit_band(
 ) -> SignalModel:
     """A model with no forest, which has no use for `failures`."""
     phases = [felt.phases for felt in successes]
-    return SignalModel(sensors, Band.around(phases), reach_of(successes), limits=_limits(phases))
+    reach = reach_of(successes, sensors)
+    return SignalModel(sensors, Band.around(phases), reach, limits=_limits(phases))
 
 
 def fit(
