@@ -40,7 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="guardian",
         description="Tell a robot whether each step worked.",
-        epilog="Exit status: 0 done or PASS, 1 FAIL, 2 bad usage or input, 3 UNKNOWN.",
+        epilog="Exit status: 0 done or PASS, 1 FAIL or a judge that failed its test, "
+        "2 bad usage or input, 3 UNKNOWN.",
     )
     parser.add_argument("--version", action="version", version=f"guardian_ros {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -19,7 +19,7 @@ from guardian_ros.episodes.episode import PART_OF_FAILURE
 from guardian_ros.episodes.labels import Labels
 from guardian_ros.episodes.search import find_data_sets
 from guardian_ros.episodes.skips import Skips
-from guardian_ros.evaluate.sample import verdict_in
+from guardian_ros.evaluate.sample import is_demonstration, verdict_in
 
 ASSUMED: Final = "assumed"
 """The key in `extra` of an episode that has no label, and is taken as a success."""
@@ -79,11 +79,11 @@ class Selection:
 
 
 def _went_wrong(episode: Episode) -> bool:
-    """Whether it is of a run that failed, or the node failed it or saw nothing happen."""
+    """Whether the node failed it, its run failed, or it was shown in the console and not kept."""
     verdict = verdict_in(episode.extra)
     faults = (Fault.ABORTED, Fault.CANCELLED, Fault.ALREADY_DONE)
     failed = verdict.get("outcome") == Outcome.FAIL or verdict.get("fault") in faults
-    return failed or bool(episode.extra.get(PART_OF_FAILURE))
+    return failed or is_demonstration(episode.extra) or bool(episode.extra.get(PART_OF_FAILURE))
 
 
 class Corpus:

@@ -47,7 +47,7 @@ class Teachable(Corpus):
             else:
                 found.append(replace(episode, instruction=as_phrase(episode.instruction)))
         if self.selection.demonstrations:
-            why = "that are no demonstrations: the node failed them, or their run failed"
+            why = "that are no demonstrations: they or their runs failed, or they were removed"
             cure = "Label any that worked."
         else:
             why = "that have no label"

@@ -144,8 +144,10 @@ class Tasks:
         instructions = Instructions(known, self.aliases)
         for episode in episodes:
             words = instructions.resolved(wording(episode.instruction))
-            key = instructions.find(episode.instruction)
-            key = key or hashlib.sha256(" ".join(words).encode()).hexdigest()[:12]
+            if not (key := instructions.find(episode.instruction)):
+                digest = hashlib.sha256(" ".join(words).encode()).hexdigest()
+                # An earlier release may have read another task's instruction as these words.
+                key = digest if digest[:12] in known else digest[:12]
             if key not in known and wording(episode.instruction) == words:
                 self.instructions[key] = episode.instruction
             self.instructions.setdefault(key, " ".join(words))

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from ros_rig import Robot, until
-from table import PUT, frames
+from table import PUT, frames, record
 
 from guardian_ros.episodes import read_folder
 from guardian_ros.ros.messages import to_image
@@ -20,6 +20,11 @@ expect = playwright.expect
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 PATIENCE_MS = 300_000
 PAINTED = "() => document.querySelector('canvas').getContext('2d').getImageData(9, 9, 1, 1).data[3]"
+PRESS_AT_THE_NEXT_ATTEMPT = """() => new MutationObserver((_, self) => {
+  self.disconnect();
+  const key = new KeyboardEvent("keydown", {key: "w", bubbles: true});
+  setTimeout(() => document.body.dispatchEvent(key), 100);
+}).observe(document.querySelector(".columns").parentNode, {childList: true})"""
 MARKUP = '<img src=x onerror="document.title=1"> & "é"'
 
 pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium")
@@ -206,3 +211,25 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     labels = [episode.success for episode in read_folder(recording)]
     assert (labels.count(True), labels.count(False)) == (5, 1)
     assert errors == [url for url in fetched if not url.startswith(address)] == []
+
+
+def test_no_attempt_is_labelled_unseen_or_given_to_two_windows(page, tmp_path):
+    recording = record(tmp_path / "recording", range(4))
+    words = ("console", recording, "--no-node", "--port=0", "--json")
+    command = [sys.executable, "-m", "guardian_ros", *words]
+    with contextlib.ExitStack() as stack:
+        console = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+        stack.callback(console.kill)
+        address = json.loads(console.stdout.readline())["address"]
+        other = page.context.browser.new_page()
+        for window, name in ((page, "e3"), (other, "e2")):
+            window.goto(f"{address}#review")
+            expect(window.get_by_text(name, exact=True)).to_be_visible()
+        page.evaluate(PRESS_AT_THE_NEXT_ATTEMPT)
+        press(page, "w", "It worked")
+        expect(page.get_by_role("button", name='Undo "worked" on the attempt e3')).to_be_visible()
+        expect(page.get_by_text("e1", exact=True)).to_be_visible()
+        page.wait_for_selector("body:not([aria-busy=true])")
+        assert [episode.success for episode in read_folder(recording)] == [None, None, None, True]
+        page.evaluate("location.hash = 'attempt?id=e0'")
+        expect(page.get_by_role("button", name="Undo", exact=True)).to_be_disabled()

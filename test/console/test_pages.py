@@ -27,7 +27,7 @@ from guardian_ros.console.lesson import lesson_in
 from guardian_ros.console.link import Link, NodeStatus
 from guardian_ros.core.verdict import SUBTASK_CATEGORIES
 from guardian_ros.episodes import read_folder
-from guardian_ros.episodes.label_log import LABELS, read_labels
+from guardian_ros.episodes.label_log import LABELS, Label, add_label, read_labels
 from guardian_ros.judges.manifest import Manifest
 
 ROOT = Path(__file__).parents[2]
@@ -338,6 +338,8 @@ def test_teaching_adds_to_the_running_judge_and_tests_both_on_the_sample(tmp_pat
     assert main(["teach", str(folder), "--instruction=another task", f"--out={old}"]) == 0
     rows = map(json.loads, (folder / "episodes.jsonl").read_text().splitlines())
     rows = [row | {"id": f"n{row['id']}", "verdict": {"outcome": "unknown"}} for row in rows]
+    for row in rows:
+        add_label(folder, Label(row["id"], row.pop("success")))
     (folder / "episodes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     site = Site(folder, link=running(old, folder))
     site.tell("teach")
@@ -347,11 +349,13 @@ def test_teaching_adds_to_the_running_judge_and_tests_both_on_the_sample(tmp_pat
     assert first["tasks"][1]["demonstrations"] <= task["successes"] < 20
 
     site = Site(folder, link=running(first["folder"], folder))
+    removed = lesson_in(site.console.index).taught[0]["id"]
+    site.tell("label", id=removed, success=None)
     site.tell("teach")
     assert site.taught()["state"] == "done"
     new, before = site.ask("judges")["judges"][0]["scores"]
     assert new["right"] == before["right"] >= 0.9 * new["of"]
-    assert new["of"] == 60
+    assert new["of"] == 59
 
 
 def test_a_teaching_that_is_cancelled_or_fails_leaves_nothing_behind(folder):

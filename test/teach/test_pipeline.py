@@ -314,7 +314,8 @@ def test_what_the_node_failed_is_no_demonstration():
     attempts(range(5, 8), "fail", end=BAD)
     attempts([8], fault="aborted", end=BAD)
     attempts([9], "fail", label=True)
-    assert "Left out 4 episodes" in teach("recording", "--demos")["notes"][0]
+    attempts([10], group="demonstration-1")  # Its label was taken back.
+    assert "Left out 5 episodes" in teach("recording", "--demos")["notes"][0]
     assert kept() == {LEARNABLE[n]: True for n in (0, 1, 2, 3, 4, 9)}
 
 

@@ -79,7 +79,7 @@ function runningJudge(node, { running, way_back: back, history }) {
   if (!node) return quiet("There is no node to deploy to.");
   const line = (one) => h("li",
     h("strong", nameOf(one)),
-    quiet([one.time ? `${one.undo ? "Rolled back to" : "Deployed"} ${when(one.time)}` : "It ran before", one.by && ` by ${one.by}`, ". ",
+    quiet([one.time ? `${one.undo ? "Restored by a roll back," : "Deployed"} ${when(one.time)}` : "It ran before", one.by && ` by ${one.by}`, ". ",
       one.score && `It was right on ${one.score.right} of ${one.score.of} in its test.`]),
     one.folder !== node.folder && h("div.row", button("Restore", () => deploy(one, one.folder))));
   return [
