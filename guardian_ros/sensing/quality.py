@@ -19,9 +19,11 @@ LOW_VISIBILITY: Final = "low_visibility"
 LEAST_SIDE: Final = 32
 """The measures mean nothing for a smaller frame."""
 
+_SCENE_PIXELS = 96 * 96  # A smaller picture may be all one thing: a dark, soft or square one.
 _SIDE = 256
 _CELL = 16
 _BARE = 0.97  # A picture that is blank to this share has too little in it to measure blur by.
+_LEAST_SHARPNESS = 0.13
 _SAME_LEVELS = 8
 _RUN = 12  # A seam is at least this long, in pixels.
 
@@ -41,6 +43,7 @@ class Quality(NamedTuple):
         seams: The share that lies on hard, exactly level or upright edges, as broken blocks do.
         surface: The usual level of the part that shows no detail.
         tint: How much more red than blue that part is.
+        pixels: How many it has.
     """
 
     light: float
@@ -51,6 +54,7 @@ class Quality(NamedTuple):
     seams: float
     surface: float
     tint: float
+    pixels: float
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,7 @@ def measure(pixels: Pixels) -> Quality:
         blank=float(blank.mean()),
         surface=float(surface.mean()),
         tint=float(surface[0] - surface[2]),
+        pixels=image.width * image.height,
         noise=_noise(picked),
         seams=_seams(picked) + _seams(picked.transpose(1, 0, 2)),
     )
@@ -107,16 +112,22 @@ def flaw_of(frame: Quality, usual: Quality | None = None, *, moving: bool = Fals
     """What is wrong with a frame, by itself or against the `usual` frame of its camera.
 
     A `moving` camera may rightly see a bare table or be too near to focus, and has no usual frame.
+    Nor has a small crop, which its step may change all over.
     """
     usual = frame if usual is None or moving else usual
     if frame.noise > min(1.5 * usual.noise + 0.03, 0.25):
         return Flaw(CORRUPTION, f"{frame.noise:.0%} of the picture is noise")
-    if frame.light + frame.contrast < 70:
+    small = frame.pixels < _SCENE_PIXELS
+    if frame.light + frame.contrast < (20 if small else 70):
         return Flaw(LOW_VISIBILITY, f"the picture is nearly black (level {frame.light:.0f} of 255)")
     if frame.light > 250 and frame.contrast < 12:
         return Flaw(LOW_VISIBILITY, "the picture is washed out")
     if moving:
         return None
+    if small:  # Only a picture with bold edges can show that they are soft.
+        blurred = frame.contrast >= 64 and frame.sharpness < _LEAST_SHARPNESS
+        words = f"the picture is blurred (sharpness {frame.sharpness:.2f})"
+        return Flaw(BLUR, words) if blurred else None
     if frame.light < 0.5 * usual.light and frame.contrast < 0.55 * usual.contrast:
         level = f"level {frame.light:.0f} of 255, against {usual.light:.0f}"
         return Flaw(LOW_VISIBILITY, f"the picture is dark ({level})")
@@ -125,7 +136,7 @@ def flaw_of(frame: Quality, usual: Quality | None = None, *, moving: bool = Fals
     if nothing or frame.blank - usual.blank > 0.8 * (1 - usual.blank) + 0.01:
         return blank
     sparse = min(frame.blank, usual.blank) > _BARE
-    if not sparse and frame.sharpness < max(0.55 * usual.sharpness, 0.13):
+    if not sparse and frame.sharpness < max(0.55 * usual.sharpness, _LEAST_SHARPNESS):
         against = f", against {usual.sharpness:.2f}" if usual != frame else ""
         return Flaw(BLUR, f"the picture is blurred (sharpness {frame.sharpness:.2f}{against})")
     if frame.blank > usual.blank + 0.35:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from damage import BY_TYPE, cover, darken, defocus, scene
-from fakes import PASS
+from damage import BY_TYPE, cover, darken, defocus, scene, static
+from fakes import PASS, ScriptedJudge
 from rig import Rig
 
+from guardian_ros import Guardian
 from guardian_ros.core.settings import Camera
 from guardian_ros.episodes import read_folder
 from guardian_ros.sensing.quality import flaw_beside, flaw_of, measure
@@ -104,3 +105,28 @@ def test_a_lens_cover_is_not_taken_for_that_table(slope):
     covered = table((150, 80, 70), slope=slope)
     for start in (table(100, 100), covered):
         assert boundary_flaw(start, covered, moving=False)
+
+
+def slot(filled):
+    """48 x 48 px around a tray's dark, soft-edged slot."""
+    pixels = np.full((48, 48, 3), 68, np.uint8)
+    pixels[8:40, 8:40] = 42
+    pixels = defocus(pixels, RNG, 1.5).copy()
+    if filled:
+        pixels[11:37, 11:37] = (200, 45, 45)
+    return pixels + RNG.integers(0, 4, pixels.shape, np.uint8)
+
+
+@pytest.mark.parametrize("light", [0.6, 1.0])
+def test_a_clean_crop_of_one_slot_gets_a_verdict_and_a_dead_one_does_not(light):
+    guardian = Guardian(judge=ScriptedJudge())
+    empty, full = (darken(slot(filled), RNG, light) for filled in (False, True))
+    assert guardian.verify("put it in", empty, full).passed
+    assert guardian.verify("take it out", full, empty).passed
+    for dead in (
+        full * 0,
+        full | 255,
+        static(full, RNG),
+        defocus(darken(slot(True), RNG, 1), RNG, 5),
+    ):
+        assert guardian.verify("put it in", empty, dead).fault == "unusable_frame"
