@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import guardian_ros
+from guardian_ros.core import errors
 
 ROOT = Path(__file__).parents[1]
 INSTALLS = runpy.run_path(str(ROOT / ".ci/installs.py"))
@@ -41,6 +42,8 @@ def test_rviz_shows_the_overlay_and_the_marker():
         "rviz_default_plugins/MarkerArray": "guardian/markers",
     }
     assert {"Class": "rviz_default_plugins/MoveCamera"} in config["Visualization Manager"]["Tools"]
+    assert config["Visualization Manager"]["Views"]["Current"]["Distance"] < 5
+    assert "Verdict".encode("utf-16-be").hex() in config["Window Geometry"]["QMainWindow State"]
 
 
 def test_ros2_launch_fails_with_the_cause():
@@ -98,3 +101,36 @@ def test_two_packages_may_share_only_a_file_that_is_the_same_in_both():
     assert clashes({"cu12": old, "cu13": new}) == [
         "cu12 and cu13 overwrite each other at nvidia/libcudnn.so.9."
     ]
+
+
+@pytest.mark.parametrize(
+    ("torch", "wanted"), [("2.5.0a0+872d972e41.nv24.8", False), ("2.10.0", True)]
+)
+def test_run_asks_for_nothing_that_jetpack_6_cannot_have(tmp_path, torch, wanted):
+    """NVIDIA's wheels are stood in for by their metadata, and pip by a module that prints."""
+    (release := tmp_path / "release").write_text("# R36 (release), REVISION: 4.3\n")
+    script = (ROOT / "run").read_text().replace("/etc/nv_tegra_release", str(release))
+    (tmp_path / "run").write_text(script.replace("-m venv", "-m venv --without-pip"))
+    for name in ("setup.py", "requirements", "CMakeLists.txt", "package.xml", "msg", "srv"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    for name in ("action", "config", "launch", "scripts"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    for name, version in {"torch": torch, "numpy": "2.2.6", "onnxruntime-gpu": "1.23.0"}.items():
+        (folder := tmp_path / f"site/{name}.dist-info").mkdir(parents=True)
+        (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    (tmp_path / "site/pip.py").write_text("import sys; print(*sys.argv)")
+    path = f"{Path(sys.executable).parent}:{os.defpath}"
+    env = {"PATH": path, "PYTHONPATH": str(tmp_path / "site")}
+    subprocess.run(["bash", tmp_path / "run", "true"], env=env, check=True, timeout=120)
+    held = (tmp_path / ".venv/constraints.txt").read_text().split()
+    assert [line for line in held if line.startswith("numpy")] == ["numpy==1.*"]
+    assert {f"torch=={torch}", "onnxruntime-gpu==1.23.0"} <= {*held}
+    assert (",torch]" in (tmp_path / ".build/pip.log").read_text()) == wanted
+
+
+@pytest.mark.parametrize("error", [ImportError(), ModuleNotFoundError("No module named 'onnx'")])
+def test_a_jetson_is_never_advised_to_replace_nvidias_build(error, monkeypatch):
+    monkeypatch.setattr(errors, "JETSON", Path(__file__))
+    advice = str(errors.missing_extra(error, "cpu,teach"))
+    assert "cpu" not in advice
+    assert ("numpy<2" if type(error) is ImportError else "'.[jetson,teach]'") in advice

@@ -2,6 +2,11 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Final
+
+JETSON: Final = Path("/etc/nv_tegra_release")
+"""Only a Jetson has this file."""
 
 
 class GuardianError(Exception):
@@ -36,7 +41,18 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(error: ImportError, extra: str) -> SetupError:
-    """The error for an optional dependency that is not installed."""
+    """The error for an optional dependency that is not installed, or does not load."""
+    if not str(error) or "numpy" in str(error).lower():  # ONNX Runtime's has no words.
+        return SetupError(
+            f"An installed package does not load ({error!r}). If it was built for NumPy 1, as "
+            "JetPack 6's ONNX Runtime was: pip install 'numpy<2'."
+        )
+    first, *rest = extra.split(",")
+    nvidias = ""
+    if first in ("cpu", "gpu") and JETSON.exists():
+        extra = ",".join(["jetson", *rest])
+        nvidias = " ONNX Runtime must be NVIDIA's wheel for your JetPack."
     return SetupError(
         f"{error}. Install the '{extra}' extra: pip install '.[{extra}]' in the source folder."
+        + nvidias
     )

@@ -126,6 +126,22 @@ def test_whatever_an_engine_depends_on_gives_another_entry(exported, tmp_path, b
     assert Engines(export, tmp_path).cache.folder == folders[0]
 
 
+def test_engines_outlast_a_reboot_and_old_ones_are_deleted(exported, tmp_path, builds, monkeypatch):
+    def loaded(family, precision="fp16"):
+        engines = Engines(exported(family, precision), tmp_path)
+        engines.load()
+        return engines.cache.folder
+
+    first, forgotten, in_use = loaded("smolvlm"), loaded("internvl"), loaded("smolvlm", "fp32")
+    for folder in (forgotten, in_use):
+        os.utime(folder, (0, 0))
+    monkeypatch.setattr(cache, "find_gpu", lambda: replace(ORIN, memory=ORIN.memory - 4096))
+    assert (loaded("smolvlm", "fp32"), len(builds)) == (in_use, 6)
+    monkeypatch.setattr(cache, "library_version", lambda: 101600)
+    upgraded = loaded("smolvlm")
+    assert {*first.parent.glob("[!.]*")} == {upgraded, in_use}
+
+
 def test_an_engine_that_differs_is_refused_and_not_built_twice(
     exported, tmp_path, builds, monkeypatch
 ):

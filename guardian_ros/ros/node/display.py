@@ -29,6 +29,7 @@ class Display:
         headline = f"{outcome_text(verdict)}: {advice_text(verdict, settings.max_retries)}"
         marker.text = wire_text(f"{headline}\n{(verdict.subtask or verdict.task)[:80]}")
         marker.pose.position.z, marker.pose.orientation.w, marker.scale.z = 1.0, 1.0, 0.1
+        marker.scale.x = 0.04  # The width of a space. At 0, RViz makes it over a metre.
         colour = marker.color
         colour.r, colour.g, colour.b, colour.a = (c / 255 for c in (*colour_of(verdict), 255))
         self._markers.publish(MarkerArray(markers=[marker]))

@@ -1,9 +1,12 @@
 """A folder of engines that are built once, and then loaded without the graphs or their weights."""
 
+import contextlib
 import hashlib
 import json
 import logging
+import os
 import shutil
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Final, TypeVar
@@ -21,6 +24,7 @@ from guardian_ros.runtimes.tensorrt.builder import BuildError, build, library_ve
 _VERSION: Final = 1
 _BUILT: Final = "built.json"  # Written last, with each file's size.
 _REFUSED: Final = "refused.txt"
+_UNUSED_S: Final = 30 * 24 * 3600
 
 T = TypeVar("T")
 
@@ -41,9 +45,12 @@ class EngineCache:
     ) -> None:
         self._shapes = shapes
         # ONNX Runtime's own key holds neither the weights' values nor the GPU's model.
-        machine = (find_gpu(), library_version(), ort.__version__)
-        key = hashlib.sha256(repr((identity, [*shapes.values()], machine)).encode()).hexdigest()
-        self.folder = cache.resolve() / "engines" / f"{name}-{key[:16]}"
+        # The GPU's memory is left out: a Jetson's differs a little from boot to boot.
+        gpu = find_gpu()
+        what = _digest(identity, [*shapes.values()], gpu and (gpu.name, gpu.capability))
+        versions = _digest(gpu and gpu.driver, library_version(), ort.__version__)
+        self._stem = f"{name}-{what}"
+        self.folder = cache.resolve() / "engines" / f"{self._stem}-{versions}"
 
     def load(self, model: str, checked: Callable[[Callable[[Path], Session]], T]) -> T:
         """Build what is missing or cut short, then give `checked(a function that opens a graph)`.
@@ -60,6 +67,8 @@ class EngineCache:
             try:
                 if not self._is_whole():
                     self._build(model, weights)
+                with contextlib.suppress(PermissionError):  # Another user built them.
+                    os.utime(self.folder)
                 return checked(self._open)
             except (BuildError, ParityError) as error:
                 self._empty()
@@ -81,6 +90,7 @@ class EngineCache:
 
     def _build(self, model: str, weights: Weights) -> None:
         self._empty()
+        self._prune()
         check_memory(model, weights, BUILD, find_gpu())
         # ONNX Runtime would leave a cut engine on a full disk, and say nothing.
         if (free := shutil.disk_usage(self.folder).free) < weights.total:
@@ -99,6 +109,14 @@ class EngineCache:
                     "needed. Use runtime cuda."
                 )
         (self.folder / _BUILT).write_text(self._inventory(), "utf-8")
+
+    def _prune(self) -> None:
+        """Delete these graphs' engines for other library versions, and any that are long unused."""
+        for other in self.folder.parent.glob("[!.]*"):
+            with contextlib.suppress(OSError):  # Another process may have deleted it, or own it.
+                unused = time.time() - other.stat().st_mtime > _UNUSED_S
+                if other != self.folder and (unused or other.name.startswith(self._stem)):
+                    shutil.rmtree(other)
 
     def _open(self, path: Path) -> Session:
         try:
@@ -120,3 +138,7 @@ class EngineCache:
     def _empty(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
