@@ -100,6 +100,31 @@ def test_a_refusal_that_was_misread_is_not_remembered():
     assert server.requests[-1]["temperature"] == 0
 
 
+def test_a_passing_server_error_does_not_turn_thinking_up():
+    broken = []
+
+    def script(request):
+        if broken:
+            return broken.pop()
+        return completion("Yes") if "reasoning_effort" in request else say(request, "apart", "Yes")
+
+    with serve(script) as server, Guardian(server_url=server.url, check_server=False) as guardian:
+        assert guardian.verify("grasp", START, END).passed
+        usual = server.requests[-1]
+        broken.append(error(500, "The stream from the worker was lost."))
+        assert guardian.verify("grasp", START, END).fault == "server_error"
+        assert guardian.verify("grasp", START, END).passed
+    assert (server.requests[-1], usual["reasoning_effort"]) == (usual, "none")
+
+
+def test_a_key_that_only_the_list_of_models_refuses_is_not_blamed():
+    with serve(SCRIPTS["vllm with a switch"]) as server:
+        server.listing = error(401, "Invalid bearer token")
+        assert verdict(server, model="claude", check_server=True).outcome == "fail"
+        with pytest.raises(GuardianError, match="If the key is right, set model"):
+            verdict(server, check_server=True)
+
+
 def test_the_users_fields_have_the_last_word():
     fields = {"reasoning_effort": "high", "temperature": None, "seed": 7}
     with serve(lambda request: say(request, "apart", "Yes")) as server:
@@ -168,6 +193,7 @@ def test_a_server_that_stays_busy_is_unknown_with_its_words():
         (error(401, f"Incorrect API key provided: {KEY}"), None, "key is wrong"),
         (error(401, "Incorrect API key provided: sk-test-0****cdef."), None, "key is wrong"),
         (google_error(400, "Please pass a valid API key"), None, "key is wrong"),
+        (error(401, "Invalid bearer token"), error(401, "Invalid bearer token"), "key is wrong"),
         (None, error(401, "x" * 490 + KEY), "key is wrong"),
         (None, error(429, QUOTA, code="insufficient_quota"), "quota is used up"),
         (None, google_error(429, QUOTA, {"quotaId": "RequestsPerDay"}), "quota is used up"),

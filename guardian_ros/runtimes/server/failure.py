@@ -20,6 +20,7 @@ _BAD_KEY = re.compile(r"api.key.(not.valid|invalid|expired)|valid.api.key|incorr
 # OpenAI and Gemini answer 429 both to a spent quota and to a limit on each minute.
 _SPENT = re.compile(r"insufficient_quota|per.?day|limit: 0\b|credits are depleted", re.I)
 _NO_MODEL = re.compile(r"model.*(not.found|not exist|not a valid)|not a valid model", re.I)
+_UNSUPPORTED = re.compile(r"support|not allowed|unrecogni|reasoning_effort|enable_thinking", re.I)
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')  # Gemini's is in the body.
 
 
@@ -50,6 +51,8 @@ class Refusal(ServerFailure):
     Attributes:
         words: The server's own message, led by the request's field at fault if it names one.
         busy: Whether the same request may work later.
+        about_request: Whether it objects to what was sent. A server's own error seldom does.
+        blames_key: Whether it says that the key is wrong, and not just that access is denied.
         wait_s: How long the server asks us to wait first; 0 if it does not say.
     """
 
@@ -59,6 +62,8 @@ class Refusal(ServerFailure):
         shown = " ".join(self.words.split())[:_SHOWN_CHARS]
         super().__init__(address, f"answered {status}: {shown}", _cure(status, body))
         self.busy = status in _BUSY and not self.cure
+        self.about_request = status < 500 or bool(_UNSUPPORTED.search(self.words))
+        self.blames_key = bool(_BAD_KEY.search(body))
         self.wait_s = _wait_s(headers.get("retry-after", ""), body)
 
 

@@ -25,6 +25,7 @@ from guardian_ros.runtimes.server.reply import has_thought, piece_of, tokens_of,
 
 _OLLAMA = "library"  # The owner that it lists for its own models.
 _NAMES_SHOWN = 12
+_CLOSED = (401, 403, 404, 405)  # Anthropic's list answers 401 to a key that its chat takes.
 _OUT_OF_ROOM = "output limit was reached"  # OpenAI's refusal when thinking took the whole budget.
 
 _log = logging.getLogger(__name__)
@@ -102,7 +103,7 @@ class ServerRuntime(Runtime):
             try:
                 reply = self._connection.complete({**request, **fields}, stop)
             except Refusal as refusal:
-                if refusal.cure or refusal.busy:
+                if refusal.cure or refusal.busy or not refusal.about_request:
                     raise
                 if _OUT_OF_ROOM in refusal.words:
                     other = dialect.after_thinking(max_tokens)
@@ -184,9 +185,11 @@ class ServerRuntime(Runtime):
                     _log.warning("%s Going on, since check_server is off.", error)
                     return {}
                 # Some servers have no list, and some keys may not read it. The probe will tell.
-                closed = isinstance(error, Refusal) and error.status in (403, 404, 405)
-                if self._served and closed and not error.cure:
-                    return {}
+                if isinstance(error, Refusal) and error.status in _CLOSED and not error.blames_key:
+                    if self._served:
+                        return {}
+                    if error.cure:
+                        raise SetupError(f"{error} If the key is right, set model.") from error
                 advice = (
                     f" Start the server, check server_url and {API_KEY_VARIABLE}, or set "
                     "server_wait_s to wait for it."
