@@ -6,7 +6,7 @@
     export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds_large_images.xml
 
   Each process that loads it takes 64 MB of /dev/shm. Its UDP transport uses every interface, so
-  add an interfaceWhiteList if you rely on ROS_LOCALHOST_ONLY.
+  use fastdds_large_images_local.xml if you rely on ROS_LOCALHOST_ONLY.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

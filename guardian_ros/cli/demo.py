@@ -126,7 +126,6 @@ def _start(stack: contextlib.ExitStack, parameters: dict[str, Any], **how: Any) 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the children are ended.
     Cameras(Cell(0).world).close()  # Names a missing library before any model is fetched.
     _log.info("Waiting for the verifier. Its first start downloads and exports a model.")
-    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     return stack.enter_context(demo_processes(parameters, **how))
 
 

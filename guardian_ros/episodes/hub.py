@@ -40,6 +40,13 @@ def folder_of(name: str) -> Path:
     home = Path(os.environ.get("HF_LEROBOT_HOME") or Path(constants.HF_HOME, "lerobot"))
     if (home.expanduser() / name / _INFO).is_file():
         return home.expanduser() / name
+    # `lerobot-record` appends the date and the time to the id that it is given.
+    stamped = sorted(home.expanduser().glob(f"{name}_{'[0-9]' * 8}_{'[0-9]' * 6}/{_INFO}"))
+    if len(stamped) == 1:
+        return stamped[0].parents[1]
+    if stamped:
+        ids = ", ".join(f"{name.partition('/')[0]}/{info.parents[1].name}" for info in stamped[-5:])
+        raise InputError(f"{name} was recorded {len(stamped)} times. Name those you want: {ids}.")
     _log.info("Getting the data set %s from the Hugging Face Hub.", name)
     try:
         info = json.loads(Path(hf_hub_download(name, _INFO, repo_type="dataset")).read_bytes())
@@ -50,7 +57,8 @@ def folder_of(name: str) -> Path:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
             f"There is no file or folder {name}, and the Hub gave no LeRobot data set of that "
-            f"name ({cause}). For a private one, run `hf auth login`."
+            f"name ({cause}). `lerobot-record` appends the date and the time to an id, so give "
+            "those too. For a private one, run `hf auth login`."
         ) from error
     raise InputError(
         f"{name} has {frames:,} frames; the limit for a download is {MAX_FRAMES:,}. Get the part "

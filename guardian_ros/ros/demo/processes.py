@@ -16,8 +16,7 @@ import psutil
 from ament_index_python.packages import get_package_share_directory
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.ros.spinning import new_context
-from guardian_ros.ros.tools.process import COMMAND, allow_large_images, node_process
+from guardian_ros.ros.tools.process import COMMAND, local_context, node_process
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,8 @@ def demo_processes(
     repeat_task: int = -1,
 ) -> Iterator[Processes]:
     """Run both in a new namespace, for the length of the block. See `CellNode`."""
-    allow_large_images()
     with contextlib.ExitStack() as stack:
-        context = new_context()
-        stack.callback(context.try_shutdown)
+        context = stack.enter_context(local_context())
         quiet = [*verifier, "--ros-args", "--log-level", "warn", "--"]
         node = stack.enter_context(node_process(parameters, context, quiet))
         ros = ["--ros-args", "-r", f"__ns:={node.namespace}"]

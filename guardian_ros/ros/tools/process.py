@@ -38,11 +38,16 @@ class NodeProcess:
 
 
 def _profile() -> str:
-    return str(Path(get_package_share_directory("guardian_ros"), "config/fastdds_large_images.xml"))
+    share = get_package_share_directory("guardian_ros")
+    return str(Path(share, "config/fastdds_large_images_local.xml"))
 
 
-def allow_large_images() -> None:
-    """Give this process's Fast DDS our profile, unless it has one. Call it before ROS starts."""
+def _keep_local() -> None:
+    """Keep this process's ROS and its children's on this machine. Call it before ROS starts."""
+    # Not as defaults: sourcing ROS sets each of these to reach the whole network.
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
     names = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # Kilted's is new.
     if not any(name in os.environ for name in names):
         os.environ.update(dict.fromkeys(names, _profile()))
@@ -51,8 +56,7 @@ def allow_large_images() -> None:
 @contextlib.contextmanager
 def local_context() -> Iterator[Context]:
     """A context for publishing raw images to a node on this machine."""
-    allow_large_images()
-    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    _keep_local()
     context = new_context()
     try:
         yield context
