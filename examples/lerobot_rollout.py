@@ -6,11 +6,16 @@
 
 Teach the judge from the policy's own data set: guardian teach my_data_set/ --demos --out judge.
 It exits with 0 on PASS. It is no safety device.
+
+Start with the arm at rest. However the run ends, the arm goes back to that pose, and its motors
+stay on. A second Ctrl-C stops it where it is. Support it before you connect again or cut the power.
 """
 
+import contextlib
 import sys
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any
 
 import torch
@@ -34,6 +39,7 @@ class Config:
     fps: float = 30.0
     budget_s: float = 60.0
     settle_s: float = 0.3
+    return_s: float = 3.0
     wrist_cameras: list[str] = field(default_factory=list)  # Those that ride on the robot.
     stop_on: list[str] = field(
         default_factory=lambda: ["done", "dropped", "stalled", "off_course", "unusual_force"]
@@ -46,7 +52,10 @@ class Policy:
     def __init__(self, path: str, robot: Robot, task: str) -> None:
         config = PreTrainedConfig.from_pretrained(path)
         self._model = get_policy_class(config.type).from_pretrained(path)
-        self._before, self._after = make_pre_post_processors(config, path)
+        here = {"device_processor": {"device": config.device}}  # It may have been saved on a GPU.
+        self._before, self._after = make_pre_post_processors(
+            config, path, preprocessor_overrides=here
+        )
         self._about = {"device": torch.device(config.device), "task": task}
         self._features = hw_to_dataset_features(robot.observation_features, "observation")
         self._features |= hw_to_dataset_features(robot.action_features, "action")
@@ -91,14 +100,40 @@ def roll_out(robot: Robot, policy: Policy, guardian: Guardian, config: Config) -
     return watch.verify(frames, signals=signals)
 
 
+def keep_torque(config: Any) -> None:
+    """Most arms go limp when they are disconnected. A robot with two has a config for each."""
+    if hasattr(config, "disable_torque_on_disconnect"):
+        config.disable_torque_on_disconnect = False
+    for part in filter(is_dataclass, vars(config).values()):
+        keep_torque(part)
+
+
+@contextlib.contextmanager
+def returning(robot: Robot, config: Config) -> Iterator[None]:
+    """Ends in the pose that it began in, since connecting relaxes the motors for a moment."""
+    joints = [name for name in robot.action_features if name.endswith(".pos")]
+    still = {name: 0.0 for name in robot.action_features if name.endswith(".vel")}
+    rest = robot.get_observation()
+    try:
+        yield
+    finally:
+        now, steps = robot.get_observation(), max(1, round(config.return_s * config.fps))
+        for step in range(1, steps + 1):
+            pose = {name: now[name] + (rest[name] - now[name]) * step / steps for name in joints}
+            robot.send_action(pose | still)
+            time.sleep(1 / config.fps)
+
+
 @parser.wrap()
 def main(config: Config) -> None:
+    keep_torque(config.robot)
     robot = make_robot_from_config(config.robot)
     policy = Policy(config.policy, robot, config.task)
     moving = {f"camera.{name}.moving": True for name in config.wrist_cameras}
-    with Guardian(judge=config.judge, cameras=cameras_of(robot), **moving) as guardian, robot:
+    guardian = Guardian(judge=config.judge, cameras=cameras_of(robot), **moving)
+    with guardian, robot, returning(robot, config):
         verdict = roll_out(robot, policy, guardian, config)
-    print(f"{verdict.outcome.name}: {verdict.advice}. {verdict.reasoning}")
+        print(f"{verdict.outcome.name}: {verdict.advice}. {verdict.reasoning}")
     sys.exit(0 if verdict.passed else 1)
 
 

@@ -26,6 +26,7 @@ from guardian_ros.cli.main import main
 from guardian_ros.integrations.lerobot import GuardianRewardModel
 
 TOP, STATE = "observation.images.top", "observation.state"
+EXAMPLE = Path(__file__).parents[2] / "examples/lerobot_rollout.py"
 
 
 def moments(seed, fault=""):
@@ -124,7 +125,8 @@ def test_lerobot_score_stores_each_frames_progress(judge, tmp_path, monkeypatch)
 @RobotConfig.register_subclass("drawn")
 @dataclass
 class DrawnConfig(RobotConfig):
-    pass
+    disable_torque_on_disconnect: bool = True
+    jams: bool = False
 
 
 class Drawn(Robot):
@@ -134,7 +136,16 @@ class Drawn(Robot):
     action_features = {"gripper.pos": float}  # noqa: RUF012
     observation_features = action_features | {"top": (240, 320, 3)}
     is_connected = is_calibrated = True
-    calibrate = configure = disconnect = lambda self: None
+    calibrate = configure = lambda self: None
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.config, self.jams = config, config.jams
+
+    def disconnect(self):
+        limp = self.config.disable_torque_on_disconnect
+        print(f"limp: {limp}, at rest: {abs(self.sent - self.run[0][1][0]) < 1e-6}")
+        self.is_connected = False
 
     def connect(self, calibrate=True):
         self.run, self.began = moments(20), None
@@ -147,10 +158,15 @@ class Drawn(Robot):
     def send_action(self, action):
         assert list(action) == ["gripper.pos"]
         self.began = self.began or time.monotonic()
+        self.sent = action["gripper.pos"]
+        if self.jams:
+            self.jams = False
+            raise KeyboardInterrupt
         return action
 
 
-def test_the_example_ends_a_rollout_when_it_is_done(judge, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("jams", [False, True])
+def test_the_example_ends_when_done_and_no_arm_falls(judge, tmp_path, monkeypatch, capsys, jams):
     config = ACTConfig(
         input_features={
             TOP: PolicyFeature(FeatureType.VISUAL, (3, 240, 320)),
@@ -164,11 +180,15 @@ def test_the_example_ends_a_rollout_when_it_is_done(judge, tmp_path, monkeypatch
     )
     for part in (ACTPolicy(config), *make_pre_post_processors(config)):
         part.save_pretrained(tmp_path)
+    for name in ("config.json", "policy_preprocessor.json"):  # As if it was trained on a GPU.
+        (tmp_path / name).write_text((tmp_path / name).read_text().replace('"cpu"', '"cuda"'))
     words = [f"--policy={tmp_path}", f"--judge={judge}", f"--task={table.PUT}", "--stop_on=[done]"]
-    robot = ["--robot.type=drawn", f"--robot.calibration_dir={tmp_path}"]
+    robot = ["--robot.type=drawn", f"--robot.calibration_dir={tmp_path}", f"--robot.jams={jams}"]
     # LeRobot 0.6 looks for the class in the package above its config.
     monkeypatch.setattr(sys.modules[__package__], "Drawn", Drawn, raising=False)
     monkeypatch.setattr(sys, "argv", ["lerobot_rollout.py", *words, *robot, "--budget_s=300"])
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_path(Path(__file__).parents[2] / "examples/lerobot_rollout.py", None, "__main__")
-    assert " s: done. \nPASS" in capsys.readouterr().out
+    with pytest.raises(KeyboardInterrupt) if jams else pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(EXAMPLE), None, "__main__")
+    printed = capsys.readouterr().out
+    assert (" s: done. \nPASS" in printed) != jams
+    assert "limp: False, at rest: True" in printed
