@@ -144,7 +144,7 @@ def test_a_judge_that_cannot_watch_says_how_to_teach_one(tmp_path, capsys):
 
 def test_adding_a_failure_keeps_the_course(watching_judge, tmp_path):
     copy = shutil.copytree(watching_judge, tmp_path / "judge")
-    [before] = (path.stat().st_mtime_ns for path in copy.glob("tasks/*/course.safetensors"))
+    [before] = (path.read_bytes() for path in copy.glob("tasks/*/course.safetensors"))
     failed = table.record_runs(tmp_path / "failed", [40], {"success": False}, fault="stray")
     main(["teach", "--force", str(failed), "--add", f"--out={copy}", "--threads=1"])
-    assert [p.stat().st_mtime_ns for p in copy.glob("tasks/*/course.safetensors")] == [before]
+    assert [p.read_bytes() for p in copy.glob("tasks/*/course.safetensors")] == [before]

@@ -60,7 +60,7 @@ class Taught:
     figures: Figures = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Method(ABC):
     """A way to teach. Its fields are its options, and its module imports without PyTorch.
 
@@ -71,6 +71,10 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
+
+    no_signals: bool = field(
+        default=False, metadata={"action": "store_true", "help": "Learn from the cameras alone."}
+    )
 
     @abstractmethod
     def teach(self, job: Job) -> Taught:

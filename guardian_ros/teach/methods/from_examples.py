@@ -55,9 +55,6 @@ class Goal(Method):
     )
     remove: Sequence[str] = _repeated("ID", "With --add: take this example out.")
     forget: Sequence[str] = _repeated("INSTRUCTION", "With --add: take this task out.")
-    no_signals: bool = field(
-        default=False, metadata={"action": "store_true", "help": "Learn from the cameras alone."}
-    )
     encoder: str | None = field(default=None, metadata=ENCODER_FLAG)
 
     def teach(self, job: Job) -> Taught:
