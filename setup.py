@@ -46,6 +46,7 @@ setup(
         "psutil",
         "filelock",
         "cachetools",
+        "prometheus_client>=0.20",
         "tqdm",
         "scikit-learn>=1.2",
         "scipy>=1.9",
