@@ -14,6 +14,7 @@ from guardian_ros.cli.output import DONE, FAILED, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.teach.baseline import MOST_ASKED, MOST_ASKED_OF_A_MODEL
+from guardian_ros.teach.choice import USUAL, choose_method
 from guardian_ros.teach.gate import tested
 from guardian_ros.teach.methods.base import Method
 from guardian_ros.teach.methods.table import DEFAULT, METHODS
@@ -52,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OTHER=TAUGHT",
         help="Another wording of a taught instruction, or of a word in it. It may be repeated.",
     )
-    add("--method", type=str.lower, choices=METHODS, help=f"Default: {DEFAULT.name}.")
+    add("--method", type=str.lower, choices=METHODS, help=f"Default: {DEFAULT.name}, if it can.")
     add(
         "--baseline-episodes",
         type=whole_number(0, 10**9),
@@ -74,10 +75,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.paths and not args.add:
         raise InputError("Name the episodes to teach from. Only --add needs none.")
+    selection, settings = selection_from(args, demonstrations=args.demos), settings_from(args)
+    name, reason = (args.method, "It was asked for.") if args.method else USUAL
+    if not (args.method or args.add):
+        given = [option for option in _options() if getattr(args, option) is not None]
+        name, reason = choose_method(selection, settings, dict(args.alias), given)
     options = TeachOptions(
-        selection=selection_from(args, demonstrations=args.demos),
+        selection=selection,
         out=args.out,
-        method=_method(args),
+        method=_method(name, args),
         add=args.add,
         force=args.force,
         aliases=dict(args.alias),
@@ -85,11 +91,10 @@ def run(args: argparse.Namespace) -> int:
     )
     try:
         with logging_redirect_tqdm():
-            figures = teach(options, settings_from(args))
+            figures = teach(options, settings)
     except KeyboardInterrupt:
         _log.warning("Interrupted. %s is as it was, and a rerun uses what is cached.", args.out)
         raise
-    reason = "It was asked for." if args.method else "It is the default for such episodes."
     if args.json:
         print_json(figures | {"method_reason": reason})
     else:
@@ -112,8 +117,8 @@ def _flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
 
-def _method(args: argparse.Namespace) -> Method:
-    name, given = args.method or DEFAULT.name, {}
+def _method(name: str, args: argparse.Namespace) -> Method:
+    given = {}
     for option, owners in _options().items():
         if (value := getattr(args, option)) is not None:
             if name not in owners:
