@@ -193,7 +193,7 @@ def test_a_verdict_needs_no_pytorch_no_ros_and_no_network():
         "import sys, numpy as np, guardian_ros\n"
         "frame = np.zeros((8, 8, 3), 'uint8')\n"
         "guardian = guardian_ros.Guardian(model='smolvlm', runtime='cpu', timeout_s=300)\n"
-        "verdict = guardian.verify('grasp', frame, frame)\n"
+        "verdict = guardian.verify('grasp', frame, frame + 99)\n"
         "heavy = {'torch', 'transformers', 'rclpy', 'huggingface_hub'}\n"
         "print(bool(verdict.fault), heavy & {*sys.modules})"
     )

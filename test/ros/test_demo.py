@@ -43,12 +43,13 @@ def cell_node(robot):
 def test_a_judge_that_is_right_rescues_the_task_and_sees_the_true_frames(
     robot, cell_node, tmp_path, capsys
 ):
-    twin, errors = Cell(SEED), []
+    twin, errors, first_starts = Cell(SEED), [], {}
 
     def truth(question, stop):
         """Runs each step in a second cell with the same seed, and answers from its state."""
         with contextlib.closing(Cameras(twin.world)) as cameras:
-            start = cameras.frames()
+            start = first_starts.pop(question.subtask, None) or cameras.frames()
+            first_starts.clear()
             if question.plan:
                 category = "other" * bool(
                     plan_flaw(read_plan(question.plan), twin.task, twin.facts())
@@ -56,6 +57,8 @@ def test_a_judge_that_is_right_rescues_the_task_and_sees_the_true_frames(
             else:
                 category = twin.run(read_plan(question.subtask).steps[0]).category
             end = cameras.frames()
+        if category and not question.plan and category not in PARAMETERS["replan_on"]:
+            first_starts[question.subtask] = start  # Its retry is judged against this.
         for view in question.views:
             errors.append(np.abs(view.start - start[view.name].astype(int)).mean())
             if view.end is not None:
