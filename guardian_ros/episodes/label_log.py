@@ -13,7 +13,7 @@ from guardian_ros.core.category import as_category, checked_category
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.request import MAX_ID_CHARS
 from guardian_ros.episodes.episode import Skipped
-from guardian_ros.episodes.rows import Row, label, read_rows, text
+from guardian_ros.episodes.rows import Row, label, newest_with, read_rows, text
 
 LABELS: Final = "labels.jsonl"
 VERSION: Final = 1
@@ -67,8 +67,10 @@ def add_label(folder: Path, new: Label, *, replacing: str = "") -> None:
     try:
         with (folder / LABELS).open("a+b", buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            if replacing and (old := read_labels(folder).get(new.id)) and old.serial != replacing:
-                who = old.labeller or "Someone else"
+            rows = newest_with(folder / LABELS, new.id) if replacing else ()
+            old = next((row for row in rows if row.get("id") == new.id), None)
+            if old and old.get("serial") != replacing:
+                who = old.get("labeller") or "Someone else"
                 raise InputError(f"{who} has labelled this attempt since, so their label stands.")
             size = file.seek(0, os.SEEK_END)
             if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # A power cut tore it.

@@ -1,6 +1,8 @@
 """Rows of a JSON Lines file, and their values as people type them."""
 
+import contextlib
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Final, TypeVar
@@ -13,6 +15,7 @@ Row = Mapping[str, Any]
 
 MAX_ROW_BYTES: Final = 4_000_000
 
+_BLOCK_BYTES: Final = 2**20
 _TRUE = ("true", "1", "1.0", "yes", "y", "pass", "passed", "success", "succeeded")
 _FALSE = ("false", "0", "0.0", "no", "n", "fail", "failed", "failure")
 _UNLABELLED = ("", "none", "null", "nan", "na", "n/a", "unknown")
@@ -31,6 +34,22 @@ def read_rows(path: Path, parse: Callable[[Row, int], T]) -> Iterator[T | Skippe
                     yield parse(row, number)
             except InputError as error:
                 yield Skipped(f"{path}:{number}", str(error))
+
+
+def newest_with(path: Path, value: str) -> Iterator[Row]:
+    """The rows that hold the text `value`, the last first. No other line is parsed."""
+    quoted, rest = json.dumps(value).encode(), b""
+    with path.open("rb") as file:
+        end = file.seek(0, os.SEEK_END)
+        while end:
+            start = file.seek(max(0, end - _BLOCK_BYTES))
+            block, end = file.read(end - start) + rest, start
+            rest = block[: block.find(b"\n") + 1 or None] if start else b""
+            lines = block[len(rest) :].split(b"\n") if quoted in block else []
+            for line in reversed(lines):
+                with contextlib.suppress(InputError):
+                    if quoted in line and (row := _decode(line)):
+                        yield row
 
 
 def _decode(line: bytes) -> Row | None:

@@ -6,9 +6,11 @@ import io
 import json
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from PIL import Image
 
@@ -18,12 +20,34 @@ from guardian_ros.core.question import Question
 from guardian_ros.episodes.readers.folder import INDEX, VERSION
 from guardian_ros.episodes.signal_files import as_csv
 
-_ENCODINGS: dict[str, dict[str, Any]] = {
-    "png": {"format": "PNG", "compress_level": 1},
-    "jpg": {"format": "JPEG", "quality": 95, "subsampling": 0},
-}
-_BETWEEN: dict[str, Any] = {"quality": 85, "subsampling": 2}
-"""For the many frames between the start and the end, on which no verdict rests."""
+_PNG: Final = {"format": "PNG", "compress_level": 1}
+_JPEG: Final = {"format": "JPEG", "quality": 95, "subsampling": 0}
+_WEBP: Final = {"format": "WEBP", "method": 2}
+_SUFFIXES: Final = {"PNG": "png", "JPEG": "jpg", "WEBP": "webp"}
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How much of a camera's stream is saved.
+
+    Attributes:
+        ends: Pillow's options for the start and the end, and `between` for the other frames.
+        moments: The most frames in between.
+        side: The longest that a frame's side may be.
+    """
+
+    name: str
+    ends: Mapping[str, Any]
+    between: Mapping[str, Any] = field(default_factory=dict)
+    moments: int = sys.maxsize
+    side: int = sys.maxsize
+
+
+LOSSLESS: Final = Detail("", _PNG, _PNG)
+WHOLE: Final = Detail("", _JPEG, _JPEG | {"quality": 85, "subsampling": 2})
+BRIEF: Final = Detail("brief", _WEBP | {"quality": 90}, _WEBP | {"quality": 30}, moments=8)
+ENDS: Final = Detail("ends", _JPEG, moments=0)
+SMALL: Final = Detail("small", _WEBP | {"quality": 60}, moments=0, side=320)
 
 
 class EpisodeWriter:
@@ -32,7 +56,7 @@ class EpisodeWriter:
     A row is written after its frames, so a kill or a full disk loses only the episode in hand.
 
     Args:
-        reserve: Is told how many bytes are about to be written, and may raise to prevent it.
+        wrote: Is told how many bytes were written.
     """
 
     def __init__(
@@ -40,13 +64,15 @@ class EpisodeWriter:
         folder: Path,
         image_format: Literal["png", "jpg"] = "png",
         *,
-        reserve: Callable[[int], None] = lambda size: None,
+        wrote: Callable[[int], None] = lambda size: None,
     ) -> None:
         self.folder = folder
-        self._format, self._reserve = image_format, reserve
+        self._detail, self._wrote = LOSSLESS if image_format == "png" else WHOLE, wrote
         (folder / "frames").mkdir(parents=True, exist_ok=True)
 
-    def append(self, episode_id: str, question: Question, **fields: Any) -> None:
+    def append(
+        self, episode_id: str, question: Question, detail: Detail | None = None, /, **fields: Any
+    ) -> None:
         """Save `question` with `fields`: `success`, `source`, `category` or keys of your own.
 
         Raises:
@@ -64,6 +90,11 @@ class EpisodeWriter:
             moved = [signal.name for signal in question.signals if signal.has_moved]
             row |= {"signals": {}, "signals_moved": moved}
         times = [frame.time_s for frame in question.views[0].frames] if question.views else []
+        detail = detail or self._detail
+        if (gaps := len(times) - 1) > (kept := detail.moments + 1):
+            times = [times[round(n * gaps / kept)] for n in range(kept + 1)]
+        if detail.name:
+            row["detail"] = detail.name
         if times and (question.signals or len(times) > 2) and "times" not in fields:
             row["times"] = times
         if clash := sorted(fields.keys() & row.keys()):
@@ -74,7 +105,7 @@ class EpisodeWriter:
             middle = view.sampled(times[1:-1]).frames if len(times) > 2 else ()
             frames = (view.start, *(frame.read() for frame in middle), view.end)
             encoded = dict(
-                self._encode(f"{episode_id}_{view.name}_{n}", f, between=0 < n <= len(middle))
+                _encode(f"{episode_id}_{view.name}_{n}", f, detail, between=0 < n <= len(middle))
                 for n, f in enumerate(frames)
                 if f is not None
             )
@@ -91,7 +122,6 @@ class EpisodeWriter:
     def add_row(self, name: str, row: Mapping[str, Any], files: Mapping[str, bytes] = {}) -> None:
         """Write `files`, and then add `row` to the JSON Lines file `name`."""
         line = json.dumps(row, allow_nan=False).encode() + b"\n"
-        self._reserve(1 + len(line) + sum(map(len, files.values())))
         (self.folder / "frames").mkdir(parents=True, exist_ok=True)  # It may have been moved away.
         for path, data in files.items():
             target = self.folder / path
@@ -102,12 +132,14 @@ class EpisodeWriter:
             size = index.seek(0, os.SEEK_END)
             torn = size > 0 and os.pread(index.fileno(), 1, size - 1) != b"\n"
             index.write(b"\n" + line if torn else line)
+        self._wrote(len(line) + sum(map(len, files.values())))
 
-    def _encode(self, name: str, frame: Pixels, *, between: bool) -> tuple[str, bytes]:
-        encoded = io.BytesIO()
-        lighter = _BETWEEN if between and self._format == "jpg" else {}
-        Image.fromarray(frame).save(encoded, **_ENCODINGS[self._format] | lighter)
-        return _named(name, encoded.getvalue(), self._format)
+
+def _encode(name: str, frame: Pixels, detail: Detail, *, between: bool) -> tuple[str, bytes]:
+    image, encoded = Image.fromarray(frame), io.BytesIO()
+    image.thumbnail((detail.side, detail.side))
+    image.save(encoded, **(options := detail.between if between else detail.ends))
+    return _named(name, encoded.getvalue(), _SUFFIXES[options["format"]])
 
 
 def _named(name: str, data: bytes, suffix: str) -> tuple[str, bytes]:

@@ -25,7 +25,7 @@ _MANY: Final = 3
 def choose_method(
     selection: Selection, settings: Settings, aliases: Mapping[str, str], options: Collection[str]
 ) -> tuple[str, str]:
-    """A method's name and the reason for it, given the `options` that were set. No frame is read."""
+    """A method's name and the reason, given the `options` that were set. No frame is read."""
     usual, heads = ({option.name for option in fields(method)} for method in (DEFAULT, Head))
     if own := sorted({*options} & heads - usual):
         return Head.name, f"It has --{own[0].replace('_', '-')}, and the goal judge does not."

@@ -106,7 +106,8 @@ class Tasks:
                 self.sample.append(episode)
         for key, own in self._grouped(new).items():
             keeper, problem = examples.Keeper(self.home(key)), None
-            filmed = [episode for episode in own if episode.success][-examples.MOST_FILMED :]
+            whole = [e for e in own if e.success and "detail" not in e.extra]
+            filmed = whole[-examples.MOST_FILMED :]
             for episode in progress(own, "Reading"):
                 film = any(episode is other for other in filmed)
                 try:

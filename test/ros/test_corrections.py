@@ -52,7 +52,7 @@ def test_an_attempt_that_was_not_saved_gives_its_label_to_no_other(robot, tmp_pa
     recording.quota_bytes = 1
     robot.attempt(attempt_id="again")
     reply = robot.call(Label, "label", attempt_id="again", outcome=SUCCESS)
-    assert "It is not recording" in reply.message
+    assert "record_quota_mb" in reply.message
     assert truths(tmp_path) == [(None, "")]
 
 

@@ -201,8 +201,18 @@ class Settings:
     )
     record_dir: str = setting("", "Save each attempt's frames and verdict here.", node_only=True)
     record_quota_mb: int = setting(
-        10_000, "Recording stops when record_dir holds this.", bounds=(1, 10**9), node_only=True
+        10_000, "Pictures are paced to fill this in a month.", bounds=(1, 10**9), node_only=True
     )
+    record_keep_days: float = setting(
+        0.0,
+        "Delete unlabelled attempts' pictures and signals at this age; 0 never does.",
+        bounds=(0, 36_500),
+        node_only=True,
+    )
+    metrics_port: int = setting(
+        0, "Serve Prometheus metrics on this port; 0 does not.", bounds=(0, 65535), node_only=True
+    )
+    metrics_host: str = setting("127.0.0.1", "The address to serve them on.", node_only=True)
     diagnose: bool = setting(
         False, "Diagnose each failed attempt while the judge is idle.", node_only=True
     )

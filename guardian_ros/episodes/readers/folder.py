@@ -14,6 +14,7 @@ from guardian_ros.core.verdict import Kind
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.label_log import Label, read_labels
+from guardian_ros.episodes.retention import is_cleared
 from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
 from guardian_ros.episodes.signal_files import read_samples
 from guardian_ros.episodes.time_column import seconds_of
@@ -31,7 +32,7 @@ def read_folder(folder: Path, source: str = "") -> Iterator[Episode | Skipped]:
     """The episodes of one folder, or of its index file, in order. No frame is read yet.
 
     Rows that name no source get `source`, or else the folder's name. A label in the folder's
-    `labels.jsonl` replaces the row's own.
+    `labels.jsonl` replaces the row's own. Those that a retention has cleared are left out.
 
     Raises:
         InputError: There is no index.
@@ -42,11 +43,12 @@ def read_folder(folder: Path, source: str = "") -> Iterator[Episode | Skipped]:
     source = source or index.resolve().parent.name
     labels = read_labels(index.parent)
 
-    def parse(row: Row, line: int) -> Episode:
+    def parse(row: Row, line: int) -> Episode | None:
         episode = episode_of(row, index, line, source)
-        return _labelled(episode, labels.get(episode.id))
+        episode = _labelled(episode, labels.get(episode.id))
+        return None if episode.success is None and is_cleared(index.parent, row) else episode
 
-    return read_rows(index, parse)
+    return (item for item in read_rows(index, parse) if item is not None)
 
 
 def _labelled(episode: Episode, given: Label | None) -> Episode:

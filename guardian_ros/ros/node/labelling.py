@@ -1,6 +1,5 @@
 """The service `~/label`, which stores a person's word beside the recording."""
 
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +11,9 @@ from rclpy.node import Node
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.label_log import Label, add_label
 from guardian_ros.episodes.readers.folder import INDEX
+from guardian_ros.episodes.retention import is_cleared
+from guardian_ros.episodes.rows import newest_with
+from guardian_ros.evaluate.sample import verdict_in
 from guardian_ros.outputs.recorder import Recorder
 from guardian_ros.ros.messages import REQUEST_QOS, wire_text
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
@@ -80,7 +82,7 @@ def _save(recorder: Recorder, name: str, request: Any) -> str:
     recorder.offer(saved.set)  # A label may come before its attempt is on the disk.
     saved.wait(_SAVING_S)
     if not (found := _latest_episode(recording.folder / INDEX, name)):
-        why = f"It is not recording: {recording.problem}" if recording.problem else ""
+        why = recording.problem
         raise InputError(
             f"The recording has no frames or signals of an attempt '{request.attempt_id:.80}'. "
             + (why or "Only one that has had its verdict can be labelled.")
@@ -92,19 +94,7 @@ def _save(recorder: Recorder, name: str, request: Any) -> str:
 
 def _latest_episode(index: Path, name: str) -> str:
     """The id of the last episode that has `name` as its id or its attempt's."""
-    found, quoted = "", json.dumps(name).encode()
-    if index.is_file():
-        with index.open("rb") as file:
-            for line in file:
-                if quoted in line:  # Parsing every line would hold up the node's other threads.
-                    found = _id_if_named(line, name) or found
-    return found
-
-
-def _id_if_named(line: bytes, name: str) -> str:
-    try:
-        row = json.loads(line)
-        named = name == row["id"] or name == row["verdict"]["attempt_id"]
-    except (ValueError, KeyError, TypeError):  # It is torn, or is not the node's.
-        return ""
-    return str(row["id"]) if named else ""
+    for row in newest_with(index, name) if index.is_file() else ():
+        if name in (row.get("id"), verdict_in(row).get("attempt_id")):
+            return "" if is_cleared(index.parent, row) else str(row["id"])
+    return ""
