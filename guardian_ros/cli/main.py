@@ -23,6 +23,7 @@ COMMANDS = {
     "diagnose": "Say what failed in a video, when, and how badly.",
     "evaluate-clips": "Score diagnoses against timed reference events, beside a single prompt.",
     "teach": "Teach a judge this robot from its episodes, and test it before it is deployed.",
+    "pack": "Write a judge as one file, to move it to another cell.",
     "synthesize": "Make failures from successful episodes and plans.",
     "demo": "Run the simulated cell, the verifier and the executor together.",
     "collect": "Write labelled episodes from the simulated cell.",

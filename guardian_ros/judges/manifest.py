@@ -19,6 +19,7 @@ from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Fault, Judgement, undecided
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.instructions import Instructions
+from guardian_ros.judges.packed import unpacked
 from guardian_ros.judges.wrappers.calibration import Calibration
 from guardian_ros.plans.goals import Goals
 
@@ -80,12 +81,15 @@ class Manifest:
         """Raises `InputError` unless the folder is whole and this release can read it."""
         taught = cls.read(folder)
         if changed := taught.damaged():
-            raise InputError(f"{folder / changed[0]} is missing or changed. Copy the judge again.")
+            raise InputError(
+                f"{taught.folder / changed[0]} is missing or changed. Copy the judge again."
+            )
         return taught
 
     @classmethod
     def read(cls, folder: Path) -> Manifest:
         """As `open`, but the other files are not checked."""
+        folder = unpacked(folder, MANIFEST) if folder.is_file() else folder
         path = folder / MANIFEST
         if not path.is_file():
             before = previous_of(folder.absolute())

@@ -120,6 +120,13 @@ class LiveVerifier:
             inputs = [buffer.health(now, age_s) for buffer in verifier.buffers.values()]
             return {"open_attempts": verifier.open_attempts, "jobs": jobs}, inputs
 
+    def newest_frames(self) -> dict[str, Encoded]:
+        """Of each camera that is well."""
+        with self._locked() as (verifier, now):
+            age_s = self.settings.max_frame_age_s
+            well = (b for b in verifier.cameras.values() if not b.health(now, age_s).fault)
+            return {buffer.source.name: buffer.newest.value for buffer in well if buffer.newest}
+
     def started(self, request: Request, stamp: int = 0) -> None:
         with self._locked() as (verifier, now):
             verifier.started(request, stamp, now)

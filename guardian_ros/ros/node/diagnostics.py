@@ -12,7 +12,10 @@ from guardian_ros.core.request import Request
 from guardian_ros.core.verdict import Fault, Verdict
 from guardian_ros.judges.base import Judge
 from guardian_ros.outputs.diagnoser import Diagnoser
+from guardian_ros.outputs.drift import LEAST_USUAL, WINDOW, Drift
+from guardian_ros.outputs.metrics import Metrics
 from guardian_ros.outputs.recorder import Recorder, Recording
+from guardian_ros.outputs.shadow import Shadow
 from guardian_ros.ros.messages import key_values, wire_text
 from guardian_ros.ros.node.trial import JUDGE_FAULTS
 from guardian_ros.sensing.buffer import Health
@@ -34,6 +37,8 @@ class Diagnostics:
 
     def __init__(self, node: Node) -> None:
         self.judge = self.caveat = self.folder = ""
+        self.drift: Drift | None = None
+        self.metrics: Metrics | None = None
         self._started = time.time()
         self._attempt: tuple[Request, float] | None = None
         self._unknowns = 0
@@ -67,6 +72,7 @@ class Diagnostics:
         live: LiveVerifier | None,
         recorder: Recorder | None,
         diagnoser: Diagnoser | None,
+        shadow: Shadow | None,
     ) -> None:
         """`state` is the node's, in words."""
         work, inputs = live.health() if live else ({}, [])
@@ -86,6 +92,14 @@ class Diagnostics:
         statuses = [("judge", self.judge, *self._judging(state), values), *map(self._input, inputs)]
         if recorder:
             statuses.append(_recording(recorder.recording, recorder.dropped))
+        if self.drift:
+            statuses.append(_drift(self.drift))
+        if shadow:
+            statuses.append(_shadow(shadow))
+        if self.metrics:
+            levels = {"shadow": 0} | {s[0]: (OK, WARN, ERROR).index(s[2]) for s in statuses}
+            used = recorder.recording.used_bytes / recorder.recording.quota_bytes if recorder else 0
+            self.metrics.note_health(wire_text(self.judge), levels, used)
         array = DiagnosticArray(status=[self._status(*status) for status in statuses])
         array.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(array)
@@ -137,9 +151,31 @@ class Diagnostics:
 def _recording(recording: Recording, dropped: int) -> tuple[Any, ...]:
     lost = recording.lost + dropped
     values = {"saved": recording.saved, "lost": lost, "used_mb": recording.used_bytes // 10**6}
+    values["rows_only"] = recording.thinned
     level, message = OK, "ok"
     if recording.problem:
-        level, message = ERROR, f"Not recording: {recording.problem}"
+        level, message = ERROR, recording.problem
     elif lost:
         level, message = WARN, f"{lost} attempts were not saved."
     return "recording", str(recording.folder.absolute()), level, message, values
+
+
+def _drift(drift: Drift) -> tuple[Any, ...]:
+    findings = drift.findings
+    level, message = OK, "Nothing has changed."
+    if findings:
+        step, finding = next(iter(findings.items()))
+        others = f" So has something in {len(findings) - 1} more steps." * (len(findings) > 1)
+        level, message = (
+            WARN,
+            f"In '{step:.80}', {finding}.{others} The judge may now be wrong more often. Put it "
+            "back as it was, or label the latest attempts and teach again.",
+        )
+    elif not drift.watched:
+        message = f"It begins to watch a step after {LEAST_USUAL + WINDOW} attempts."
+    return "drift", "", level, message, {"watched": drift.watched, "drifting": len(findings)}
+
+
+def _shadow(shadow: Shadow) -> tuple[Any, ...]:
+    values = {"judge": shadow.name, "compared": shadow.compared, "skipped": shadow.dropped}
+    return "shadow", shadow.folder, WARN if shadow.problem else OK, shadow.problem or "ok", values

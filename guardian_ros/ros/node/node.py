@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Final, TypeVar
 
 from lifecycle_msgs.msg import Transition
@@ -21,6 +22,8 @@ from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.judges.base import Judge
 from guardian_ros.msg import Diagnosis, Progress, Verdict
 from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
+from guardian_ros.outputs.drift import Drift
+from guardian_ros.outputs.metrics import Metrics
 from guardian_ros.outputs.painter import Painted, Painter, ProgressPainted
 from guardian_ros.outputs.recorder import Recorder
 from guardian_ros.ros.messages import (
@@ -37,6 +40,7 @@ from guardian_ros.ros.node.intake import Intake
 from guardian_ros.ros.node.labelling import Labelling
 from guardian_ros.ros.node.parameters import Parameters
 from guardian_ros.ros.node.requests import Requests
+from guardian_ros.ros.node.shadowing import Shadowing
 from guardian_ros.ros.node.signal_intake import SignalIntake
 from guardian_ros.ros.node.trial import load_and_try
 from guardian_ros.runtimes.memory import give_back
@@ -82,6 +86,7 @@ class VerifierNode(LifecycleNode):
         self._progress = self.create_publisher(Progress, "~/progress", 10)
         self.executor_queue = ExecutorQueue(self)
         self._labelling = Labelling(self, self.executor_queue)
+        self._shadowing = Shadowing(self, self.executor_queue)
         self._changer, self._changing = ThreadPoolExecutor(1, "guardian-change"), False
         self.create_service(
             LoadJudge, "~/load_judge", self._change_judge, callback_group=self.executor_queue.group
@@ -126,6 +131,7 @@ class VerifierNode(LifecycleNode):
         self._parts.close()
         self._judge = self._live = self._intake = self._recorder = self._diagnoser = None
         self._signals = self._labelling.recorder = None
+        self._diagnostics.drift = self._diagnostics.metrics = None
         self._events = self._new_events()
 
     def destroy_node(self) -> None:
@@ -195,6 +201,8 @@ class VerifierNode(LifecycleNode):
             if settings.record_dir:
                 self._recorder = self._own(Recorder(settings, self._events))
                 self._labelling.recorder = self._recorder
+            if settings.metrics_port:
+                self._diagnostics.metrics = self._own(Metrics(settings, self._events))
         except GuardianError as error:
             _log.error("%s", error)
             self.release()
@@ -210,6 +218,12 @@ class VerifierNode(LifecycleNode):
         self._live = intake.live = signals.live = LiveVerifier(
             settings, judge, self._events, self._now
         )
+        folder = Path(settings.record_dir).expanduser() if settings.record_dir else None
+        self._diagnostics.drift = drift = self._own(Drift(folder, judge.name))
+        self._events.listen(Concluded, drift.note)
+        if self._recorder:
+            self._own(self._shadowing).resume(settings, self._recorder)
+            self._events.listen(Concluded, self._shadowing.note)
         if settings.diagnose:
             self._diagnoser = self._own(Diagnoser(self._live, taxonomy))
         self._health()
@@ -247,7 +261,10 @@ class VerifierNode(LifecycleNode):
         self._changing = True
         try:
             judge: Judge = await run(
-                load_and_try, self._load_judge, replace(live.settings, judge=folder)
+                load_and_try,
+                self._load_judge,
+                replace(live.settings, judge=folder),
+                live.newest_frames,
             )
             if self._live is not live:
                 judge.close()
@@ -256,6 +273,9 @@ class VerifierNode(LifecycleNode):
             self._settings.update("judge", folder)
             self._announce(judge, folder)
             await run(_swap, live, judge, self._diagnoser)
+            self._shadowing.note_deployed(folder)
+            if drift := self._diagnostics.drift:
+                drift.restart(judge.name)
             unsaved = await run(self._deployment.note, folder)
         finally:
             self._changing = False
@@ -307,7 +327,9 @@ class VerifierNode(LifecycleNode):
         for intake in (self._intake, self._signals):
             if intake:
                 intake.check_publishers()
-        self._diagnostics.publish(self.state, self._live, self._recorder, self._diagnoser)
+        self._diagnostics.publish(
+            self.state, self._live, self._recorder, self._diagnoser, self._shadowing.shadow
+        )
 
 
 def _swap(live: LiveVerifier, judge: Judge, diagnoser: Diagnoser | None) -> None:

@@ -1,0 +1,31 @@
+"""`guardian pack`: a judge as one file, for another cell."""
+
+import argparse
+from pathlib import Path
+
+from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.core.errors import InputError
+from guardian_ros.judges.manifest import Manifest
+from guardian_ros.judges.packed import pack
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("judge", metavar="JUDGE", help="A folder that guardian teach wrote.")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="A new file.")
+
+
+def run(args: argparse.Namespace) -> int:
+    judge, out = Manifest.named(args.judge), args.out.expanduser()
+    if out.exists() or out.resolve().is_relative_to(judge.folder.resolve()):
+        raise InputError(f"--out must be a new file outside the judge's folder, and {out} is not.")
+    try:
+        with out.open("xb") as file:
+            pack(judge.folder, file)
+    except BaseException:
+        out.unlink(missing_ok=True)
+        raise
+    if args.json:
+        print_json({"file": str(out), "cameras": judge.cameras, "signals": judge.signals})
+    else:
+        print(f"Wrote {out}. It needs these inputs: {', '.join([*judge.cameras, *judge.signals])}.")
+    return DONE

@@ -1,0 +1,132 @@
+"""A second judge that is asked what the live one was, and decides nothing.
+
+It runs in a process of its own at the lowest priority, so it cannot delay or crash the node.
+"""
+
+import contextlib
+import copy
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Final
+
+from guardian_ros.core.errors import GuardianError, InputError, SetupError
+from guardian_ros.core.question import Question
+from guardian_ros.core.settings import Settings
+from guardian_ros.core.verdict import Basis, Fault, Verdict
+from guardian_ros.episodes.rows import Row
+from guardian_ros.evaluate.sample import DEMONSTRATION
+from guardian_ros.judges.manifest import Manifest
+from guardian_ros.outputs.background import Background
+from guardian_ros.verifier.events import Concluded
+
+VERSION: Final = 1
+
+_MOST_WAITING: Final = 4
+_OF_A_JUDGE: Final = ("", Fault.UNSURE, Fault.UNFAMILIAR, Fault.NO_JUDGE)
+_KEPT: Final = ("outcome", "p_success", "category", "fault", "reasoning", "judge")
+
+
+def is_a_judges_word(verdict: Verdict) -> bool:
+    """Whether a judge gave it, on a step of the robot's own, from inputs that were sound."""
+    own = bool(verdict.subtask) and not verdict.episode_id.startswith(DEMONSTRATION)
+    return own and verdict.fault in _OF_A_JUDGE and verdict.basis != Basis.RULES
+
+
+class Shadow(Background):
+    """It is slow to make. Attempts that come while it is behind are `dropped`.
+
+    Args:
+        settings: Their `judge` is the shadow.
+        record: Gets a row for each of its verdicts.
+
+    Attributes:
+        problem: Why it has stopped, if it has.
+
+    Raises:
+        GuardianError: The judge does not load.
+    """
+
+    def __init__(self, settings: Settings, record: Callable[[Row], object]) -> None:
+        if not Manifest.named(settings.judge).is_small:
+            raise InputError("A language model is too slow to run as a shadow.")
+        self.folder, self.compared, self.problem, self._record = settings.judge, 0, "", record
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the node. This ends when its input does.
+        )
+        os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
+        alone = {"model": "auto", "server_url": "", "runtime": "cpu", "precision": "auto"}
+        super().__init__("shadow", _MOST_WAITING)
+        try:
+            self.name: str = self._ask(replace(settings, threads=1, **alone))  # type: ignore[arg-type]
+        except GuardianError:
+            self.close()
+            raise
+
+    def note(self, event: Concluded) -> None:
+        report = event.report
+        if is_a_judges_word(report.verdict) and report.timeline.streams and not self.problem:
+            self.offer(partial(self._compare, event))
+
+    def close(self) -> None:
+        self._process.kill()
+        super().close()
+        with contextlib.suppress(OSError):
+            self._process.__exit__(None, None, None)
+
+    def _compare(self, event: Concluded) -> None:
+        verdict, seen = event.report.verdict, event.report.timeline.judged()
+        signals = tuple(replace(s, read=partial(copy.copy, s.read())) for s in seen.signals)
+        try:
+            found = self._ask(Question(verdict.task, verdict.subtask, seen.views, (), signals))
+        except SetupError as error:
+            self.problem = str(error)
+            return
+        self._record({"version": VERSION, "id": event.id, "folder": self.folder, "verdict": found})
+        self.compared += 1
+
+    def _ask(self, asked: object) -> Any:
+        assert self._process.stdin
+        assert self._process.stdout
+        try:
+            pickle.dump(asked, self._process.stdin)
+            self._process.stdin.flush()
+            answer, problem = pickle.load(self._process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            raise SetupError("The shadow judge's process has ended.") from error
+        if problem:
+            raise SetupError(problem)
+        return answer
+
+
+def _serve() -> None:
+    from guardian_ros.judges.load import load_judge
+
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not be read as a reply.
+
+    def reply(answer: object, problem: str = "") -> None:
+        pickle.dump((answer, problem), replies)
+        replies.flush()
+
+    settings = pickle.load(sys.stdin.buffer)
+    try:
+        judge = load_judge(settings)
+    except GuardianError as error:
+        return reply(None, str(error))
+    reply(judge.name)
+    while True:  # It gives way to everything, so a verdict's own deadline would be unfair to it.
+        found = judge.decide(pickle.load(sys.stdin.buffer), 10 * settings.timeout_s)
+        reply({key: getattr(found, key) for key in _KEPT})
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        _serve()
