@@ -1,6 +1,6 @@
 """What the console costs: its pages on a long recording, and the node's stall while it is watched.
 
-    python benchmarks/console.py pages 100 10000
+    python benchmarks/console.py pages 100 1000000
     python benchmarks/console.py stall --rounds 5 --verdicts 10
 
 Both use real Chromium. A page's time runs from opening its address until its content and its
@@ -19,6 +19,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import httpx
 import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
@@ -34,12 +35,14 @@ PAGES = {
     "show": ".choices",
     "history": ".attempts",
     "history?page=200": "section:last-child .row",
+    "history?hours=24&shown=wrong": "section:last-child .row",
+    "history?search=job-77": "section:last-child .row",
     "review": ".choices",
     "teach": "table",
 }
 PICTURES = "() => [...document.images].every((i) => i.complete || i.loading === 'lazy')"
 TASKS = 20
-CLIP_FRAMES = 25
+CLIP_FRAMES = 2
 
 
 @contextlib.contextmanager
@@ -68,13 +71,15 @@ def record(folder, count):
     )
     verdict = Request("a", question.subtask).verdict(Judgement(outcome=Outcome.PASS))
     Recording(folder, 10**9).save("first", Report(verdict, Timeline(clips)))
-    row = json.loads((folder / "episodes.jsonl").read_text())
+    row, now = json.loads((folder / "episodes.jsonl").read_text()), time.time()
     with (
         (folder / "episodes.jsonl").open("w") as rows,
         (folder / "labels.jsonl").open("w") as given,
     ):
         for n in range(count):
-            name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(1.8e9 + 3 * n))}-{n:08x}"
+            when = time.gmtime(now - 10 * (count - n))
+            name = f"{time.strftime('%Y%m%dT%H%M%SZ', when)}-{n:08x}"
+            row["verdict"] |= {"attempt_id": f"try-{n}", "episode_id": f"job-{n // TASKS}"}
             chance = rng.beta(3, 1)
             row["verdict"] |= {"outcome": "pass" if chance > 0.5 else "fail", "p_success": chance}
             print(json.dumps(row | {"id": name, "instruction": f"task {n % TASKS}"}), file=rows)
@@ -83,11 +88,31 @@ def record(folder, count):
                 print(json.dumps(label), file=given)
 
 
+def rss_mb(process):
+    return round(process.memory_info().rss / 1e6)
+
+
+def label_times(address):
+    """Each is a label, its undoing, and the next attempt's id."""
+    with httpx.Client(base_url=f"{address}api/", timeout=60, trust_env=False) as site:
+        for name in site.get("review").json()["ids"][:20]:
+            began = time.monotonic()
+            given = site.post("label", json={"id": name, "success": True}).json()["label"]
+            undoing = {"id": name, "success": None, "replacing": given["serial"]}
+            site.post("label", json=undoing).raise_for_status()
+            site.get("review").raise_for_status()
+            yield time.monotonic() - began
+
+
 def pages(args):
     with chromium() as browser:
         for count in args.attempts:
             with tempfile.TemporaryDirectory() as folder:
                 record(Path(folder, "recording"), count)
+                os.environ["XDG_CACHE_HOME"], starts = folder, []
+                for _ in range(2):  # The first makes the index.
+                    with console(f"{folder}/recording", "--no-node") as (_, process):
+                        starts.append([round(sum(process.cpu_times()[:2]), 1), rss_mb(process)])
                 with console(f"{folder}/recording", "--no-node") as (address, process):
                     seconds, used = ({name: [] for name in PAGES} for _ in range(2))
                     page = browser.new_page()
@@ -106,7 +131,11 @@ def pages(args):
                         "slowest_s": {n: round(max(s), 2) for n, s in seconds.items()},
                         "median_s": {n: round(statistics.median(s), 2) for n, s in seconds.items()},
                         "most_console_cpu_s": {n: round(max(s), 2) for n, s in used.items()},
-                        "rss_mb": round(process.memory_info().rss / 1e6),
+                        "slowest_label_s": round(max(label_times(address)), 3),
+                        "rss_mb": rss_mb(process),
+                        "first_and_second_start_cpu_s_and_mb": starts,
+                        "index_mb": sum(f.stat().st_size for f in Path(folder).rglob("*.sqlite*"))
+                        // 10**6,
                     }
                     print(json.dumps(found), flush=True)
 

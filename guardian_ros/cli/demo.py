@@ -110,8 +110,8 @@ def _under_console(args: argparse.Namespace, parameters: dict[str, Any]) -> int:
         from guardian_ros.ros.demo.shift import Shift
 
         link = stack.enter_context(contextlib.closing(RosLink(f"{processes.namespace}/guardian")))
-        shift = stack.enter_context(contextlib.closing(Shift(processes)))
-        _log.info("The arm's work is '%s'. It is recorded in %s.", shift.task, recording)
+        shift = stack.enter_context(contextlib.closing(Shift(processes, args.seed)))
+        _log.info("The arm's work is '%s'. It is recorded in %s.", shift.tasks[0], recording)
         serve(Console(link, recording, performer=shift))
     return DONE
 

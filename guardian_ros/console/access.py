@@ -12,6 +12,8 @@ from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from guardian_ros.core.errors import InputError
 
 MAX_BODY_BYTES: Final = 65_536
+MAX_JUDGE_BYTES: Final = 4 * 10**9
+UPLOAD: Final = "/api/judge.zip"
 LEAST_TOKEN_CHARS: Final = 16
 
 _HEADERS: Final = {
@@ -70,11 +72,13 @@ class Access:
             is_page = not request.scope["path"].startswith("/api/")
             return PlainTextResponse(words, 401) if is_page else _error(401, words)
         if request.method != "GET":
-            if not headers.get("content-type", "").startswith("application/json"):
-                return _error(415, "Send JSON.")
+            is_file = request.scope["path"] == UPLOAD
+            kind, most = ("zip", MAX_JUDGE_BYTES) if is_file else ("json", MAX_BODY_BYTES)
+            if not headers.get("content-type", "").startswith(f"application/{kind}"):
+                return _error(415, f"Send {kind.upper()}.")
             size = headers.get("content-length", "")
-            if not size.isdecimal() or int(size) > MAX_BODY_BYTES or "transfer-encoding" in headers:
-                return _error(413, f"A request needs a length of at most {MAX_BODY_BYTES} bytes.")
+            if not size.isdecimal() or int(size) > most or "transfer-encoding" in headers:
+                return _error(413, f"A request needs a length of at most {most} bytes.")
         return None
 
     def _sign_in(self, request: Request) -> Response | None:

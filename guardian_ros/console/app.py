@@ -1,8 +1,10 @@
 """The console's routes. Each translates a request, and decides nothing."""
 
+import asyncio
+import contextlib
 import sqlite3
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -10,13 +12,14 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
-from guardian_ros.console import attempts, history, lesson, review
-from guardian_ros.console.access import Access
+from guardian_ros.console import attempts, failures, history, lesson, review, trust
+from guardian_ros.console.access import UPLOAD, Access
 from guardian_ros.console.console import Console
 from guardian_ros.core.errors import GuardianError, InputError
 from guardian_ros.core.question import MAX_TEXT_CHARS
 from guardian_ros.core.request import MAX_ID_CHARS
 from guardian_ros.episodes.label_log import Label
+from guardian_ros.teach.lesson import Box
 
 Json = dict[str, Any]
 Name = Annotated[str, Field(max_length=MAX_ID_CHARS)]
@@ -36,6 +39,7 @@ class Labelled(BaseModel):
 
 class Started(BaseModel):
     task: Text
+    failing: bool = False
 
 
 class Ended(BaseModel):
@@ -43,8 +47,19 @@ class Ended(BaseModel):
     labeller: Name = ""
 
 
-class Titled(BaseModel):
+class Wanted(BaseModel):
+    """`marks` has the boxes of each view whose regions, or parts to ignore, were drawn anew."""
+
     title: Name = ""
+    marks: dict[Literal["region", "ignore"], dict[Name, list[Box]]] = {}
+
+    def flags(self) -> list[str]:
+        return [
+            f"--{kind}={view}={sides}"
+            for kind, views in self.marks.items()
+            for view, boxes in views.items()
+            for sides in [",".join(map(str, box)) for box in boxes] or ["none"]
+        ]
 
 
 class Signed(BaseModel):
@@ -79,7 +94,7 @@ def _live(app: FastAPI, console: Console) -> None:
 
     @app.post("/api/demonstration/start")
     def start(asked: Started) -> None:
-        console.demonstrations.start(asked.task)
+        console.demonstrations.start(asked.task, asked.failing)
 
     @app.post("/api/demonstration/end")
     def end(asked: Ended) -> Json:
@@ -107,6 +122,14 @@ def _recording(app: FastAPI, console: Console) -> None:
     @app.get("/api/rates")
     def rates(chosen: Chosen) -> Json:
         return history.rates(console.index, chosen)
+
+    @app.get("/api/failures")
+    def failed(chosen: Chosen) -> Json:
+        return failures.over_time(console.index, chosen)
+
+    @app.get("/api/trust")
+    def trusted(task: str = "") -> Json:
+        return {"steps": trust.errors(console.index, task)}
 
     @app.get("/api/attempt")
     def attempt(id: str) -> Json:
@@ -151,17 +174,38 @@ def _teaching(app: FastAPI, console: Console) -> None:
     @app.get("/api/judges")
     def judges() -> Json:
         own, node = console.judges, console.link.status()
-        back = own.way_back()
+        back, shadow = own.way_back(), node and node.shadow_folder
         return {
             "judges": own.listed(),
             "running": node and own.about(node.judge_folder),
             "way_back": None if back is None else own.about(back),
             "history": own.restorable(),
+            "imported": list(map(own.about, own.imported())),
+            "shadow": own.about(shadow) | trust.shadow_against_live(console.index, shadow)
+            if shadow
+            else None,
         }
 
+    @app.get(UPLOAD)
+    def exported(name: str) -> Response:
+        saved = {"Content-Disposition": 'attachment; filename="judge.zip"'}
+        return StreamingResponse(console.judges.packed(name), 200, saved, "application/zip")
+
+    @app.post(UPLOAD)
+    async def imported(request: Request) -> None:
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(console.judges.importing())
+            async for block in request.stream():
+                file.write(block)
+            await asyncio.to_thread(stack.close)  # Checking it is slow.
+
+    @app.post("/api/shadow")
+    def shadow(asked: Deployed) -> None:
+        console.judges.shadow(asked.name)
+
     @app.post("/api/teach")
-    def teach(asked: Titled) -> None:
-        console.teach(asked.title)
+    def teach(asked: Wanted) -> None:
+        console.teach(asked.title, asked.flags())
 
     @app.post("/api/teach/cancel")
     def cancel() -> None:

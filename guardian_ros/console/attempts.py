@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sqlite3
 from pathlib import Path
 from typing import Any, Final
@@ -10,14 +11,17 @@ import numpy as np
 from PIL import Image
 
 from guardian_ros.console.index import Index
+from guardian_ros.console.suggestions import suggestion_in
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.readers.folder import INDEX, episode_of
+from guardian_ros.episodes.rows import text
 from guardian_ros.evaluate.sample import verdict_in
 
 _CHANNELS: Final = 3
 _POINTS: Final = 150
+_COMMAND: Final = re.compile(r"[A-Z][^.`]*`guardian teach[^.]*\.")
 _SUMMARY: Final = ("id", "time", "instruction", "outcome", "advice", "cause", "p_success")
 
 
@@ -34,10 +38,13 @@ def summary_of(attempt: sqlite3.Row) -> dict[str, Any]:
 def details_of(index: Index, name: str) -> dict[str, Any]:
     attempt = index.attempt(name)
     row = index.row_of(attempt)
+    own = suggestion_in(verdict_in(row))
     found: dict[str, Any] = summary_of(attempt) | {
         "verdict": shown_verdict(dict(verdict_in(row))),
         "label": json.loads(attempt["label"] or "null"),
-        "suggestion": json.loads(attempt["suggestion"] or "null"),
+        "suggestion": json.loads(attempt["suggestion"] or "null") or (own and vars(own)),
+        "shadow": attempt["shadow_verdict"]
+        and shown_verdict(json.loads(attempt["shadow_verdict"])),
         "plan": () if attempt["is_step"] else row.get("plan") or (),
         "can_label": bool(attempt["has_evidence"]),
         "views": [],
@@ -54,13 +61,23 @@ def details_of(index: Index, name: str) -> dict[str, Any]:
     return found
 
 
+def without_commands(advice: str) -> str:
+    """The node's advice is for a terminal."""
+    return _COMMAND.sub("To teach it, open Show it, and then Teach.", advice)
+
+
 def shown_verdict(verdict: dict[str, Any]) -> dict[str, Any]:
     """Without the paths of its examples' pictures, which are in the judge's folder."""
-    return verdict | {
-        name: {key: value for key, value in shown.items() if key != "picture"}
-        for name in ("reference", "counterexample")
-        if (shown := verdict.get(name))
-    }
+    words = {"reasoning": without_commands(text(verdict, "reasoning"))}
+    return (
+        verdict
+        | words
+        | {
+            name: {key: value for key, value in shown.items() if key != "picture"}
+            for name in ("reference", "counterexample")
+            if (shown := verdict.get(name))
+        }
+    )
 
 
 def episode_in(index: Index, attempt: sqlite3.Row) -> Episode:

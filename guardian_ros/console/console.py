@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Final
@@ -23,6 +24,8 @@ from guardian_ros.evaluate.verdicts import read_verdicts
 
 _LIVE_S: Final = 0.2
 _LIVE_SIDE: Final = 640
+_NOTICED: Final = ("recording", "drift", "shadow")
+_NEWEST: Final = "SELECT id FROM attempts ORDER BY time DESC, number DESC LIMIT 1"
 
 
 class Console:
@@ -79,13 +82,13 @@ class Console:
             "newest": None,
         }
         with contextlib.suppress(SetupError):
-            newest = self.index.query("SELECT id FROM rows ORDER BY time DESC, rowid DESC LIMIT 1")
+            newest = self.index.query(_NEWEST)
             found["newest"] = newest[0]["id"] if newest else None
             # These change with each label and each deployment, so that every window follows.
             [(found["labels"],)] = self.index.query(
                 "SELECT total(end) FROM bookmarks WHERE file = ?", [LABELS]
             )
-            found["deployed"] = len(self.judges.history())
+            found["deployed"] = [len(self.judges.history()), len(self.judges.imported())]
         return found
 
     def picture(self, camera: str) -> bytes | None:
@@ -97,11 +100,11 @@ class Console:
             self._pictures[camera] = data = None if pixels is None else as_jpeg(pixels, _LIVE_SIDE)
             return data
 
-    def teach(self, title: str = "") -> None:
+    def teach(self, title: str = "", flags: Sequence[str] = ()) -> None:
         with self._lock:
             if self.teaching and self.teaching.running:
                 raise InputError("A teaching is already under way.")
-            self.teaching = Teaching(self.index, self.judges, self.link.status(), title)
+            self.teaching = Teaching(self.index, self.judges, self.link.status(), title, flags)
 
     def close(self) -> None:
         if self.teaching:
@@ -131,7 +134,7 @@ class Console:
         if status is None:
             return [self.link.absence] if self.link.expects_node else []
         found = [f"The node is {status.state}."] if status.state != "active" else []
-        found += [h.message for h in status.health if h.kind == "recording" and h.level != "ok"]
+        found += [h.message for h in status.health if h.kind in _NOTICED and h.level != "ok"]
         try:
             index, judges = self._open()
         except SetupError as error:

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,16 +18,16 @@ class Performer:
     """Whoever moves the robot. A person needs no telling, but the simulated arm does.
 
     Attributes:
-        task: The one task that it can show; empty for any.
+        tasks: Those that it can show, its present work first; empty for any.
     """
 
-    task = ""
+    tasks: Sequence[str] = ()
 
-    def get_ready(self) -> None:
-        """Called before the start frames are taken."""
+    def get_ready(self, task: str) -> None:
+        """Called before the start frames are taken. Raises `InputError` if it cannot show it."""
 
-    def perform(self) -> None:
-        """Start moving, and return at once."""
+    def perform(self, failing: bool) -> None:
+        """Start moving, wrongly if `failing`, and return at once."""
 
     def finish(self) -> None:
         """Called before the end frames are taken, and if the demonstration is given up."""
@@ -58,11 +58,11 @@ class Demonstrations:
                 self._lost, now = self._take().task, None
         return {
             "lost": self._lost,
-            "only_task": self._performer.task,
+            "tasks": self._performer.tasks,
             "open": now and {"task": now.task, "elapsed_s": time.monotonic() - now.began},
         }
 
-    def start(self, task: str) -> None:
+    def start(self, task: str, failing: bool = False) -> None:
         with self._alone():
             if self._open:
                 raise InputError("A demonstration is already open. End it or discard it first.")
@@ -72,7 +72,7 @@ class Demonstrations:
                 raise SetupError(self._link.absence)
             if not status.record_dir:
                 raise SetupError("The node is not recording. Set record_dir, and start it again.")
-            self._performer.get_ready()
+            self._performer.get_ready(task)
             # Each is an episode of its own, so that it uses none of a planner's retries.
             receipt = self._link.begin(task.strip(), f"{DEMONSTRATION}{uuid.uuid4().hex}")
             if not receipt:
@@ -80,7 +80,7 @@ class Demonstrations:
                 raise SetupError(f"The demonstration did not start. {receipt.message}")
             self._open = _Open(receipt.attempt_id, task.strip(), time.monotonic(), status.started)
             self._lost = ""
-            self._performer.perform()
+            self._performer.perform(failing)
 
     def end(self, success: bool, labeller: str) -> str:
         """Returns its id in the recording."""

@@ -8,13 +8,13 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, Literal
 
 import numpy as np
 
 from guardian_ros.console.attempts import summary_of
-from guardian_ros.console.index import Index, task_of
+from guardian_ros.console.index import DAY_S, TALLIED, Index, task_of
 from guardian_ros.core.verdict import Advice, Fault, Outcome
 from guardian_ros.episodes.sheet import as_cell
 from guardian_ros.evaluate.statistics import Figures, estimate, rate
@@ -25,7 +25,16 @@ MOST_RATES: Final = 12
 MOST_TASKS: Final = 500
 
 Shown = Literal[
-    "", "pass", "fail", "unknown", "wrong", "labelled", "worked", "failed", "demonstration"
+    "",
+    "pass",
+    "fail",
+    "unknown",
+    "wrong",
+    "labelled",
+    "worked",
+    "failed",
+    "demonstration",
+    "disputed",
 ]
 _SHOWN: Final[dict[str, str]] = {
     "": "1",
@@ -35,7 +44,11 @@ _SHOWN: Final[dict[str, str]] = {
     "worked": "success",
     "failed": "NOT success",
     "demonstration": "is_demonstration AND NOT withdrawn",
+    "disputed": "shadow NOT IN ('', outcome)",
 }
+COUNTED: Final = f"""is_step AND NOT is_demonstration AND outcome IN ('pass', 'fail', 'unknown')
+    AND cause NOT IN ('{Fault.ABORTED}', '{Fault.CANCELLED}')"""
+"""The robot's own tries at a step, which it took to their end."""
 _EXPORTED: Final = (
     *("id", "attempt_id", "episode_id", "instruction", "outcome", "advice", "cause", "p_success"),
     *("judge", "is_demonstration", "success"),
@@ -58,28 +71,52 @@ class Filter:
     def sql(self) -> tuple[str, list[Any]]:
         task = task_of(self.task) if self.task else None
         tests = {"task = ?": task, "time >= ?": self.since, "time <= ?": self.until}
-        ids = "lower(id || ' ' || attempt_id || ' ' || episode_id)"
-        tests[f"instr({ids}, lower(?))"] = self.search.strip() or None
+        tests["instr(ids, ?)"] = self.search.strip().lower() or None
         given = {test: value for test, value in tests.items() if value is not None}
         return " AND ".join(["1", *given]), list(given.values())
+
+    def tally(self) -> tuple[str, list[Any]]:
+        """A table like `tally`, of these attempts. Only parts of days are counted one by one."""
+        where, values = self.sql()
+        single = (
+            f"SELECT {TALLIED}, instruction, 1 AS n FROM attempts INDEXED BY by_time WHERE {where}"
+        )
+        if self.search.strip():
+            return f"({single})", values
+        days, own = Filter(self.task).sql()
+        whole = f"SELECT * FROM tally WHERE n AND {days}"
+        if self.since is None and self.until is None:
+            return f"({whole})", own
+        first, end = (
+            -(-(self.since or 0) // DAY_S),
+            (2**40 if self.until is None else self.until) // DAY_S,
+        )
+        if first >= end:
+            return f"({single})", values
+        before, after = replace(self, until=first * DAY_S - 1), replace(self, since=end * DAY_S)
+        edges = [f"{single.removesuffix(where)}{edge.sql()[0]}" for edge in (before, after)]
+        parts = " UNION ALL ".join([f"{whole} AND day >= ? AND day < ?", *edges])
+        return f"({parts})", [*own, first, end, *before.sql()[1], *after.sql()[1]]
 
 
 def tasks(index: Index) -> list[dict[str, str]]:
     """The commonest, in alphabetical order."""
     found = index.query(
-        "SELECT min(instruction) AS instruction FROM rows WHERE task != '' GROUP BY task "
-        f"ORDER BY count(*) DESC LIMIT {MOST_TASKS}"
+        "SELECT min(instruction) AS instruction FROM tally WHERE task != '' GROUP BY task "
+        f"ORDER BY sum(n) DESC LIMIT {MOST_TASKS}"
     )
     return sorted(map(dict, found), key=lambda task: task["instruction"].lower())
 
 
 def page_of(index: Index, chosen: Filter, shown: Shown, page: int) -> dict[str, Any]:
     where, values = chosen.sql()
-    rest = f"FROM attempts WHERE {where} AND {_SHOWN[shown]}"
-    [(count,)] = index.query(f"SELECT count(*) {rest}", values)
+    table, own = chosen.tally()
+    [(count,)] = index.query(f"SELECT coalesce(sum(n), 0) FROM {table} WHERE {_SHOWN[shown]}", own)
+    order = "ORDER BY time DESC, number DESC"
     found = index.query(
-        f"SELECT * {rest} ORDER BY time DESC, number DESC LIMIT {PAGE_SIZE} OFFSET ?",
-        [*values, page * PAGE_SIZE],
+        "SELECT * FROM attempts WHERE number IN (SELECT number FROM attempts INDEXED BY by_time "
+        f"WHERE {where} AND {_SHOWN[shown]} {order} LIMIT ? OFFSET ?) {order}",
+        [*values, max(0, min(PAGE_SIZE, count - page * PAGE_SIZE)), page * PAGE_SIZE],
     )
     [(broken,)] = index.query("SELECT total(broken) FROM bookmarks")
     return {
@@ -93,7 +130,7 @@ def page_of(index: Index, chosen: Filter, shown: Shown, page: int) -> dict[str, 
 def as_csv(index: Index, chosen: Filter, shown: Shown) -> Iterator[str]:
     """A few rows at a time. `success` and `category` are the label, as `--labels` reads them."""
     where, values = chosen.sql()
-    query = f"SELECT * FROM attempts WHERE number > ? AND {where} AND {_SHOWN[shown]}"
+    query = f"SELECT * FROM attempts NOT INDEXED WHERE number > ? AND {where} AND {_SHOWN[shown]}"
     rows: list[Any] = [("time", *_EXPORTED, "category", "labeller")]
     yield "\ufeff"  # Without it, Excel reads UTF-8 as the local code page.
     last = 0
@@ -113,13 +150,11 @@ def _exported(attempt: sqlite3.Row) -> list[object]:
 
 def rates(index: Index, chosen: Filter) -> dict[str, Any]:
     """Only the random sample's labels correct a success rate. The others were picked by hand."""
-    where, values = chosen.sql()
+    table, values = chosen.tally()
     groups = index.query(
-        "SELECT task, min(instruction), outcome, advice = ?, "
-        "CASE WHEN sample_rank IS NOT NULL AND NOT picked THEN success END, count(*) FROM attempts "
-        f"WHERE {where} AND is_step AND NOT is_demonstration AND outcome IN (?, ?, ?) "
-        "AND cause NOT IN (?, ?) GROUP BY 1, 3, 4, 5",
-        [Advice.RETRY.value, *values, *map(str, _VERDICTS), Fault.ABORTED, Fault.CANCELLED],
+        "SELECT task, min(instruction), outcome, advice = ?, iif(sampled AND NOT picked, success, "
+        f"NULL), sum(n) FROM {table} WHERE {COUNTED} GROUP BY 1, 3, 4, 5",
+        [Advice.RETRY.value, *values],
     )
     counts: dict[str | None, Counts] = collections.defaultdict(lambda: np.zeros((3, 3), np.int64))
     retries: collections.Counter[str | None] = collections.Counter()

@@ -2,16 +2,19 @@
 
 import contextlib
 import json
+import os
+import tempfile
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, Final
+from typing import IO, Any, Final
 
 from guardian_ros.console.link import Link
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.evaluate.verdicts import replacing
 from guardian_ros.judges.manifest import REPORT, Manifest
+from guardian_ros.judges.packed import pack
 
 Json = dict[str, Any]
 
@@ -45,6 +48,39 @@ class Judges:
             if (about := _read(result))
         ]
 
+    def imported(self) -> list[str]:
+        """The files that came from other cells, the newest first."""
+        return sorted(map(str, self.folder.glob("[0-9]*.zip")), reverse=True)[:_LISTED]
+
+    @contextlib.contextmanager
+    def importing(self) -> Iterator[IO[bytes]]:
+        """A file to fill. It is kept if it is a whole judge."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".import-", dir=self.folder) as work:
+            with (path := Path(work, "judge.zip")).open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            try:
+                digest = Manifest.open(path).digest[:8]
+            except InputError as error:
+                raise InputError(
+                    "That is no whole judge. Save it again at its own cell."
+                ) from error
+            path.rename(self.folder / time.strftime(f"%Y%m%dT%H%M%SZ-{digest}.zip", time.gmtime()))
+
+    def packed(self, name: str) -> Iterator[bytes]:
+        """A judge as one file. One that is unknown or damaged is refused before the first block."""
+        folder = Manifest.named(self._folder_of(name)).folder
+
+        def blocks() -> Iterator[bytes]:
+            with tempfile.TemporaryFile() as file:
+                pack(folder, file)
+                file.seek(0)
+                yield from iter(lambda: file.read(2**20), b"")
+
+        return blocks()
+
     def about(self, folder: str) -> Json:
         """Any judge's `title` and `score`, its `model` as verdicts name it, and what it `lacks`.
 
@@ -53,13 +89,14 @@ class Judges:
         status, judge = self._link.status(), _manifest(folder)
         running = _manifest(status.judge_folder if status else "")
         known = running.tasks.values() if running else ()
-        result = (_read(Path(folder, _RESULT)) if folder else None) or {}
+        result = (_read(judge.folder / _RESULT) if judge else None) or {}
         return {
             "folder": folder,
             "title": result.get("title", ""),
             "taught": result.get("time"),
             "score": result.get("scores", [None])[0],
             "model": f"{judge.method} {judge.digest[:8]}" if judge else "",
+            **{key: judge.details.get(key, {}) if judge else {} for key in ("regions", "ignored")},
             "lacks": [text for text in known if not (judge and judge.knows(text))],
         }
 
@@ -92,20 +129,31 @@ class Judges:
         Args:
             losing: The running judge's tasks that a person has agreed to lose.
         """
-        folders = {c[key]: c[key] for c in self.history() for key in ("judge", "previous")}
-        folders |= {judge["name"]: judge["folder"] for judge in self.listed()}
-        if name not in folders:
-            raise InputError(f"{self.folder} has no judge '{name:.80}'.")
+        folder = self._folder_of(name)
         with self._lock:
-            if lost := [text for text in self.about(folders[name])["lacks"] if text not in losing]:
+            if lost := [text for text in self.about(folder)["lacks"] if text not in losing]:
                 raise InputError(f"The running judge knows what this one lacks: {'; '.join(lost)}.")
-            self._load(folders[name], by, undo=False)
+            self._load(folder, by, undo=False)
+
+    def shadow(self, name: str) -> None:
+        """Run it beside the live judge. An empty `name` ends that."""
+        self._link.shadow_judge(name and self._folder_of(name))
 
     def roll_back(self, by: str = "") -> None:
         with self._lock:
             if (folder := self.way_back()) is None:
                 raise InputError("No deployment from here is left, so there is nothing to undo.")
             self._load(folder, by, undo=True)
+
+    def _folder_of(self, name: str) -> str:
+        folders = {c[key]: c[key] for c in self.history() for key in ("judge", "previous")}
+        if status := self._link.status():
+            folders |= {own: own for own in (status.judge_folder, status.shadow_folder) if own}
+        folders |= {file: file for file in self.imported()}
+        folders |= {judge["name"]: judge["folder"] for judge in self.listed()}
+        if name not in folders:
+            raise InputError(f"{self.folder} has no judge '{name:.80}'.")
+        return str(folders[name])
 
     def _load(self, folder: str, by: str, *, undo: bool) -> None:
         change = {"judge": folder, "previous": self._link.load_judge(folder)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
-from guardian_ros.console.index import Index, task_of
+from guardian_ros.console.index import LABELLED, Index, task_of
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.label_log import LABELS
 from guardian_ros.episodes.readers.folder import INDEX
@@ -18,11 +18,10 @@ from guardian_ros.teach.examples import MOST_EXAMPLES, stored
 from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
 from guardian_ros.teach.tasks import MOST_TASKS
 
-_LABELLED: Final = "has_evidence AND is_step AND success IS NOT NULL"
 # A judge has one set of cameras. If the cell's have changed, the newest are the ones that count.
-_USABLE: Final = f"""{_LABELLED} AND cameras = (
-    SELECT cameras FROM attempts WHERE {_LABELLED}
-    ORDER BY is_demonstration DESC, number DESC LIMIT 1)"""
+_CAMERAS: Final = f"""SELECT cameras FROM attempts INDEXED BY labelled WHERE {LABELLED}
+    ORDER BY is_demonstration DESC, number DESC LIMIT 1"""
+_USABLE: Final = f"{LABELLED} AND cameras = ({_CAMERAS})"
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,11 @@ def readiness(index: Index, only: str = "", base: Manifest | None = None) -> lis
     """
     found = index.query(
         f"""SELECT task, min(instruction) AS instruction,
-            total({_USABLE} AND sample_rank IS NULL AND success) AS successes,
-            total({_USABLE} AND sample_rank IS NULL AND NOT success) AS failures,
-            total({_USABLE} AND sample_rank IS NOT NULL) AS kept_apart
-        FROM attempts WHERE has_evidence AND is_step AND ? IN ('', task)
-        GROUP BY task ORDER BY successes DESC, count(*) DESC LIMIT {MOST_TASKS}""",
+            total(n * ({_USABLE} AND NOT sampled AND success)) AS successes,
+            total(n * ({_USABLE} AND NOT sampled AND NOT success)) AS failures,
+            total(n * ({_USABLE} AND sampled)) AS kept_apart
+        FROM tally WHERE n AND has_evidence AND is_step AND ? IN ('', task)
+        GROUP BY task ORDER BY successes DESC, sum(n) DESC LIMIT {MOST_TASKS}""",
         [task_of(only)],
     )
     tasks = []
@@ -62,7 +61,7 @@ def base_for(index: Index, judge_folder: str) -> Manifest | None:
         running = Manifest.read(Path(judge_folder))
     except InputError:
         return None
-    found = index.query(f"SELECT cameras FROM attempts WHERE {_USABLE} LIMIT 1")
+    found = index.query(_CAMERAS)
     cameras = json.loads(found[0]["cameras"]) if found else running.cameras
     lone = len(cameras) == len(running.cameras) == 1
     fits = lone or ({*running.cameras} <= {*cameras} and bool(running.cameras) == bool(cameras))

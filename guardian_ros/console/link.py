@@ -39,6 +39,7 @@ class NodeStatus:
     health: tuple[Health, ...]
     attempt: Progress | None
     verdict: Verdict | None
+    shadow_folder: str = ""
 
 
 class Link:
@@ -77,6 +78,10 @@ class Link:
 
     def load_judge(self, folder: str) -> str:
         """Returns the folder of the judge that was running."""
+        self._refuse()
+
+    def shadow_judge(self, folder: str) -> None:
+        """Empty ends it."""
         self._refuse()
 
     def close(self) -> None:

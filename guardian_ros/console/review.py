@@ -6,7 +6,7 @@ from typing import Any, Final, Literal
 
 from cachetools import TTLCache
 
-from guardian_ros.console.index import Index
+from guardian_ros.console.index import WAITING, Index
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.label_log import Label, add_label
 
@@ -15,17 +15,13 @@ Queue = Literal["doubtful", "sample"]
 _LISTED: Final = 200
 _HELD_S: Final = 300
 _MOST_HELD: Final = 10_000
-_UNLABELLED: Final = """FROM attempts WHERE has_evidence AND is_step
-    AND (success IS NULL OR picked AND sample_rank IS NOT NULL)
-    AND NOT (is_demonstration AND withdrawn)"""
-_DOUBT: Final = """CASE
-    WHEN outcome = CASE suggested WHEN 1 THEN 'fail' WHEN 0 THEN 'pass' END THEN 3
-    WHEN outcome NOT IN ('pass', 'fail') THEN 2
-    ELSE 1 - 2 * abs(coalesce(p_success, 0.75) - 0.5) END"""
 _QUEUES: Final = {
-    "doubtful": ("sample_rank IS NULL", f"{_DOUBT} DESC, number DESC"),
-    "sample": ("sample_rank IS NOT NULL", "sample_rank"),  # So that any part of it is random too.
+    "doubtful": f"by_doubt WHERE {WAITING} AND NOT sampled ORDER BY doubt DESC, number DESC",
+    # So that any part of it is random too.
+    "sample": f"by_rank WHERE {WAITING} AND sampled ORDER BY sample_rank",
 }
+_CONTRADICTED: Final = f"""SELECT id FROM suggestions CROSS JOIN attempts USING (id)
+    WHERE {WAITING} AND NOT sampled AND outcome = iif(suggested, 'fail', 'pass')"""
 
 
 class Reviewers:
@@ -47,10 +43,13 @@ class Reviewers:
 
 def waiting(index: Index, queue: Queue) -> dict[str, Any]:
     """The first ids of a queue, and the length of each queue."""
-    where, order = _QUEUES[queue]
-    found = index.query(f"SELECT id {_UNLABELLED} AND {where} ORDER BY {order} LIMIT {_LISTED}")
-    [(count, sampled)] = index.query(f"SELECT count(*), count(sample_rank) {_UNLABELLED}")
-    return {"ids": [row["id"] for row in found], "doubtful": count - sampled, "sample": sampled}
+    found = index.query(f"{_CONTRADICTED} LIMIT {_LISTED}") if queue == "doubtful" else []
+    found += index.query(f"SELECT id FROM attempts INDEXED BY {_QUEUES[queue]} LIMIT {_LISTED}")
+    [counts] = index.query(
+        f"SELECT total(n * (NOT sampled)), total(n * sampled) FROM tally WHERE {WAITING}"
+    )
+    ids = list(dict.fromkeys(row["id"] for row in found))
+    return {"ids": ids, "doubtful": int(counts[0]), "sample": int(counts[1])}
 
 
 def give(index: Index, label: Label, replacing: str = "") -> dict[str, Any]:

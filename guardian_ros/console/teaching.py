@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final
 
@@ -39,12 +40,24 @@ class Teaching:
         InputError: No task has enough demonstrations.
     """
 
-    def __init__(self, index: Index, judges: Judges, node: NodeStatus | None, title: str) -> None:
+    def __init__(
+        self,
+        index: Index,
+        judges: Judges,
+        node: NodeStatus | None,
+        title: str,
+        flags: Sequence[str],
+    ) -> None:
+        self._flags = flags
         self._index, self._judges, self._node, self._title = index, judges, node, title.strip()
         self._base = base_for(index, node.judge_folder) if node else None
         self._lesson = lesson_in(index, self._base)
         self._withdrawn = withdrawn(index, self._base) if self._base else []
-        if not (self._lesson.taught or self._withdrawn or (self._base and self._lesson.tested)):
+        if not (
+            self._lesson.taught
+            or self._withdrawn
+            or (self._base and (self._lesson.tested or flags))
+        ):
             raise InputError(
                 f"There are too few demonstrations. A task needs {ENOUGH_DEMONSTRATIONS} that "
                 "worked, and ten are better. Show it some more, or label attempts in Review."
@@ -95,7 +108,7 @@ class Teaching:
 
     def _teach(self, work: Path) -> None:
         lesson, judge = self._lesson, work / "judge"
-        words: list[object] = [f"--out={judge}"]
+        words: list[object] = [f"--out={judge}", *self._flags]
         if attempts := [*lesson.taught, *lesson.tested]:
             words.append(write_episodes(self._index, attempts, work / "lesson"))
         if self._base:

@@ -10,13 +10,13 @@ from typing import Any, Final
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.exceptions import InvalidServiceNameException
 
+from guardian_ros.console.attempts import without_commands
 from guardian_ros.console.link import Health, Link, NodeStatus
 from guardian_ros.core.errors import InputError, SetupError, Undecided
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Receipt
 from guardian_ros.core.verdict import Verdict
-from guardian_ros.judges.unchanged import CURE
 from guardian_ros.msg import Progress as ProgressMessage
 from guardian_ros.msg import Verdict as VerdictMessage
 from guardian_ros.ros.client import Client
@@ -30,7 +30,6 @@ from guardian_ros.srv import Label, LoadJudge
 _SILENCE_S: Final = 5.0  # The node speaks twice a second.
 _LABEL_S: Final = 60.0
 _LOAD_S: Final = 900.0
-_UNTAUGHT: Final = "None has been taught yet. Open Show it, and then Teach."
 _LEVELS: Final[dict[Any, Any]] = {DiagnosticStatus.OK: "ok", DiagnosticStatus.WARN: "warning"}
 
 
@@ -56,6 +55,7 @@ class RosLink(Link):
         except InvalidServiceNameException as error:
             raise InputError(f"'{name}' cannot be a node's name: {error}") from error
         self._loads = node.create_client(LoadJudge, f"{name}/load_judge")
+        self._shadows = node.create_client(LoadJudge, f"{name}/shadow_judge")
         for topic in {"/diagnostics", f"{name.rpartition('/')[0]}/diagnostics"}:
             node.create_subscription(DiagnosticArray, topic, self._take_diagnostics, 10)
         node.create_subscription(VerdictMessage, f"{name}/verdicts", self._take_verdict, 1)
@@ -80,6 +80,7 @@ class RosLink(Link):
             **{key: values.get(key, "") for key in ("state", "judge", "judge_folder", "cache_dir")},
             started=float(values.get("started", 0)),
             record_dir=parts["recording"].hardware_id if "recording" in parts else "",
+            shadow_folder=parts["shadow"].hardware_id if "shadow" in parts else "",
             health=tuple(_health(name, status) for name, status in parts.items()),
             attempt=attempt,
             verdict=self._verdict,
@@ -132,6 +133,11 @@ class RosLink(Link):
             time.sleep(0.02)  # So that no page shows the old judge after the reply.
             before = self.status()
         return reply.previous
+
+    def shadow_judge(self, folder: str) -> None:
+        reply = self._call(self._shadows, LoadJudge.Request(judge=folder), _LOAD_S)
+        if not reply.accepted:
+            raise SetupError(reply.message)
 
     def close(self) -> None:
         self._client.close()
@@ -186,5 +192,5 @@ def _health(part: str, status: Any) -> Health:
             message = f"{values['used_mb']} MB in {status.hardware_id}."
         else:
             message = values.get("judge", message)
-    words = re.sub(r"^(active\. |[a-z_]+: )", "", message).replace(CURE, _UNTAUGHT)
+    words = without_commands(re.sub(r"^(active\. |[a-z_]+: )", "", message))
     return Health(kind, name, _LEVELS.get(status.level, "problem"), words)

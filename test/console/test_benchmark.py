@@ -19,7 +19,7 @@ def run(*words):
 
 def test_pages():
     found = run("pages", "30", "--visits=1")
-    assert (found["attempts"], len(found["slowest_s"])) == (30, 6)
+    assert (found["attempts"], len(found["slowest_s"])) == (30, 8)
 
 
 def test_stall():

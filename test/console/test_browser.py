@@ -11,6 +11,7 @@ from ros_rig import Robot, until
 from table import PUT, frames, record
 
 from guardian_ros.episodes import read_folder
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.ros.messages import to_image
 from guardian_ros.ros.tools.process import COMMAND, parameter_file
 
@@ -107,6 +108,15 @@ def visit(page, name):
     expect(page.locator("h1")).to_have_text(name)
 
 
+def drag(page, *corners):
+    """From one place on the live picture to another, in shares of it."""
+    page.locator(".layer").scroll_into_view_if_needed()
+    box = page.locator(".layer").bounding_box()
+    for (x, y), button in zip(corners, (page.mouse.down, page.mouse.up), strict=True):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        button()
+
+
 def fits_a_phone(page):
     size = page.viewport_size
     page.set_viewport_size({"width": 360, "height": 740})
@@ -147,8 +157,16 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     assert [episode.success for episode in read_folder(recording)] == [True] * 6
 
     visit(page, "Teach")
-    press(page, "t", "Teach")
+    page.get_by_text("Mark where to look").click()
+    page.get_by_label("The next box means").select_option("ignore")
+    page.wait_for_function(PAINTED)
+    drag(page, (0.8, 0.05), (1.2, 0.25))
+    assert fits_a_phone(page)
+    page.get_by_role("button", name="Teach").press("Enter")
     see(page, "It passed its test")
+    [taught] = cell.folder.glob("recording_judges/[0-9]*")
+    [box] = Manifest.open(taught).details["ignored"]["top"]
+    assert box == pytest.approx([0.8, 0.05, 1, 0.25], abs=0.01)
     see(page, "It has not been measured on real failures")
     see(page, "What to do next")
     page.get_by_role("button", name="Deploy", exact=True).press("Enter")
@@ -166,6 +184,8 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     cell.attempt(22, MARKUP)
     visit(page, "History")
     expect(page.locator(".attempts a")).to_have_count(9)
+    expect(page.locator(".bars")).to_have_count(1)
+    see(page, "would settle it")
     assert fits_a_phone(page)
     page.locator(".attempts a").first.press("Enter")
     expect(page.locator(".instruction")).to_have_text(MARKUP)
@@ -179,7 +199,18 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     visit(page, "Teach")
     page.get_by_role("button", name="Roll back").press("Enter")
     see(page, "Rolled back")
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Save it as a file").click()
+    page.get_by_label("A judge's file").set_input_files(saved.value.path())
+    see(page, "Check and deploy")
+    page.get_by_role("button", name="Try it as a shadow").last.press("Enter")
+    see(page, "It is the shadow")
     assert cell.attempt(23, end="beside").fault == "no_judge"
+    see(page, "disagrees on 1")
+    assert fits_a_phone(page)
+    page.get_by_role("button", name="End the trial").press("Enter")
+    expect(page.get_by_text("It is the shadow")).to_have_count(0)
+    page.wait_for_selector("body:not([aria-busy=true])")
     page.get_by_role("button", name="Restore").first.press("Enter")
     see(page, "It is running")
 

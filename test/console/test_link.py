@@ -63,7 +63,7 @@ def test_it_shows_signals_and_progress_and_lets_go_of_a_camera(robot, console):
     until(lambda: publisher.get_subscription_count() == 1)
 
 
-def test_a_demonstration_that_is_lost_is_said_to_be(robot, console):
+def test_a_demonstration_is_kept_past_the_quota_and_one_that_is_lost_is_said_to_be(robot, console):
     shown, recording = console.demonstrations, robot.guardian._recorder.recording
     shown.start("lift it")
     with pytest.raises(GuardianError, match="already open"):
@@ -71,14 +71,13 @@ def test_a_demonstration_that_is_lost_is_said_to_be(robot, console):
     shown.end(False, "Day shift")
     recording.quota_bytes = 1
     shown.start("lift it")
-    with pytest.raises(GuardianError, match=r"not kept.*record_quota_mb"):
-        shown.end(True, "")
-    until(lambda: "Not recording" in " ".join(console.state()["notices"]))
+    shown.end(True, "")
+    until(lambda: "record_quota_mb" in " ".join(console.state()["notices"]))
     shown.start("lift it")
     assert robot.transition("deactivate")
     with pytest.raises(GuardianError, match="node stopped"):
         shown.end(True, "")
-    assert [episode.success for episode in read_folder(recording.folder)] == [False]
+    assert [episode.success for episode in read_folder(recording.folder)] == [False, True]
 
 
 def test_the_demo_works_under_the_console_and_shows_its_step(tmp_path):
@@ -92,11 +91,16 @@ def test_the_demo_works_under_the_console_and_shows_its_step(tmp_path):
                 while not (state := site.get("state").json())["newest"]:
                     time.sleep(0.5)
                     assert time.monotonic() < deadline
-                task = state["demonstration"]["only_task"]
-                site.post("demonstration/start", json={"task": task}).raise_for_status()
+                task, second, *_ = state["demonstration"]["tasks"]
+                refused = site.post("demonstration/start", json={"task": "fly"}).json()
+                assert second in refused["error"]
+                site.post("demonstration/start", json={"task": second}).raise_for_status()
                 site.post("demonstration/end", json={"success": True}).raise_for_status()
+                site.post("demonstration/start", json={"task": task, "failing": True})
+                site.post("demonstration/end", json={"success": False}).raise_for_status()
         finally:
             demo.terminate()
-    worked, *_, shown = read_folder(tmp_path / "recording")
+    worked, *_, shown, failed = read_folder(tmp_path / "recording")
     assert (demo.returncode, worked.instruction, worked.success) == (0, task, None)
-    assert (shown.success, shown.extra["verdict"]["outcome"]) == (True, "pass")
+    assert (shown.instruction, shown.success, failed.success) == (second, True, False)
+    assert shown.extra["verdict"]["outcome"] == "pass"

@@ -20,15 +20,20 @@ from PIL import Image
 
 from guardian_ros import InputError
 from guardian_ros.cli.main import main
+from guardian_ros.console import index
 from guardian_ros.console.access import Access
 from guardian_ros.console.app import create_app
 from guardian_ros.console.console import Console
 from guardian_ros.console.lesson import lesson_in
 from guardian_ros.console.link import Link, NodeStatus
+from guardian_ros.console.trust import shadow_against_live
 from guardian_ros.core.verdict import SUBTASK_CATEGORIES
-from guardian_ros.episodes import read_folder
+from guardian_ros.episodes import read_folder, retention
 from guardian_ros.episodes.label_log import LABELS, Label, add_label, read_labels
+from guardian_ros.judges import packed
+from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import Manifest
+from guardian_ros.judges.unchanged import CURE
 
 ROOT = Path(__file__).parents[2]
 NOON = 1767268800  # Of 1 January 2026, in UTC.
@@ -399,3 +404,122 @@ def test_it_runs_without_ros(folder):
 def test_the_page_offers_every_category():
     script = (ROOT / "guardian_ros/console/static/labels.js").read_text()
     assert ", ".join(map(json.dumps, SUBTASK_CATEGORIES)) in script
+
+
+def test_the_index_outlasts_the_console_and_is_made_again_if_damaged(folder, monkeypatch):
+    first = add(folder, 0)
+    Site(folder).tell("label", id=first, success=False)
+    second = add(folder, 1)
+    with monkeypatch.context() as patch:
+        read, columns = [], index._columns
+        patch.setattr(index, "_columns", lambda *row: read.append(row) or columns(*row))
+        assert (Site(folder).ids(), len(read)) == ([second, first], 1)
+    for file in (folder.parent / "cache").rglob("*.sqlite*"):
+        file.unlink()
+        file.write_bytes(b"damaged" * 999)
+    assert Site(folder).ids(shown="failed") == [first]
+
+
+def test_any_period_is_counted_exactly(folder):
+    seconds = range(0, 5 * 86_400, 7_200)
+    for second in seconds:
+        add(folder, second)
+    site = Site(folder)
+    for since, until in ((0, 10**6), (43_200, 129_600), (50_000, 300_001), (7_200, 7_200), (9, 8)):
+        count = site.ask("history", since=NOON + since, until=NOON + until)["count"]
+        assert count == sum(since <= second <= until for second in seconds)
+    assert site.ask("history", since=NOON + 1)["count"] == len(seconds) - 1
+    assert site.ask("history", until=NOON + 200_000)["count"] == 28
+
+
+def test_an_attempt_that_a_retention_cleared_stays_in_history_and_leaves_review(folder):
+    old, kept, site = add(folder, 0), add(folder, 1), Site(folder)
+    site.tell("label", id=kept, success=True)
+    retention.clear(folder / "episodes.jsonl", 1e-9, lambda _: False)
+    assert (site.ids(), site.ask("review")["doubtful"]) == ([kept, old], 0)
+    assert [site.ask("attempt", id=name)["can_label"] for name in (old, kept)] == [False, True]
+
+
+def test_failures_are_shown_over_time_by_step_and_kind(folder):
+    missed, mistaken = add(folder, 0), add(folder, 1, "fail", category="no_progress")
+    for second in (2, 7200, 7201):
+        add(folder, second, "fail", "open it", category="no_progress")
+    site = Site(folder)
+    site.tell("label", id=missed, success=False, category="part_on_rim")
+    site.tell("label", id=mistaken, success=True)
+    assert [[*line.values()] for line in site.ask("failures")["lines"]] == [
+        ["open it", "no_progress", [1, 0, 2]],
+        ["lift the cup", "part_on_rim", [1, 0, 0]],
+    ]
+    add(folder, 3 * 86_400, "fail", "open it", category="no_progress")
+    assert site.ask("failures")["lines"][0]["counts"] == [3, 0, 0, 1]
+    assert site.ask("failures", task="absent")["lines"] == []
+
+
+def test_a_judges_errors_are_measured_on_blind_labels_of_its_own_verdicts(folder):
+    for second in range(300):
+        add(folder, second)
+    site = Site(folder)
+    assert site.ask("trust")["steps"][0]["pass"]["needed"] == 36
+    picked, *sample = site.ask("review", queue="sample")["ids"]
+    site.tell("label", id=picked, success=False, picked=True)
+    site.tell("label", id=site.ask("review")["ids"][0], success=False)
+    for name in sample[:36]:
+        site.tell("label", id=name, success=True)
+    found = site.ask("trust")["steps"][0]["pass"]
+    assert (found["wrong"], found["labels"], found["needed"]) == (0, 36, 0)
+    site.tell("label", id=sample[36], success=False)
+    found = site.ask("trust")["steps"][0]["pass"]
+    assert (found["share"], found["needed"] > 20) == (1 / 37, True)
+    add(folder, 86_400, judge="goal 4567cdef")
+    [step] = site.ask("trust")["steps"]
+    assert (step["judge"], step["pass"]["labels"]) == ("goal 4567cdef", 0)
+
+
+@pytest.mark.parametrize(
+    ("truths", "standing"),
+    [([0] * 5, "unsettled"), ([0] * 6, "better"), ([1] * 6, "worse"), ([1] * 12 + [0], "laxer")],
+)
+def test_a_shadows_disagreements_are_asked_first_and_decide_which_is_better(
+    folder, truths, standing
+):
+    live, other = ("fail", "pass") if standing == "laxer" else ("pass", "fail")
+    names = [add(folder, n, live, p_success=0.99 if n < 25 else 0.5) for n in range(50)]
+    for n in range(50):
+        add(folder, n, other if n < 25 else live, file="shadow", row={"folder": "new"})
+    site = Site(folder)
+    assert site.ids(shown="disputed") == names[24:0:-1]
+    for name, truth in zip(site.ask("review")["ids"], truths, strict=False):
+        assert site.ask("attempt", id=name)["shadow"]["outcome"] == other
+        site.tell("label", id=name, success=bool(truth))
+    found = shadow_against_live(site.console.index, "new")
+    assert (found["compared"], found["disputed"], found["standing"]) == (50, 25, standing)
+
+
+def test_a_judge_leaves_and_arrives_as_one_file(folder, monkeypatch):
+    monkeypatch.setattr(packed, "cache_root", lambda _: folder.parent / "cache")
+    site, kind = Site(folder, link=running("cell", folder)), {"Content-Type": "application/zip"}
+    assert "has no judge" in site.ask("judge.zip", name=str(folder))["error"]
+    file = site.get("/api/judge.zip", params={"name": "cell"}).content
+    assert "no whole judge" in site.post("/api/judge.zip", content=file[:999], headers=kind).text
+    assert site.post("/api/judge.zip", content=file, headers=kind).status_code == 200
+    [arrived] = site.ask("judges")["imported"]
+    assert Manifest.named(arrived["folder"]).digest == Manifest.named("cell").digest
+    assert site.tell("deploy", name=arrived["folder"]) is None
+
+
+@pytest.mark.parametrize("advice", [CURE, Instructions({"a": "lift it"}, {}).why_unknown("fly")])
+def test_no_page_advises_a_terminal(folder, advice):
+    name = add(folder, 0, "unknown", reasoning=advice)
+    shown = Site(folder).ask("attempt", id=name)["verdict"]["reasoning"]
+    assert "`" not in shown
+    assert shown.endswith("open Show it, and then Teach.")
+
+
+def test_the_last_releases_labels_open(public_data):
+    recording = public_data / "released/28693c1/recording"
+    episodes, site = list(read_folder(recording)), Site(recording)
+    assert {e.id: e.success for e in episodes}.items() <= {
+        name: site.ask("attempt", id=name)["success"] for name in site.ids()
+    }.items()
+    assert any(episode.success is not None for episode in episodes)

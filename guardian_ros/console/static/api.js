@@ -13,6 +13,9 @@ export const post = (path, body = {}) =>
     body: JSON.stringify(body),
   });
 
+export const upload = (path, file) =>
+  call(`api/${path}`, { method: "POST", headers: { "Content-Type": "application/zip" }, body: file });
+
 async function call(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error("The console cannot be reached. What it said it had saved is safe.");

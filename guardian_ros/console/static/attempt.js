@@ -1,7 +1,7 @@
 // One recorded attempt: its pictures, its clip and its verdict.
 
 import { address, get } from "./api.js";
-import { badge, button, card, fill, h, number, pause, quiet, trace, words } from "./parts.js";
+import { badge, button, card, fill, h, number, pause, placed, quiet, trace, words } from "./parts.js";
 
 const OUTCOMES = { pass: "good", fail: "bad", unknown: "unsure" };
 
@@ -25,13 +25,12 @@ export function verdictOf(verdict) {
     quiet(facts.filter(Boolean).join(" · ")));
 }
 
+export const shadowOf = ({ shadow }) => shadow && card("The shadow judge disagrees", verdictOf(shadow));
+
 function picture(source, caption, regions = []) {
   const image = h("img", { src: source, alt: caption });
-  const boxes = regions.map(({ left, top, right, bottom, label }) => {
-    const box = h("div.box", { title: label ?? "" });
-    box.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
-    return box;
-  });
+  const boxes = regions.map(({ left, top, right, bottom, label }) =>
+    placed(h("div.box", { title: label ?? "" }), [left, top, right, bottom]));
   const figure = h("figure", h("div", image, boxes), h("figcaption", caption));
   image.onerror = () => fill(figure.lastChild, `${caption}: the picture cannot be read.`);
   image.onload = () => fill(figure.lastChild, caption);
@@ -49,7 +48,7 @@ export function endsOf({ id, views, verdict }, blind = false) {
 /** The start beside the end, which plays as a clip. `blind` hides all that the judge said. */
 export function clipOf(attempt, blind = false) {
   const { id, views } = attempt;
-  if (!views.length) return quiet(attempt.problem ?? "No frames were kept.");
+  if (!views.length) return quiet(attempt.problem ?? "No frames were kept, or they were deleted for their age.");
   const starts = views.map(({ name }) => picture(address("frame", { id, camera: name, number: 0 }), name));
   const ends = endsOf(attempt, blind);
   const moment = h("h3", "End");

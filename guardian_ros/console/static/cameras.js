@@ -12,7 +12,7 @@ export function showCameras(element, { node }) {
   });
 }
 
-function camera({ name, level }) {
+export function camera({ name, level }) {
   const screen = h("canvas", { width: 320, height: 240, role: "img", ariaLabel: `Camera ${name}` });
   const caption = h("figcaption", name, " ", level !== "ok" && badge("warning", "Check it"));
   pause(0).then(() => follow(name, screen));

@@ -1,13 +1,15 @@
 // History: each task's rates, every attempt, and a page for one of them.
 
 import { address, get } from "./api.js";
-import { clipOf, linkTo, outcomeBadge, referenceOf, signalsOf, truthBadge, verdictOf } from "./attempt.js";
+import { clipOf, linkTo, outcomeBadge, referenceOf, shadowOf, signalsOf, truthBadge, verdictOf } from "./attempt.js";
 import { labelButtons, undoButton } from "./labels.js";
 import { button, card, complain, count, estimate, field, h, quiet, show, table, when, words } from "./parts.js";
+import { errorTable } from "./trust.js";
 
 const SHOWN = {
   "": "All", pass: "PASS", fail: "FAIL", unknown: "UNKNOWN", wrong: "Judged wrongly",
   labelled: "Labelled", worked: "Really worked", failed: "Really failed", demonstration: "Demonstrations",
+  disputed: "The shadow judge disagrees",
 };
 const HOURS = { "": "All", 1: "The last hour", 8: "The last 8 hours", 24: "The last day", between: "Between…" };
 const BASES = { judge: "verdicts alone", labels: "labels", corrected: "verdicts and labels" };
@@ -16,7 +18,7 @@ let place; // In the list, when an attempt was opened from it.
 
 export function historyPage(values) {
   const chosen = { task: "", search: "", shown: "", hours: "", since: "", until: "", page: 0, ...values };
-  const [rates, list, pages] = [h("div"), h("div"), h("div.row")];
+  const [rates, failures, errors, list, pages] = [h("div"), h("div"), h("div"), h("div"), h("div.row")];
   const choose = (key) => ({ target }) => move({ [key]: target.value, page: 0 }).catch(complain);
   const options = (key, pairs) => pairs.map(([value, text]) => h("option", { value, selected: value === chosen[key] }, text));
   const select = (key, pairs) => h("select", { onchange: choose(key) }, options(key, pairs));
@@ -40,10 +42,14 @@ export function historyPage(values) {
     download.href = address("history.csv", { ...filter, shown: chosen.shown });
     const page = Number(chosen.page);
     for (const one of between) one.hidden = chosen.hours !== "between";
-    const [found, figures] = await Promise.all([get("history", { ...filter, shown: chosen.shown, page }), get("rates", filter)]);
+    const [found, figures, failed, trust] = await Promise.all([
+      get("history", { ...filter, shown: chosen.shown, page }), get("rates", filter), get("failures", filter), get("trust", { task: chosen.task }),
+    ]);
     if (mine !== loaded) return;
     show(task, found.tasks, (tasks) => options("task", [["", "All"], ...tasks.map(({ instruction }) => [instruction, instruction])]));
     show(rates, figures, rateTable);
+    show(failures, failed, failureTable);
+    show(errors, trust, errorTable);
     show(list, [found.attempts, found.broken_lines], ([attempts, broken]) => [
       attempts.length ? h("div.attempts", attempts.map(line)) : quiet("No attempt fits."),
       broken > 0 && quiet(`${count(broken, "line")} of the recording could not be read.`),
@@ -64,6 +70,8 @@ export function historyPage(values) {
         field("Time", select("hours", Object.entries(HOURS).sort(([a], [b]) => Boolean(a) - Boolean(b)))), between,
         field("An attempt's or episode's id", search)),
       card("Rates, with 95% intervals", rates),
+      card("Failures over time", failures),
+      card("How often the judge is wrong", errors),
       card("Attempts", pages, list),
     ],
     update(state) {
@@ -97,6 +105,22 @@ function rateTable({ rates, more_tasks: more }) {
   ];
 }
 
+function failureTable({ lines, more, from, bar_s: width }) {
+  if (!lines.length) return quiet("There are no failures here.");
+  const most = Math.max(...lines.flatMap(({ counts }) => counts));
+  const bar = (failures, n) => {
+    const element = h("i", { title: `${count(failures, "failure")} from ${when(from + n * width)}` });
+    element.style.height = `${(100 * failures) / most}%`;
+    return element;
+  };
+  const row = ({ task, kind, counts }) =>
+    [task, words(kind), counts.reduce((a, b) => a + b).toLocaleString(), h("div.bars", { role: "img", ariaLabel: counts.join(", ") }, counts.map(bar))];
+  return [
+    table(["Task", "Kind", "Failures", width > 3600 ? "Each day" : "Each hour"], lines.map(row)),
+    quiet(`From ${when(from)}. The tallest bar is ${most.toLocaleString()}. A label holds over a verdict.`, more > 0 && ` ${more} rarer lines are left out.`),
+  ];
+}
+
 const line = ({ id, cameras: [camera], ...attempt }) =>
   h("a", { href: linkTo(id) },
     camera ? h("img", { src: address("frame", { id, camera, side: 320 }), alt: "", loading: "lazy" }) : h("span.blank"),
@@ -116,6 +140,7 @@ export function attemptPage({ id }) {
         clipOf(attempt), quiet([when(attempt.time), id].filter(Boolean).join(" · ")))),
       h("div",
         card("Verdict", verdictOf(attempt.verdict), h("div.pictures.small", referenceOf(attempt))),
+        shadowOf(attempt),
         attempt.can_label && card("What really happened",
           success !== null && h("p", truthBadge(success, "Label: "), " ", words(label?.category ?? ""), label?.labeller && ` by ${label.labeller}`),
           labelButtons(attempt, load), h("div.row", undoButton(load, id))),

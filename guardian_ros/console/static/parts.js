@@ -99,4 +99,10 @@ export function trace(name, points, note) {
   return h("div.trace", h("span", name), fill(plot, line), h("span.quiet", note));
 }
 
+/** Puts a box on a picture, by its left, top, right and bottom in shares of that. */
+export function placed(box, [left, top, right, bottom]) {
+  box.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
+  return box;
+}
+
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));

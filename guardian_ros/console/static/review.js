@@ -1,7 +1,7 @@
 // Review: one attempt at a time, and one key for each label.
 
 import { get } from "./api.js";
-import { clipOf, signalsOf, verdictOf } from "./attempt.js";
+import { clipOf, shadowOf, signalsOf, verdictOf } from "./attempt.js";
 import { labelButtons, labellerField, undoButton } from "./labels.js";
 import { button, card, fill, h, pause, quiet, show, when } from "./parts.js";
 
@@ -40,7 +40,7 @@ export function reviewPage(values) {
       h("div", card("", h("h2.instruction", attempt.instruction), clipOf(attempt, blind), quiet(when(attempt.time) || attempt.id))),
       h("div",
         card("Did it work?", labelButtons(attempt, load, blind), h("div.row.apart", button("Skip", skip, { key: "S" }), undoButton(load))),
-        !blind && card("The node said", verdictOf(attempt.verdict)),
+        !blind && [card("The node said", verdictOf(attempt.verdict)), shadowOf(attempt)],
         signalsOf(attempt),
         card("", labellerField())));
   }

@@ -48,9 +48,10 @@ export function showPage() {
 
   function draw(finished = false) {
     if (document.body.ariaBusy === "true" && !finished) return;
-    const { open, lost, only_task: only } = state.demonstration;
-    if (open || only) task.value = open?.task ?? only;
-    task.disabled = Boolean(open || only);
+    const { open, lost, tasks } = state.demonstration;
+    if (open) task.value = open.task;
+    else if (!seen) task.value ||= tasks[0] ?? "";
+    task.disabled = Boolean(open);
     if (open && !state.node) fill(clock, badge("bad", "Not recording"), " The node has stopped. Unless it only lost touch, this demonstration is lost.");
     else if (open) fill(clock, badge("warning", `Recording, ${open.elapsed_s.toFixed(0)} s`));
     else fill(clock, badge("other", "Not recording"), lost && ` The node stopped during a demonstration of "${lost}", which is lost. Show it again.`);
@@ -59,7 +60,8 @@ export function showPage() {
       h("div.row", button("✕ End: it failed", end(false), { key: "F" }),
         button("Discard", send("discard", () => ({}), "Discarded."), { key: "Escape" })),
     ] : h("div.row.choices",
-      button("Start", send("start", () => ({ task: task.value })), { key: "Space", kind: "main", disabled: !state.node })));
+      button("Start", send("start", () => ({ task: task.value })), { key: "Space", kind: "main", disabled: !state.node }),
+      tasks.length > 0 && button("Start one that fails", send("start", () => ({ task: task.value, failing: true })), { disabled: !state.node })));
   }
 
   const advice = quiet();
@@ -72,8 +74,9 @@ export function showPage() {
       state = latest;
       showCameras(cameras, state);
       draw();
-      show(advice, state.demonstration.only_task, (simulated) => simulated
-        ? "The task is the one that the simulated arm is doing. It leaves its work and shows this task when you press Start. End it when the arm is still."
+      show(advice, state.demonstration.tasks.toSorted(), (steps) => steps.length
+        ? ["The simulated arm shows the step when you press Start, and then goes on doing it. End it when the arm is still. It knows these:",
+          h("span.row", steps.map((step) => button(step, () => { task.value = sessionStorage.task = step; return list(); })))]
         : "Type the task and press Enter. Start before the robot moves, and end once the result is in view. Vary what will vary in use, such as where things start.");
       if (seen === (seen = JSON.stringify([state.newest, state.labels]))) return;
       return state.newest ? list() : show(kept, [[]], () => gallery([]));

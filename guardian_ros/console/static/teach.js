@@ -1,20 +1,39 @@
 // Teach: what there is to learn from, how the new judge did, deploying it, and going back.
 
-import { get, post } from "./api.js";
+import { address, get, post, upload } from "./api.js";
 import { linkTo } from "./attempt.js";
 import { labeller, labellerField } from "./labels.js";
-import { badge, button, card, estimate, field, fill, h, quiet, say, show, table, when } from "./parts.js";
+import { act, badge, button, card, estimate, field, fill, h, quiet, say, show, table, when } from "./parts.js";
+import { marks, regionEditor } from "./regions.js";
+import { comparison } from "./trust.js";
 
 const LINKED = 8;
 
 export function teachPage() {
-  const [lesson, controls, progress, running, results] = [1, 2, 3, 4, 5].map(() => h("div"));
+  const [lesson, controls, progress, running, results, shadowed, others] = [1, 2, 3, 4, 5, 6, 7].map(() => h("div"));
   const title = h("input", { maxLength: 256, placeholder: "With the new tray" });
-  let seen, state;
+  const regions = regionEditor();
+  const file = h("input", { type: "file", accept: ".zip" });
+  let seen, state, live;
+
+  file.onchange = () => act(async () => {
+    say("Sending it.");
+    await upload("judge.zip", file.files[0]).finally(() => { file.value = ""; });
+    say("It is here. Before it decides, the node checks it against this cell's cameras.");
+  });
 
   async function load() {
-    const [{ tasks }, { judges, ...deployed }] = await Promise.all([get("lesson"), get("judges")]);
-    const node = state.node && { judge: state.node.judge, folder: state.node.judge_folder };
+    const [{ tasks }, { judges, shadow, imported, ...deployed }] = await Promise.all([get("lesson"), get("judges")]);
+    const node = state.node && { judge: state.node.judge, folder: state.node.judge_folder, shadow: state.node.shadow_folder };
+    live = deployed.running;
+    show(shadowed, shadow, () => shadow && card("The shadow judge", h("p", h("strong", nameOf(shadow))), comparison(shadow),
+      h("div.row", button("Let it decide", () => (shadow.standing === "better" || confirm("It is not known to be better. Deploy it?")) && deploy(shadow, shadow.folder),
+        { kind: shadow.standing === "better" ? "main" : "plain" }), button("End the trial", () => post("shadow", { name: "" })))));
+    show(others, [imported, node], () => imported.map((judge) => [
+      h("p", h("strong", nameOf(judge))),
+      h("div.row", judge.folder === node?.folder ? badge("good", "It is running")
+        : [button("Check and deploy", () => deploy(judge, judge.folder), { disabled: !node }), shadowButton(judge, judge.folder, node)]),
+    ]));
     show(lesson, tasks, readiness);
     show(running, [node, deployed], () => runningJudge(node, deployed));
     show(results, [judges, node], () => [
@@ -26,16 +45,18 @@ export function teachPage() {
 
   return {
     content: h("div.columns",
-      h("div", card("Teach a new judge", lesson, field("A name for it, if you like", title), controls, progress), results),
-      h("div", card("The running judge", running), card("", labellerField()))),
+      h("div", card("Teach a new judge", lesson, regions.content, field("A name for it, if you like", title), controls, progress), results),
+      h("div", card("The running judge", running), shadowed,
+        card("From another cell", field("A judge's file", file), others), card("", labellerField()))),
     update(latest) {
       const { teaching, node, newest, labels, deployed } = (state = latest);
       const busy = teaching?.state === "running";
       show(controls, busy, () => h("div.row.choices", busy
         ? button("Cancel", () => post("teach/cancel"), { key: "C" })
-        : button("Teach", () => post("teach", { title: title.value }), { key: "T", kind: "main" })));
+        : button("Teach", () => post("teach", { title: title.value, marks: marks() }), { key: "T", kind: "main" })));
       fill(progress, teaching && going(teaching));
-      if (seen !== (seen = JSON.stringify([teaching?.state, teaching?.began, node?.judge_folder, newest, labels, deployed]))) return load();
+      regions.update(node, live);
+      if (seen !== (seen = JSON.stringify([teaching?.state, teaching?.began, node?.judge_folder, node?.shadow_folder, node?.shadow_folder && Math.floor(performance.now() / 3000), newest, labels, deployed]))) return load();
     },
   };
 }
@@ -75,6 +96,11 @@ function deploy(judge, name) {
   return change("deploy", { name, losing: judge.lacks }, "Deployed. The node now judges with it.");
 }
 
+const shadowButton = (judge, name, node) => judge.folder === node?.shadow ? badge("other", "It is the shadow")
+  : button("Try it as a shadow", () => change("shadow", { name }, "It now sees each attempt, and decides nothing."), { disabled: !node });
+
+const download = (name) => h("a", { href: address("judge.zip", { name }) }, "Save it as a file, for another cell");
+
 function runningJudge(node, { running, way_back: back, history }) {
   if (!node) return quiet("There is no node to deploy to.");
   const line = (one) => h("li",
@@ -85,6 +111,7 @@ function runningJudge(node, { running, way_back: back, history }) {
   return [
     h("p", h("strong", nameOf(running))),
     quiet(node.judge),
+    running.model && h("p", download(node.folder)),
     back && h("div.row", button(`Roll back to: ${nameOf(back)}`, () => change("roll_back", {}, "Rolled back."))),
     history.length > 0 && [h("h3", "Deployments, the newest first"), h("ul", history.map(line))],
   ];
@@ -105,8 +132,8 @@ function result(judge, node) {
     judge.lacks.length > 0 && h("p.problem", `The running judge knows what this one lacks: ${judge.lacks.join("; ")}.`),
     judge.left_out.length > 0 && h("p", `These need more demonstrations, so it does not know them: ${judge.left_out.join("; ")}.`),
     h("div.row.choices", judge.folder === node?.folder ? badge("good", "It is running")
-      : button(judge.deploy ? "Deploy" : "Deploy anyway", () => (judge.deploy || sure()) && deploy(judge, judge.name),
-        { kind: judge.deploy ? "main" : "plain", disabled: !node })),
+      : [button(judge.deploy ? "Deploy" : "Deploy anyway", () => (judge.deploy || sure()) && deploy(judge, judge.name),
+        { kind: judge.deploy ? "main" : "plain", disabled: !node }), shadowButton(judge, judge.name, node)]),
     h("p", "It knows only these tasks:"),
     judge.tasks.map((task) => [
       h("h3", `${task.instruction}, from ${task.demonstrations} demonstrations`),
@@ -117,5 +144,6 @@ function result(judge, node) {
         judge.scores.map((score) => [score.judge, `${score.right} of ${score.of}`, score.of > 0 && estimate(score.accuracy, score.accuracy_interval)])),
       items([judge.comparison, judge.notes]),
       judge.tasks.map((task) => [h("h3", task.instruction), items([task.tests, task.promise])])),
+    h("p", download(judge.name)),
   ];
 }

@@ -1,5 +1,6 @@
 """The simulated cell as a node: its cameras, joints and wrist force, and a service to drive it."""
 
+import random
 import signal
 import sys
 import threading
@@ -22,6 +23,7 @@ from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
 from guardian_ros.sim.parameters import CAMERAS
 from guardian_ros.sim.sensors import JOINTS, Sensors
+from guardian_ros.sim.skills import FAILURES
 from guardian_ros.sim.world import World
 from guardian_ros.srv import CellCommand
 
@@ -30,6 +32,7 @@ _SIGNAL_DEPTH: Final = 100
 _RENDER_S: Final = 0.5  # Of simulated time, between frames while the arm moves.
 _NEW_SCENE_FRAMES: Final = 5  # Sent before a reset's reply, so that no one acts on the old scene.
 _SHIFTED_M: Final = 0.012
+_ANY: Final = "any"
 _REPEATED_FAILURES: Final = 0.3
 
 
@@ -37,7 +40,8 @@ class CellNode(Node):
     """Spin it on the thread that made it, which owns the OpenGL context.
 
     With the parameter `repeat_task` set to a seed, every reset lays out that seed's scene with its
-    things moved a little, and the arm moves in real time. `~/demonstrate` injects no failure.
+    things moved a little, and the arm moves in real time. `~/demonstrate` injects no failure,
+    and `~/fail` always one.
     """
 
     def __init__(self, **options: Any) -> None:
@@ -51,6 +55,7 @@ class CellNode(Node):
         self.create_timer(_REPEAT_S, self._publish)
         self.create_service(CellCommand, "~/command", self._command)
         self.create_service(CellCommand, "~/demonstrate", partial(self._command, failure=""))
+        self.create_service(CellCommand, "~/fail", partial(self._command, failure=_ANY))
 
     def destroy_node(self) -> None:
         self._cameras.close()
@@ -75,6 +80,8 @@ class CellNode(Node):
                 response.plan = self._cell.plan() or []
             elif request.command == request.RUN:
                 step = read_plan(request.step).steps[0]
+                if failure == _ANY:
+                    failure = random.choice([*FAILURES.get(step.action, [""])])
                 self._began = time.monotonic() - self._cell.world.data.time
                 response.truth = self._cell.run(step, failure).category
                 self._render()
