@@ -13,6 +13,7 @@ from guardian_ros.core.question import Question, View
 from guardian_ros.core.timeline import Signal
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.signals.gripper import NAME
+from guardian_ros.judges.signals.numbers import plain
 
 START, END = scene(0), scene(0, 30)
 CARRY = "move grasped object to bin"
@@ -247,3 +248,12 @@ def test_no_signal_reaches_a_language_model():
 def test_with_no_camera_one_signal_is_needed_though_all_are_optional():
     guardian = Guardian(judge=ScriptedJudge(), **gripper(required=False))
     assert guardian.verify("push", signals={"gripper": spoilt(np.nan, 50)}).fault == "bad_signal"
+
+
+def test_no_reading_is_shown_with_an_exponent():
+    assert [plain(n) for n in (-4.6123e-05, -0.0, 1000.4, 0.08)] == [
+        "-0.0000461",
+        "0",
+        "1000",
+        "0.08",
+    ]

@@ -11,6 +11,7 @@ from guardian_ros.core.settings import Settings, SignalSource
 from guardian_ros.core.timeline import Signal
 from guardian_ros.core.timeline.signal import Numbers
 from guardian_ros.core.verdict import Basis, Fault, Judgement, Outcome
+from guardian_ros.judges.signals.numbers import plain
 from guardian_ros.plans.grips import THIN, Grip, grip_of, names_any
 from guardian_ros.plans.reader import as_phrase
 from guardian_ros.sensing.signals.checks import position_of
@@ -88,7 +89,7 @@ def _judge(signal: Signal, source: SignalSource, grip: Grip, thin: bool) -> Judg
         return _unsure(
             source,
             Fault.BAD_SIGNAL,
-            f"{name} read {low:.3g} to {high:.3g}, which does not fit its range: `open` is "
+            f"{name} read {plain(low)} to {plain(high)}, which does not fit its range: `open` is "
             f"{source.open:g} and `closed` is {source.closed:g}. Check its unit and its sign. "
             "`guardian doctor` prints the two readings.",
         )
@@ -103,7 +104,8 @@ def _judge(signal: Signal, source: SignalSource, grip: Grip, thin: bool) -> Judg
         return None
     category, words = finding
     start, end = (
-        source.closed + s * (source.open - source.closed) for s in (stroke.start, stroke.end)
+        plain(source.closed + round(s, 2) * (source.open - source.closed))
+        for s in (stroke.start, stroke.end)
     )
     scale = (
         "with nothing held, and {:g} when it holds"
@@ -111,7 +113,7 @@ def _judge(signal: Signal, source: SignalSource, grip: Grip, thin: bool) -> Judg
         else "when open, and {:g} when closed on nothing"
     )
     reasoning = (
-        f"{words}: '{source.name}' went from {start:.3g} to {end:.3g}. It reads {source.open:g} "
+        f"{words}: '{source.name}' went from {start} to {end}. It reads {source.open:g} "
         f"{scale.format(source.closed)}."
     )
     if finding is _LOST:

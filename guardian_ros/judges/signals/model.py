@@ -12,6 +12,7 @@ from guardian_ros.judges.signals.band import PHASES, Band
 from guardian_ros.judges.signals.features import Layout
 from guardian_ros.judges.signals.felt import Felt
 from guardian_ros.judges.signals.forest import Forest
+from guardian_ros.judges.signals.numbers import plain
 from guardian_ros.judges.signals.sensor import Sensor
 
 _EXTREMES: Final = ("rose by", "fell by", "jumped up by", "jumped down by")
@@ -75,17 +76,17 @@ class SignalModel:
     def _told(self, felt: Felt, curve: int, phase: int) -> str:
         middle, spread = self.band.middle[phase, curve], self.band.spread[phase, curve]
         return (
-            f"'{self.curves[curve]}' was {felt.phases[phase, curve]:+.3g} from its start at "
-            f"{felt.duration_s * phase / (PHASES - 1):.1f} s, where successes are at {middle:+.3g} "
-            f"(spread {spread:.2g})."
+            f"'{self.curves[curve]}' was {plain(felt.phases[phase, curve], sign=True)} from its "
+            f"start at {felt.duration_s * phase / (PHASES - 1):.1f} s, where successes are at "
+            f"{plain(middle, sign=True)} (spread {plain(spread, 2)})."
         )
 
     def _too_sparse(self, felt: Felt) -> str:
         rates_hz = np.array([(len(table.times) - 1) / table.times[-1] for table in felt.tables])
         n = int(np.argmin(rates_hz / [layout.rate_hz for layout in self.layouts]))
         return (
-            f"Signal '{self.layouts[n].name}' gave new readings at a rate of {rates_hz[n]:.3g} Hz, "
-            f"and was taught at {self.layouts[n].rate_hz:.3g} Hz. The verdict depends on what "
+            f"Signal '{self.layouts[n].name}' gave new readings at a rate of {plain(rates_hz[n])} "
+            f"Hz, and was taught at {plain(self.layouts[n].rate_hz)} Hz. The verdict depends on what "
             "happened between them."
         )
 
@@ -95,7 +96,8 @@ class SignalModel:
         if shares[kind, curve] <= 1:
             return ""
         return (
-            f"'{self.curves[curve]}' {_EXTREMES[kind]} {felt.extremes[kind, curve]:.3g}, which is "
+            f"'{self.curves[curve]}' {_EXTREMES[kind]} {plain(felt.extremes[kind, curve])}, "
+            "which is "
             "far more than in any success. Check the sensor or, if it is right, label the attempt."
         )
 

@@ -14,6 +14,7 @@ from guardian_ros.core.timeline.signal import Numbers
 from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.signals import symptoms
 from guardian_ros.judges.signals.features import Layout
+from guardian_ros.judges.signals.numbers import plain
 
 MOST_EXAMPLES: Final = 100
 """Of each outcome, the newest, that a sensor is learned from."""
@@ -147,8 +148,8 @@ class Sensor:
 
     def _too_slow(self, table: Samples) -> str:
         return (
-            f"gave new readings at a rate of {(len(table.times) - 1) / table.times[-1]:.3g} Hz, "
-            f"and was taught at {self.layout.rate_hz:.3g} Hz. {_AGAIN}"
+            f"gave new readings at a rate of {plain((len(table.times) - 1) / table.times[-1])} Hz, "
+            f"and was taught at {plain(self.layout.rate_hz)} Hz. {_AGAIN}"
         )
 
     def _changed(self, table: Samples) -> str:
@@ -167,8 +168,9 @@ class Sensor:
         if 3 * odd.sum() > sum(self.noisy):
             n = int(odd.argmax())
             return (
-                f"has a noise of {noise[n]:.2g} in {table.channels[n]}, and was taught with "
-                f"{self.least_noise[n] * _MARGIN:.2g} to {self.most_noise[n] / _MARGIN:.2g}. Its "
+                f"has a noise of {plain(noise[n], 2)} in {table.channels[n]}, and was taught with "
+                f"{plain(self.least_noise[n] * _MARGIN, 2)} to "
+                f"{plain(self.most_noise[n] / _MARGIN, 2)}. Its "
                 f"unit, its filter or its wiring may have changed. {_AGAIN}"
             )
         peak = symptoms.peak_force(self.layout, table)
