@@ -34,9 +34,9 @@ PAGES = {
     "live": ".verdict",
     "show": ".choices",
     "history": ".attempts",
-    "history?page=200": "section:last-child .row",
-    "history?hours=24&shown=wrong": "section:last-child .row",
-    "history?search=job-77": "section:last-child .row",
+    "history?page=200": "main > section .row > *",
+    "history?hours=24&shown=wrong": "main > section .row > *",
+    "history?search=job-77": "main > section .row > *",
     "review": ".choices",
     "teach": "table",
 }
@@ -111,7 +111,8 @@ def pages(args):
                 record(Path(folder, "recording"), count)
                 os.environ["XDG_CACHE_HOME"], starts = folder, []
                 for _ in range(2):  # The first makes the index.
-                    with console(f"{folder}/recording", "--no-node") as (_, process):
+                    with console(f"{folder}/recording", "--no-node") as (address, process):
+                        httpx.get(f"{address}api/state", timeout=60, trust_env=False)
                         starts.append([round(sum(process.cpu_times()[:2]), 1), rss_mb(process)])
                 with console(f"{folder}/recording", "--no-node") as (address, process):
                     seconds, used = ({name: [] for name in PAGES} for _ in range(2))

@@ -25,7 +25,9 @@ from guardian_ros.evaluate.verdicts import read_verdicts
 _LIVE_S: Final = 0.2
 _LIVE_SIDE: Final = 640
 _NOTICED: Final = ("recording", "drift", "shadow")
-_NEWEST: Final = "SELECT id FROM attempts ORDER BY time DESC, number DESC LIMIT 1"
+_NEWEST: Final = (
+    "SELECT id FROM attempts INDEXED BY by_time ORDER BY time DESC, number DESC LIMIT 1"
+)
 
 
 class Console:

@@ -25,14 +25,10 @@ def over_time(index: Index, chosen: Filter) -> dict[str, Any]:
     width = _HOUR_S if last // _HOUR_S - first // _HOUR_S < _MOST_BARS else DAY_S
     bars = range(int(first // width), int(last // width) + 1)[-_MOST_BARS:]
     chosen = replace(chosen, since=max(first, bars.start * width))
-    if width == DAY_S:
-        (table, values), bar, count = chosen.tally(), "day", "sum(n)"
-    else:
-        where, values = chosen.sql()
-        table = f"(SELECT * FROM attempts INDEXED BY by_time WHERE {where})"
-        bar, count = f"CAST(time / {_HOUR_S} AS INT)", "count(*)"
+    table, values = chosen.tally() if width == DAY_S else chosen.single()
+    bar = "day" if width == DAY_S else f"CAST(time / {_HOUR_S} AS INT)"
     found = index.query(
-        f"SELECT task, {_KIND}, {bar}, min(instruction), {count} FROM {table} WHERE {_FAILED} "
+        f"SELECT task, {_KIND}, {bar}, min(instruction), sum(n) FROM ({table}) WHERE {_FAILED} "
         "GROUP BY 1, 2, 3",
         values,
     )

@@ -75,28 +75,31 @@ class Filter:
         given = {test: value for test, value in tests.items() if value is not None}
         return " AND ".join(["1", *given]), list(given.values())
 
+    def single(self) -> tuple[str, list[Any]]:
+        """A query for these attempts one by one, with their `time` and the columns of `tally`."""
+        where, values = self.sql()
+        found = f"SELECT number FROM attempts INDEXED BY by_time WHERE {where}"
+        columns = f"{TALLIED}, instruction, 1 AS n, time"
+        return f"SELECT {columns} FROM attempts WHERE number IN ({found})", values
+
     def tally(self) -> tuple[str, list[Any]]:
         """A table like `tally`, of these attempts. Only parts of days are counted one by one."""
-        where, values = self.sql()
-        single = (
-            f"SELECT {TALLIED}, instruction, 1 AS n FROM attempts INDEXED BY by_time WHERE {where}"
-        )
-        if self.search.strip():
-            return f"({single})", values
-        days, own = Filter(self.task).sql()
-        whole = f"SELECT * FROM tally WHERE n AND {days}"
-        if self.since is None and self.until is None:
-            return f"({whole})", own
-        first, end = (
-            -(-(self.since or 0) // DAY_S),
-            (2**40 if self.until is None else self.until) // DAY_S,
-        )
-        if first >= end:
-            return f"({single})", values
-        before, after = replace(self, until=first * DAY_S - 1), replace(self, since=end * DAY_S)
-        edges = [f"{single.removesuffix(where)}{edge.sql()[0]}" for edge in (before, after)]
-        parts = " UNION ALL ".join([f"{whole} AND day >= ? AND day < ?", *edges])
-        return f"({parts})", [*own, first, end, *before.sql()[1], *after.sql()[1]]
+        where, values = Filter(self.task).sql()
+        days = f"SELECT *, NULL AS time FROM tally WHERE n AND {where}"
+        first = -(-(self.since or 0) // DAY_S)
+        end = (2**40 if self.until is None else self.until) // DAY_S
+        if self.search.strip() or first >= end:
+            parts = [self.single()]
+        elif self.since is None and self.until is None:
+            parts = [(days, values)]
+        else:
+            parts = [
+                replace(self, until=first * DAY_S - 1).single(),
+                (f"{days} AND day >= ? AND day < ?", [*values, first, end]),
+                replace(self, since=end * DAY_S).single(),
+            ]
+        queries, given = zip(*parts, strict=True)
+        return f"({' UNION ALL '.join(queries)})", [value for own in given for value in own]
 
 
 def tasks(index: Index) -> list[dict[str, str]]:
@@ -109,9 +112,13 @@ def tasks(index: Index) -> list[dict[str, str]]:
 
 
 def page_of(index: Index, chosen: Filter, shown: Shown, page: int) -> dict[str, Any]:
+    table, values = chosen.tally()
+    [(count, first, last)] = index.query(
+        f"SELECT coalesce(sum(n), 0), min(day), max(day) FROM {table} WHERE {_SHOWN[shown]}", values
+    )
     where, values = chosen.sql()
-    table, own = chosen.tally()
-    [(count,)] = index.query(f"SELECT coalesce(sum(n), 0) FROM {table} WHERE {_SHOWN[shown]}", own)
+    if count and first >= 0:  # No other day needs to be looked through.
+        where += f" AND time >= {first * DAY_S} AND time < {(last + 1) * DAY_S}"
     order = "ORDER BY time DESC, number DESC"
     found = index.query(
         "SELECT * FROM attempts WHERE number IN (SELECT number FROM attempts INDEXED BY by_time "

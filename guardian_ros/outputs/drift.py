@@ -105,6 +105,7 @@ class Drift(Background):
 
     def __init__(self, folder: Path | None, judge: str) -> None:
         self._path = folder and folder / FILE
+        self._courses: dict[str, Course]
         self._begin(judge)
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             noted = json.loads(self._path.read_bytes()) if self._path else {}
@@ -126,7 +127,7 @@ class Drift(Background):
 
     def _begin(self, judge: str) -> None:
         self._judge, self.watched = judge, 0
-        self._courses: dict[str, Course] = {}
+        self._courses = {}
         self._names: dict[str, str] = {}
         self.findings: dict[str, str] = {}
 

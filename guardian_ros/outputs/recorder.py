@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import shutil
 import subprocess
 import time
@@ -29,7 +30,7 @@ DIAGNOSES: Final = "diagnoses.jsonl"
 SHADOWED: Final = "shadow.jsonl"
 MAX_UNSAVED: Final = 32
 
-_CLEAR_S: Final = 3600.0
+_HOUR_S: Final = 3600.0
 _SPARE_BYTES, _SPARE_SHARE = 10**9, 0.02
 """The lesser is left free on the disk for rows, labels and demonstrations."""
 
@@ -92,7 +93,7 @@ class Recording:
         self.problem = ""
         self._keep_days, self._clock, self._clear_at = keep_days, clock, clock()
         self._budget = Budget(quota_bytes, keep_days or MONTH_DAYS, 0, 0)
-        self._changed: int | None = None
+        self._counted, self._left, self._stale = -math.inf, 0, True
         try:
             self._writer = EpisodeWriter(folder, "jpg", wrote=self._wrote)
         except OSError as error:
@@ -111,6 +112,7 @@ class Recording:
             fields["group"] = verdict.episode_id
         whole = not report.plan and report.timeline.streams
         with self._noting_loss():
+            self._count()
             self._clear()
             full, detail = self._why_full(), None
             if whole or (report.plan and verdict.task.strip() and not verdict.fault):
@@ -131,7 +133,7 @@ class Recording:
                 row = {"version": VERSION, "id": name, "plan": report.plan, **fields}
                 self._writer.add_row(UNJUDGED, row)
             self._budget.spend(0 if is_demonstration(fields) else self.used_bytes - before)
-            self.saved += 1
+            self.saved, self._left = self.saved + 1, self._frames_changed()
             self._note(full and f"Only verdicts, labels and demonstrations are saved: {full}")
 
     def add_row(self, file: str, row: Row) -> None:
@@ -151,16 +153,20 @@ class Recording:
             _log.error("%s", problem)
         self.problem = problem
 
-    def _why_full(self) -> str:
+    def _count(self) -> None:
         """The files are counted at the start, and again only if someone else has changed them."""
         (self.folder / "frames").mkdir(parents=True, exist_ok=True)  # It may have been moved away.
-        may_be_wrong = self._changed is None or self.used_bytes >= self.quota_bytes
-        if may_be_wrong and self._changed != self._frames_changed():
+        self._stale |= self._left != self._frames_changed()
+        is_due = self.used_bytes >= self.quota_bytes or self._clock() > self._counted + _HOUR_S
+        if self._stale and is_due:
             command = ["du", "--summarize", "--bytes", f"{self.folder.absolute()}/"]
             counted = subprocess.run(command, capture_output=True, check=False).stdout
-            self.used_bytes, self._changed = int(counted.split()[0]), self._frames_changed()
+            self.used_bytes, self._left = int(counted.split()[0]), self._frames_changed()
+            self._stale, self._counted = False, self._clock()
             days, age_s = self._keep_days or MONTH_DAYS, retention.age_s(self.folder / INDEX)
             self._budget = Budget(self.quota_bytes, days, self.used_bytes, age_s)
+
+    def _why_full(self) -> str:
         if self.used_bytes >= self.quota_bytes:
             return "record_dir holds record_quota_mb. Raise that, or set record_keep_days."
         disk = shutil.disk_usage(self.folder)
@@ -172,12 +178,10 @@ class Recording:
 
     def _wrote(self, size: int) -> None:
         self.used_bytes += size
-        if self._changed is not None:
-            self._changed = self._frames_changed()
 
     def _clear(self) -> None:
         index = self.folder / INDEX
         if self._keep_days and self._clock() >= self._clear_at and index.exists():
             freed, more = retention.clear(index, self._keep_days, is_demonstration)
             self.used_bytes -= freed
-            self._clear_at = self._clock() + (0 if more else _CLEAR_S)
+            self._clear_at = self._clock() + (0 if more else _HOUR_S)

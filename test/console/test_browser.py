@@ -20,7 +20,9 @@ expect = playwright.expect
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 PATIENCE_MS = 300_000
-PAINTED = "() => document.querySelector('canvas').getContext('2d').getImageData(9, 9, 1, 1).data[3]"
+PAINTED = (
+    "() => document.querySelector('canvas')?.getContext('2d').getImageData(9, 9, 1, 1).data[3]"
+)
 PRESS_AT_THE_NEXT_ATTEMPT = """() => new MutationObserver((_, self) => {
   self.disconnect();
   const key = new KeyboardEvent("keydown", {key: "w", bubbles: true});
@@ -200,7 +202,7 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     page.get_by_role("button", name="Roll back").press("Enter")
     see(page, "Rolled back")
     with page.expect_download() as saved:
-        page.get_by_role("link", name="Save it as a file").click()
+        page.get_by_role("link", name="Save it as a file").first.click()
     page.get_by_label("A judge's file").set_input_files(saved.value.path())
     see(page, "Check and deploy")
     page.get_by_role("button", name="Try it as a shadow").last.press("Enter")

@@ -89,6 +89,10 @@ def test_past_the_quota_rows_and_demonstrations_go_on_and_nothing_is_recounted(
     shutil.move(folder, tmp_path / "archive")
     recording.save("later", report())
     assert (ids(folder), recording.problem) == (["later"], "")
+    for n in range(24):  # It is emptied before it is full, too.
+        recording.save(str(n), report(n))
+        shutil.rmtree(folder / "frames")
+    assert (len(ids(folder)), recording.lost) == (25, 12)
 
 
 def test_pictures_leave_the_end_of_the_disk_to_rows_and_demonstrations(tmp_path, monkeypatch):

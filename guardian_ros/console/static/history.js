@@ -18,7 +18,7 @@ let place; // In the list, when an attempt was opened from it.
 
 export function historyPage(values) {
   const chosen = { task: "", search: "", shown: "", hours: "", since: "", until: "", page: 0, ...values };
-  const [rates, failures, errors, list, pages] = [h("div"), h("div"), h("div"), h("div"), h("div.row")];
+  const [overview, list, pages] = [h("div"), h("div"), h("div.row")];
   const choose = (key) => ({ target }) => move({ [key]: target.value, page: 0 }).catch(complain);
   const options = (key, pairs) => pairs.map(([value, text]) => h("option", { value, selected: value === chosen[key] }, text));
   const select = (key, pairs) => h("select", { onchange: choose(key) }, options(key, pairs));
@@ -43,13 +43,16 @@ export function historyPage(values) {
     const page = Number(chosen.page);
     for (const one of between) one.hidden = chosen.hours !== "between";
     const [found, figures, failed, trust] = await Promise.all([
-      get("history", { ...filter, shown: chosen.shown, page }), get("rates", filter), get("failures", filter), get("trust", { task: chosen.task }),
+      get("history", { ...filter, shown: chosen.shown, page }),
+      ...(chosen.search || chosen.shown ? [] : ["rates", "failures", "trust"].map((path) => get(path, filter))),
     ]);
     if (mine !== loaded) return;
     show(task, found.tasks, (tasks) => options("task", [["", "All"], ...tasks.map(({ instruction }) => [instruction, instruction])]));
-    show(rates, figures, rateTable);
-    show(failures, failed, failureTable);
-    show(errors, trust, errorTable);
+    show(overview, [figures, failed, trust], () => figures && [
+      card("Rates, with 95% intervals", rateTable(figures)),
+      card("Failures over time", failureTable(failed)),
+      card("How often the judge is wrong", errorTable(trust)),
+    ]);
     show(list, [found.attempts, found.broken_lines], ([attempts, broken]) => [
       attempts.length ? h("div.attempts", attempts.map(line)) : quiet("No attempt fits."),
       broken > 0 && quiet(`${count(broken, "line")} of the recording could not be read.`),
@@ -69,9 +72,7 @@ export function historyPage(values) {
       h("div.filters", field("Task", task), field("Outcome", select("shown", Object.entries(SHOWN))),
         field("Time", select("hours", Object.entries(HOURS).sort(([a], [b]) => Boolean(a) - Boolean(b)))), between,
         field("An attempt's or episode's id", search)),
-      card("Rates, with 95% intervals", rates),
-      card("Failures over time", failures),
-      card("How often the judge is wrong", errors),
+      overview,
       card("Attempts", pages, list),
     ],
     update(state) {
