@@ -86,8 +86,8 @@ class SignalModel:
         n = int(np.argmin(rates_hz / [layout.rate_hz for layout in self.layouts]))
         return (
             f"Signal '{self.layouts[n].name}' gave new readings at a rate of {plain(rates_hz[n])} "
-            f"Hz, and was taught at {plain(self.layouts[n].rate_hz)} Hz. The verdict depends on what "
-            "happened between them."
+            f"Hz, and was taught at {plain(self.layouts[n].rate_hz)} Hz. The verdict depends on "
+            "what happened between them."
         )
 
     def _beyond_reach(self, felt: Felt) -> str:
@@ -97,8 +97,8 @@ class SignalModel:
             return ""
         return (
             f"'{self.curves[curve]}' {_EXTREMES[kind]} {plain(felt.extremes[kind, curve])}, "
-            "which is "
-            "far more than in any success. Check the sensor or, if it is right, label the attempt."
+            "which is far more than in any success. Check the sensor or, if it is right, label "
+            "the attempt."
         )
 
     def _spiked(self, felt: Felt) -> str:
