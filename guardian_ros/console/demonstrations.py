@@ -10,8 +10,8 @@ from typing import Any
 
 from guardian_ros.console.link import Link
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
+from guardian_ros.core.request import DEMONSTRATION
 from guardian_ros.core.verdict import Fault
-from guardian_ros.evaluate.sample import DEMONSTRATION
 
 
 class Performer:

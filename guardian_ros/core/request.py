@@ -11,6 +11,8 @@ from guardian_ros.core.timeline import Frame, Timeline, View
 from guardian_ros.core.verdict import Advice, Judgement, Kind, Verdict
 
 MAX_ID_CHARS: Final = 256
+DEMONSTRATION: Final = "demonstration-"
+"""How the `episode_id` of an attempt that was shown from the console begins."""
 _UNCOUNTED: Final = Advised(Advice.LOOK_AGAIN)
 
 

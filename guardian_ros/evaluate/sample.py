@@ -3,10 +3,9 @@
 import hashlib
 from typing import Final
 
+from guardian_ros.core.request import DEMONSTRATION
 from guardian_ros.episodes.rows import Row
 
-DEMONSTRATION: Final = "demonstration-"
-"""How the `episode_id` of an attempt that was shown from the console begins."""
 SAMPLED_ONE_IN: Final = 5
 RANKS: Final = 16**12 // SAMPLED_ONE_IN
 

@@ -6,8 +6,8 @@ from typing import Final
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, start_http_server
 
 from guardian_ros.core.errors import SetupError
+from guardian_ros.core.request import DEMONSTRATION
 from guardian_ros.core.settings import Settings
-from guardian_ros.evaluate.sample import DEMONSTRATION
 from guardian_ros.verifier.events import Concluded, Events
 
 MAX_STEPS: Final = 100

@@ -16,10 +16,10 @@ from typing import Any, Final
 
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
 from guardian_ros.core.question import Question
+from guardian_ros.core.request import DEMONSTRATION
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Basis, Fault, Verdict
 from guardian_ros.episodes.rows import Row
-from guardian_ros.evaluate.sample import DEMONSTRATION
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.outputs.background import Background
 from guardian_ros.verifier.events import Concluded

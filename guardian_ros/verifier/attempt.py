@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.recovery import Advised
-from guardian_ros.core.request import PendingRequest, Report, Request
+from guardian_ros.core.request import DEMONSTRATION, PendingRequest, Report, Request
 from guardian_ros.core.timeline import Signal, Timeline
 from guardian_ros.core.verdict import Basis, Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.sensing.history import SampledHistory
@@ -24,6 +24,7 @@ from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import State
 
 _PICTURES_WAIT_S = 0.2  # A verdict from the gripper waits no longer for pictures to record.
+_SHOWN_WAIT_S = 5.0  # A demonstration is only there for its pictures.
 
 
 @dataclass(eq=False)
@@ -157,7 +158,8 @@ class Attempt:
             seen = None  # What a gripper proves needs no camera.
         if ruling is not None:
             waited_s = now.steady - round_.ended.steady - shared.settings.settle_s
-            if seen or waited_s >= _PICTURES_WAIT_S:
+            shown = self.request.episode_id.startswith(DEMONSTRATION)
+            if seen or waited_s >= (_SHOWN_WAIT_S if shown else _PICTURES_WAIT_S):
                 question = seen.question if seen else bare
                 round_.job = Job(question, self._owner, latest=ruling, done=True)
         elif seen and felt and felt.signals and shared.judge.reads_signals:
