@@ -61,7 +61,7 @@ def main(args):
         if args.resnet:
             from resnet import ResNetClassifier
 
-            score("resnet", ResNetClassifier(args.resnet, whole[: args.demos]), tested)
+            score("resnet", ResNetClassifier(whole[: args.demos]), tested)
         if args.lamp:
             judge, _ = taught([with_lamp(e, True) for e in block], "--method=goal")
             score("lamp", judge, [with_lamp(e, n % 2 == 0) for n, e in enumerate(others)])
@@ -78,5 +78,5 @@ if __name__ == "__main__":
     add("--cut", type=float, default=0.3, help="The share at which nothing has been done yet.")
     add("--drift", action="store_true")
     add("--lamp", action="store_true")
-    add("--resnet", nargs="?", const="microsoft/resnet-18", help="Score this classifier too.")
+    add("--resnet", action="store_true", help="Score this classifier too.")
     main(parser.parse_args())

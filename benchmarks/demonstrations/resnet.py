@@ -2,12 +2,13 @@
 
 Each demonstration's last frame is a success. Frames of its first three quarters, and the ends of
 recorded failures, are not. It sees every camera at 128 x 128, and passes above one half.
+It needs `pip install timm`.
 """
 
 import numpy as np
+import timm
 import torch
 from PIL import Image
-from transformers import ResNetModel
 
 from guardian_ros.core.verdict import Judgement, Outcome
 
@@ -16,9 +17,9 @@ SHARES = (0, 0.25, 0.5, 0.75)
 
 
 class ResNetClassifier:
-    def __init__(self, checkpoint, episodes):
+    def __init__(self, episodes):
         torch.manual_seed(0)
-        self.backbone = ResNetModel.from_pretrained(checkpoint).eval()
+        self.backbone = timm.create_model("resnet18.a1_in1k", True, num_classes=0).eval()
         examples = [(self.features(e.views, 1), e.success) for e in episodes]
         examples += [(self.features(e.views, s), False) for e in episodes for s in SHARES]
         inputs = torch.stack([features for features, _ in examples])
@@ -43,7 +44,7 @@ class ResNetClassifier:
         frames = (view.frames[int(share * (len(view.frames) - 1))].read() for view in views)
         small = np.stack([Image.fromarray(frame).resize((128, 128)) for frame in frames])
         pixels = torch.tensor((small / 255 - MEAN) / SPREAD).float().permute(0, 3, 1, 2)
-        return self.backbone(pixels).pooler_output.flatten()
+        return self.backbone(pixels).flatten()
 
     @torch.no_grad()
     def decide(self, question, timeout_s):

@@ -11,10 +11,7 @@ from common import Rows, episodes_in, taught
 from drifts import DRIFTS, drifted
 
 from guardian_ros.evaluate.controls import OTHER_END, Controls, start_twice
-from guardian_ros.judges.goal import judge as goal_judge
-from guardian_ros.runtimes.patch_encoder import FULL
 from guardian_ros.teach.dataset import LEAST_EPISODES
-from guardian_ros.teach.methods.goal import method as goal_method
 
 
 def score_cell(cell, rows, args):
@@ -48,7 +45,7 @@ def score_cell(cell, rows, args):
         if args.resnet:
             from resnet import ResNetClassifier
 
-            score(f"resnet, {args.demos}{more}", ResNetClassifier(args.resnet, main + added))
+            score(f"resnet, {args.demos}{more}", ResNetClassifier(main + added))
     if args.head is not None:
         least = demos[: max(args.demos, LEAST_EPISODES)]
         flags = ("--method=head", "--baseline-episodes=0", *args.head.split())
@@ -63,12 +60,9 @@ if __name__ == "__main__":
     add("--curve", type=int, nargs="*", default=[], help="Other numbers to teach from.")
     add("--failures", type=int, default=0, help="Also teach with this many failures.")
     add("--drifted", type=int, default=0, help="How many of a cell's rollouts get each drift.")
-    add("--resnet", nargs="?", const="microsoft/resnet-18", help="Score this classifier too.")
+    add("--resnet", action="store_true", help="Score this classifier too.")
     add("--head", nargs="?", const="", metavar="FLAGS", help="Score the head too.")
-    add("--full-encoder", action="store_true", help="Give the goal judge the head's encoder.")
     args, rows = parser.parse_args(), Rows()
-    if args.full_encoder:
-        goal_judge.QUICK = goal_method.QUICK = FULL
     for cell in args.cells:
         score_cell(cell, rows, args)
     rows.print()

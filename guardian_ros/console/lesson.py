@@ -10,11 +10,12 @@ from typing import Any, Final
 
 from guardian_ros.console.index import LABELLED, Index, task_of
 from guardian_ros.core.errors import InputError
+from guardian_ros.episodes.kept import stored
 from guardian_ros.episodes.label_log import LABELS
 from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.teach.baseline import MOST_ASKED
-from guardian_ros.teach.examples import MOST_EXAMPLES, stored
+from guardian_ros.teach.examples import MOST_EXAMPLES
 from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
 from guardian_ros.teach.tasks import MOST_TASKS
 

@@ -31,9 +31,13 @@ def digest_of_frame(frame: Pixels) -> str:
     return digest.hexdigest()[:32]
 
 
+def folder_of(encoder: PatchEncoder, cache: Path) -> Path:
+    return cache / "features" / encoder.digest / encoder.precision
+
+
 def cached(encoder: PatchEncoder, cache: Path) -> Encode:
-    """`encoder.encode`, keyed by the pixels and the encoder. A frame takes 200 kB."""
-    folder = cache / "features" / encoder.digest / encoder.precision
+    """`encoder.encode`, keyed by the pixels and the encoder. A frame takes up to 400 kB."""
+    folder = folder_of(encoder, cache)
 
     def encode(frame: Pixels, stop: Stop) -> Floats:
         path = folder / f"{digest_of_frame(frame)}.npy"

@@ -48,17 +48,18 @@ class Recipe:
     """Which features are taken. Taught judges depend on them, so a released recipe never changes.
 
     Attributes:
-        depth: The share of the layers that run. The last ones serve whole-image classes.
+        depths: The shares of the layers after which features are taken. They stand side by side.
         int8: Whether a CPU with 8-bit dot products may use them. Other devices run FP32.
     """
 
     number: int
-    depth: float
+    depths: tuple[float, ...]
     int8: bool
 
 
-FULL: Final = Recipe(1, 0.75, int8=False)
-QUICK: Final = Recipe(2, 0.5, int8=True)
+FULL: Final = Recipe(1, (0.75,), int8=False)
+GOAL: Final = Recipe(3, (0.5, 1.0), int8=True)
+"""The middle layer tells where an edge is, and the last what a thing is, wherever it lies."""
 
 
 class PatchEncoder:
@@ -131,8 +132,9 @@ def _export(source: Source, out: Path, recipe: Recipe, int8: bool) -> None:
         raise SetupError(f"The encoder must be DINOv2 small, base or large, not {source.name}.")
     folder = source.fetch(weights=True)
     weights = Checkpoint(folder, _RENAMES)
+    layers = [round(depth * config["num_hidden_layers"]) for depth in recipe.depths]
     vit = Vit(
-        round(recipe.depth * config["num_hidden_layers"]),
+        max(layers),
         config["hidden_size"],
         config["num_attention_heads"],
         config["hidden_act"],
@@ -145,10 +147,12 @@ def _export(source: Source, out: Path, recipe: Recipe, int8: bool) -> None:
         g = Int8Graph(file, mix=True) if int8 else Graph(file, "fp32")
         x = g.op("Add", vit.embed(g, weights, GRID**2, PATCH), g.constant(_resized(places[1:])))
         x = g.op("Concat", g.constant(first), x, axis=0)
+        norm, taken = weights.linear("layernorm", bias=True), []
         for n in range(vit.layers):
             x = vit.layer(g, weights, x, n)
-        x = g.layer_norm(g.slice(x, 0, 1), weights.linear("layernorm", bias=True), vit.epsilon)
-        g.output("features", x, (GRID**2, vit.hidden))
+            if n + 1 in layers:
+                taken.append(g.layer_norm(g.slice(x, 0, 1), norm, vit.epsilon))
+        g.output("features", g.op("Concat", *taken, axis=1), (GRID**2, len(taken) * vit.hidden))
         g.save(out / "encoder.onnx")
     digest = hashlib.sha256(str(recipe.number).encode())
     for path in weight_files(folder):

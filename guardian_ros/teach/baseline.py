@@ -16,6 +16,7 @@ import numpy as np
 from guardian_ros.core.errors import GuardianError
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
+from guardian_ros.episodes.kept import stored
 from guardian_ros.evaluate.comparison import paired
 from guardian_ros.evaluate.sample import verdict_in
 from guardian_ros.evaluate.statistics import Figures
@@ -23,7 +24,6 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge, load_taught
 from guardian_ros.judges.manifest import MANIFEST, TASKS, Manifest
 from guardian_ros.judges.wrappers.calibration import Calibrated
-from guardian_ros.teach import examples
 from guardian_ros.teach.asking import judgements
 from guardian_ros.teach.trial import Trial, Tried
 
@@ -121,7 +121,7 @@ class Baseline:
     def _read(self, taught: Manifest) -> None:
         self.manifest, self._name = taught, f"{taught.method} {taught.digest[:8]}"
         for home in (taught.folder / TASKS / key for key in taught.tasks):
-            self.examples |= examples.stored(home)
+            self.examples |= stored(home)
             if trial := Trial.open(home):
                 self.outcomes |= {one.key: one.outcome for one in trial.tried if one.recorded}
         # A method that keeps no examples knows an episode by the digest of the original.

@@ -4,8 +4,6 @@ Each task's folder is an episode folder, with the part of each episode that a ju
 Some successes also keep frames from in between, from which watching is learned.
 """
 
-import collections
-import functools
 import json
 import shutil
 from collections.abc import Collection, Mapping, Sequence
@@ -20,7 +18,8 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Frame, View
-from guardian_ros.episodes import Episode, Skipped, read_folder
+from guardian_ros.episodes import Episode, read_folder
+from guardian_ros.episodes.kept import LEAST_FRAMES, is_filmed, key_of, stored
 from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.episodes.writer import EpisodeWriter
 from guardian_ros.sensing.change import changed_cells
@@ -29,21 +28,14 @@ from guardian_ros.teach.synthesis.subtasks import group_of
 
 MOST_EXAMPLES: Final = 5000
 """Of one task."""
-MOST_FILMED: Final = 12
-"""Of one task: how many demonstrations, the newest, watching is learned from."""
 OWN_FILES: Final = (INDEX, "frames")
 """What is not learned, in a task's folder."""
 
 _LONGEST_SIDE, _LONGEST_SIDE_BETWEEN = 1280, 640
-_LEAST_FRAMES, _MOST_FRAMES = 5, 40
+_MOST_FRAMES = 40
 _LEAST_GAP_S = 0.2
 _CUT_SHORT, _CUT_SHARE = 10, 1 / 3
 _PAST_COMPRESSION = 36  # Levels. Frames in between are compressed harder, which smears vivid edges.
-
-
-def is_filmed(episode: Episode) -> bool:
-    """Whether it has enough frames to show how it ran."""
-    return bool(episode.views) and all(len(v.frames) >= _LEAST_FRAMES for v in episode.views)
 
 
 class Keeper:
@@ -85,40 +77,6 @@ class Keeper:
             origin=origin,
         )
         return True
-
-
-def stored(folder: Path) -> dict[str, Episode]:
-    """A task's examples by their keys, with unique ids and with no file read but the index.
-
-    Of two with the same content the later one holds, unless a person judged only the earlier.
-    """
-    latest: dict[str, Episode] = {}
-    for row in read_folder(folder) if (folder / INDEX).exists() else ():
-        if isinstance(row, Skipped):
-            raise InputError(f"The judge's examples are damaged: {row}")
-        # Version 1 of a task marked only successes as confirmed.
-        extra = {**row.extra, "confirmed": row.extra["confirmed"] or not row.success}
-        old = latest.get(key := key_of(row))
-        if not old or extra["confirmed"] or not old.extra["confirmed"]:
-            signals = tuple(replace(s, read=functools.cache(s.read)) for s in row.signals)
-            latest[key] = replace(row, signals=signals, extra=extra)
-    uses: collections.Counter[str] = collections.Counter()
-    for key, episode in latest.items():
-        uses[episode.id] += 1
-        if uses[episode.id] > 1:
-            latest[key] = replace(episode, id=f"{episode.id} ({uses[episode.id]})")
-    return latest
-
-
-def key_of(example: Episode) -> str:
-    """The same for every stored example of the same content, in any judge."""
-    ends = [file for view in example.views for file in (view.files[0], view.files[-1])]
-    return "-".join(map(content_of, (*ends, *map(Path, example.extra.get("signals", {}).values()))))
-
-
-def content_of(file: Path) -> str:
-    """The digest with which the name of an example's file ends."""
-    return file.stem.rpartition("_")[2]
 
 
 def remove(folder: Path, keys: Collection[str]) -> None:
@@ -203,7 +161,7 @@ def _is_over(cut: Question, whole: Question) -> bool:
 
 def _even_times(view: View) -> list[float]:
     first_s, last_s = view.frames[0].time_s, view.frames[-1].time_s
-    count = np.clip(1 + round((last_s - first_s) / _LEAST_GAP_S), _LEAST_FRAMES, _MOST_FRAMES)
+    count = np.clip(1 + round((last_s - first_s) / _LEAST_GAP_S), LEAST_FRAMES, _MOST_FRAMES)
     return np.linspace(first_s, last_s, min(count, len(view.frames))).tolist()
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.episodes.kept import content_of
 from guardian_ros.judges.manifest import MANIFEST, TASKS, Manifest, previous_of
 from guardian_ros.runtimes.locks import locked
-from guardian_ros.teach.examples import content_of
 
 _log = logging.getLogger(__name__)
 

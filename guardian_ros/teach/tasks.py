@@ -11,6 +11,7 @@ from typing import Final
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import progress
 from guardian_ros.episodes import Episode, Skipped
+from guardian_ros.episodes.kept import MOST_FILMED, stored
 from guardian_ros.judges.instructions import Instructions, wording
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.teach import examples
@@ -71,12 +72,10 @@ class Tasks:
     def remove(self, ids: Sequence[str], instruction: str) -> None:
         """Drop examples: those of `instruction`'s task, if that is given."""
         among = [self._key(instruction)] if instruction else self.instructions
-        stored = {task: examples.stored(self.home(task)) for task in among}
+        kept = {task: stored(self.home(task)) for task in among}
         doomed = collections.defaultdict(set)
         for name in ids:
-            found = [
-                (t, key) for t, own in stored.items() for key, e in own.items() if e.id == name
-            ]
+            found = [(t, key) for t, own in kept.items() for key, e in own.items() if e.id == name]
             if not found:
                 raise InputError(f"The judge has no example '{name}' to remove.")
             if len(found) > 1:
@@ -94,9 +93,7 @@ class Tasks:
             check_same_cameras(episodes)
             self.cameras = [view.name for view in episodes[0].views]
         learned = {
-            (e.source, e.id)
-            for key in self.instructions
-            for e in examples.stored(self.home(key)).values()
+            (e.source, e.id) for key in self.instructions for e in stored(self.home(key)).values()
         }
         new = []
         for episode in map(self._with_cameras, episodes):
@@ -107,7 +104,7 @@ class Tasks:
         for key, own in self._grouped(new).items():
             keeper, problem = examples.Keeper(self.home(key)), None
             whole = [e for e in own if e.success and "detail" not in e.extra]
-            filmed = whole[-examples.MOST_FILMED :]
+            filmed = whole[-MOST_FILMED:]
             for episode in progress(own, "Reading"):
                 film = any(episode is other for other in filmed)
                 try:

@@ -6,8 +6,8 @@ from PIL import Image
 from table import SIZE, background, frames
 
 from guardian_ros.core.timeline import View
-from guardian_ros.judges.goal.alignment import UNMOVED, find_transform
-from guardian_ros.teach.methods.goal.cameras import learn_camera
+from guardian_ros.judges.goal.learning.cameras import learn_camera, zoomed
+from guardian_ros.judges.goal.seeing.alignment import UNMOVED, find_transform
 
 
 @pytest.mark.parametrize("box", [(20, 12, 320, 237), (0, 0, 290, 217), (30, 0, 320, 218)])
@@ -29,8 +29,10 @@ def test_it_zooms_in_only_on_a_task_that_fills_little_of_the_frame():
         wide.paste(Image.fromarray(frame), (800, 100))
         return np.asarray(wide)
 
-    assert learn_camera([View("top", *frames(n)) for n in range(3)]).window is UNMOVED
-    camera = learn_camera([View("top", *map(from_afar, frames(n))) for n in range(3)])
+    near = [View("top", *frames(n)) for n in range(3)]
+    assert zoomed(learn_camera(near), [near]).window is UNMOVED
+    far = [View("top", *map(from_afar, frames(n))) for n in range(3)]
+    camera = zoomed(learn_camera(far), [far])
     low, high = camera.in_frame(np.array([[0, 0], [1, 1]]), UNMOVED) * (1280, 960)
     assert (low <= (840, 145)).all()
     assert (high >= (1060, 307)).all()

@@ -6,21 +6,23 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
-from table import ENDS, LAMP, PUT, SIZE, attempt, frames, record
+from table import ENDS, LAMP, PUT, SIZE, attempt, drawn, frames, record
 
 from guardian_ros import InputError, Settings
 from guardian_ros.cli.main import main
+from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.episodes import EpisodeWriter
+from guardian_ros.core.timeline import View
+from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.episodes.readers.lerobot import read_lerobot
 from guardian_ros.judges.goal import storage
-from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
@@ -74,14 +76,17 @@ def test_it_validates_and_leaves_out_what_looks_wrong(figures):
     assert "unlike the other" in reasons["e6"]
     assert "looks like its start" in reasons["e7"]
     assert task["held_out"]["undone"] == {"right": 6, "of": 6}
-    assert "end of demonstration" in Path(figures["out"], "report/report.html").read_text()
+    assert "top, demonstration e" in Path(figures["out"], "report/report.html").read_text()
 
 
 def test_a_failure_points_at_the_place_beside_a_demonstration(judge):
     assert judge.decide(attempt(20), 60).passed
     found = judge.decide(attempt(21, end="beside"), 60)
-    assert (found.outcome, found.category) == ("fail", "other")
-    assert any(contains(found.evidence[0], *np.add(ENDS[end], 12)) for end in ("tray", "beside"))
+    assert (found.outcome, found.category) == ("fail", "wrong_state_or_placement")
+    assert contains(found.evidence[0], *np.add(ENDS["beside"], 12))
+    assert contains(found.reference.region, *np.add(ENDS["tray"], 12))
+    assert found.counterexample.region.label == "before the step"
+    assert Image.open(found.counterexample.picture).size == SIZE
     assert found.reference.demonstration in {f"e{n}" for n in range(6)}
     assert Image.open(found.reference.picture).size == SIZE
     assert judge.decide(attempt(22, block="blue"), 60).outcome == "fail"
@@ -149,6 +154,42 @@ def test_another_scene_is_unknown_and_not_a_failure(judge):
     assert "in the top view, most of the picture" in found.reasoning
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda frame: np.ascontiguousarray(frame[..., ::-1]), "red and blue are swapped"),
+        (lambda frame: np.asarray(Image.fromarray(frame).convert("L").convert("RGB")), "grey"),
+    ],
+)
+@pytest.mark.parametrize("block", ["red", "blue"])
+def test_a_stream_whose_colours_went_wrong_is_named(judge, change, words, block):
+    found = judge.decide(attempt(33, change=change, block=block), 60)
+    assert (found.outcome, found.fault, words in found.reasoning) == ("unknown", "unfamiliar", True)
+
+
+def with_earlier_part(frame):
+    image = Image.fromarray(frame)
+    ImageDraw.Draw(image).rectangle((226, 151, 250, 175), "red", "black")
+    return np.asarray(image)
+
+
+@pytest.mark.parametrize("seed", range(60, 63))
+def test_an_earlier_part_in_the_tray_is_no_evidence(judge, seed):
+    lost = np.asarray(drawn((400, 400), "red", True, np.random.default_rng(seed)))
+    views = (View("top", *map(with_earlier_part, (frames(seed)[0], lost))),)
+    found = judge.decide(Question("", PUT, views), 60)
+    assert (found.outcome, found.category) == ("fail", "no_progress")
+    assert contains(found.evidence[0], *np.add(ENDS["tray"], 12))
+
+
+@pytest.mark.parametrize("seed", range(60, 63))
+def test_a_goal_that_held_before_the_step_is_already_done(judge, seed):
+    place, rng = np.add(ENDS["tray"], seed - 61), np.random.default_rng(seed)
+    views = (View("top", *(drawn(place, "red", True, rng) for _ in range(2))),)
+    found = judge.decide(Question("", PUT, views), 60)
+    assert (found.outcome, found.fault) == ("unknown", "already_done")
+
+
 def test_an_instruction_that_was_never_taught_names_the_nearest(judge):
     assert judge.decide(attempt(20, "Put a block into the TRAY."), 60).passed
     found = judge.decide(attempt(20, "put the ball in the tray"), 60)
@@ -180,19 +221,6 @@ def test_a_new_task_and_aliases_leave_the_old_task_as_it_was(copy, tmp_path):
     assert "in no taught instruction" in teach("--add", "--alias=a=mug", "--out", copy)["error"]
 
 
-def test_corrections_change_the_verdicts_that_were_wrong(copy, judge, tmp_path):
-    assert judge.decide(attempt(50, block="darkorange"), 60).outcome == "fail"
-    record(tmp_path / "more", [50], {"success": True}, block="darkorange")
-    record(tmp_path / "more", [51], {"success": False, "category": "wrong_object"}, block="blue")
-    found = teach(tmp_path / "more", "--add", "--out", copy)
-    assert "e50" not in found["suspects"]
-    assert "It passes at most" in found["tasks"][0]["promise"]
-    corrected = judge_at(copy)
-    assert corrected.decide(attempt(50, block="darkorange"), 60).passed
-    assert corrected.decide(attempt(52, block="blue"), 60).category == "wrong_object"
-    assert corrected.decide(attempt(53), 60).passed
-
-
 def test_demonstrations_of_two_kinds_are_named(tmp_path):
     record(tmp_path / "demos", range(4))
     record(tmp_path / "demos", range(40, 43), end="shelf")
@@ -214,11 +242,32 @@ def test_a_demonstration_from_another_camera_is_named(tmp_path):
     assert "with the same cameras in the same places" in reasons["e8"]
 
 
+def test_a_task_of_the_first_format_is_learned_again_and_its_folder_is_left(copy, tmp_path):
+    [folder] = (copy / TASKS).iterdir()
+    (folder / "task.json").write_text('{"version": 1, "task": {"type": "Task"}}')
+    (folder / "task.safetensors").write_bytes(b"")
+    old = Manifest.read(copy)
+    replace(old, details={**old.details, "encoder_digest": "efc2d5b456810760"}).sealed().save()
+    for _ in ("learned", "from the cache"):
+        judge = judge_at(copy)
+        assert [judge.decide(attempt(20, end=e), 60).passed for e in ("tray", "beside")] == [1, 0]
+    assert Manifest.open(copy).details["encoder_digest"] == "efc2d5b456810760"
+
+
+def test_the_released_judge_gets_its_recording_right(public_data):
+    if not (folder := public_data / "released/28693c1").is_dir():
+        pytest.skip("no released judge")
+    judge, episodes = judge_at(folder / "judge"), [*read_folder(folder / "attempts")]
+    assert [judge.decide(e.question(), 60).passed for e in episodes] == [
+        e.success for e in episodes
+    ]
+
+
 def test_a_later_format_is_refused(copy):
     [folder] = (copy / TASKS).iterdir()
-    (folder / "task.json").write_text('{"version": 2}')
+    (folder / "task.json").write_text('{"version": 3}')
     with pytest.raises(InputError, match="Upgrade"):
-        storage.load(Task, folder)
+        storage.is_current(folder)
 
 
 def test_a_folder_of_videos_is_taught_and_judged_without_pytorch(tmp_path):

@@ -20,10 +20,10 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Frame, View
 from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.episodes import EpisodeWriter
+from guardian_ros.episodes.kept import stored
 from guardian_ros.episodes.label_log import Label, add_label
 from guardian_ros.evaluate.sample import sample_rank
 from guardian_ros.judges.manifest import MANIFEST, TASKS, Manifest
-from guardian_ros.teach import examples
 from guardian_ros.teach.lesson import Suspect
 
 LIFT, PUSH = "lift the cup", "push the box"
@@ -85,7 +85,7 @@ def files(folder="judge"):
 
 def kept(folder="judge"):
     homes = Path(folder, TASKS).iterdir()
-    return {e.id: e.success for home in homes for e in examples.stored(home).values()}
+    return {e.id: e.success for home in homes for e in stored(home).values()}
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""The goal judge: it finds the instruction's task, and compares the attempt with its memory."""
+"""The goal judge: it finds the instruction's task, and asks its checks of the attempt."""
 
 import copy
 import functools
@@ -19,20 +19,22 @@ from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.course.watcher import GoalWatcher
-from guardian_ros.judges.goal.task import Seen, Start, Task
+from guardian_ros.judges.goal.scene import swapped
+from guardian_ros.judges.goal.seeing.seen import Start
+from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.goal.verdicts import judgement_of
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
-from guardian_ros.runtimes.feature_cache import Encode, digest_of_frame
+from guardian_ros.runtimes.feature_cache import Encode, cached, digest_of_frame, folder_of
 from guardian_ros.runtimes.graphs import on_best_device
-from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder
+from guardian_ros.runtimes.patch_encoder import GOAL, PatchEncoder
 from guardian_ros.runtimes.source import Source
 
 _STARTS_KEPT = 32
 
 
 class GoalJudge(Judge):
-    """PASS if the attempt ends as the demonstrations of its instruction did.
+    """PASS if the attempt made the change that the successes made, and shows nothing of a failure.
 
     Args:
         encoding: Gives the function that encodes frames, so that a benchmark can cache them.
@@ -51,22 +53,15 @@ class GoalJudge(Judge):
         encoding: Callable[[PatchEncoder], Encode] = lambda encoder: encoder.encode,
     ) -> None:
         source = Source.named(manifest.encoder)
-        encoder = PatchEncoder(source, device, cache_root(settings), settings.threads, QUICK)
-        if encoder.digest != manifest.details["encoder_digest"]:
-            raise InputError(
-                f"The judge {manifest.folder} was taught on other weights than {manifest.encoder} "
-                "has here. Restore that encoder, or teach the judge again."
-            )
+        encoder = PatchEncoder(source, device, cache_root(settings), settings.threads, GOAL)
         self._encode, self._explain = encoding(encoder), settings.explain
         self._folder = manifest.folder.resolve() / TASKS
         self._instructions = Instructions(manifest.details["tasks"], manifest.details["aliases"])
-        homes = {key: self._folder / key for key in manifest.details["tasks"]}
-        self._tasks = {key: storage.load(Task, home) for key, home in homes.items()}
-        courses = {
-            key: storage.load(Course, home)
-            for key, home in homes.items()
-            if storage.files_of(Course, home)[0].exists()
-        }
+        self._tasks: dict[str, Task] = {}
+        courses: dict[str, Course] = {}
+        for key in manifest.tasks:
+            self._tasks[key], course = _opened(manifest, key, encoder, settings)
+            courses |= {key: course} if course else {}
         if courses:
             self.watcher = GoalWatcher(self._instructions, self._tasks, courses, self._encode)
         self._starts: LRUCache[tuple[Task, int, str], Start] = LRUCache(_STARTS_KEPT)
@@ -88,7 +83,7 @@ class GoalJudge(Judge):
             found = replace(self._compare(key, question, stop), judge=self.name)
         quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
         if quiet and found.outcome is not Outcome.UNKNOWN:
-            found = replace(found, reasoning="", evidence=(), reference=None)
+            found = replace(found, reasoning="", evidence=(), reference=None, counterexample=None)
         yield found
 
     def aside(self) -> Judge:
@@ -106,16 +101,46 @@ class GoalJudge(Judge):
             if (frame := view.end) is None:
                 raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
             start = self._start(task, number, view.start, stop)
-            end = task.views[number].see(frame, start.framing, lambda p: self._encode(p, stop))
-            attempt.append(Seen(start, end))
+            attempt.append(task.views[number].see(start, frame, lambda p: self._encode(p, stop)))
         names = [view.name for view in question.views]
-        return judgement_of(task, attempt, names, self._folder / key)
+        found = judgement_of(task, attempt, names, self._folder / key)
+        cameras, starts = [view.camera for view in task.views], [v.start for v in question.views]
+        if not found.passed and (pair := swapped(cameras, starts)):
+            why = (
+                f"The cameras '{names[pair[0]]}' and '{names[pair[1]]}' are swapped: each shows "
+                "what the other showed in the demonstrations."
+            )
+            return undecided(Fault.UNFAMILIAR, why)
+        return found
 
     def _start(self, task: Task, view: int, frame: Pixels, stop: Stop) -> Start:
         key = (task, view, digest_of_frame(frame))
         if key not in self._starts:
             self._starts[key] = task.views[view].see_start(frame, lambda p: self._encode(p, stop))
         return self._starts[key]
+
+
+def _opened(
+    manifest: Manifest, key: str, encoder: PatchEncoder, settings: Settings
+) -> tuple[Task, Course | None]:
+    if not storage.is_current(home := manifest.folder / TASKS / key):
+        from guardian_ros.judges.goal.migration import relearned  # Learning is slow to import.
+
+        encode, cache = (
+            cached(encoder, cache_root(settings)),
+            folder_of(encoder, cache_root(settings)),
+        )
+        with on_one_thread():
+            return relearned(
+                manifest, key, lambda picture: encode(picture, Stop()), settings, cache
+            )
+    if encoder.digest != manifest.details["encoder_digest"]:
+        raise InputError(
+            f"The judge {manifest.folder} was taught on other weights than {manifest.encoder} "
+            "has here. Restore that encoder, or teach the judge again."
+        )
+    watched = storage.files_of(Course, home)[0].exists()
+    return storage.load(Task, home), storage.load(Course, home) if watched else None
 
 
 def load(manifest: Manifest, settings: Settings) -> Judge:

@@ -1,47 +1,62 @@
-"""Whether a camera still shows the scene of the demonstrations, and what changed if not."""
+"""Whether a camera still shows the scene of the examples, and what changed if not."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from guardian_ros.judges.goal.alignment import movement
-from guardian_ros.judges.goal.appearance import Appearance, distances
-from guardian_ros.judges.goal.camera import Framing
-from guardian_ros.judges.goal.cues import places_of
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.judges.goal.memory import Memory
+from guardian_ros.judges.goal.seeing.alignment import UNMOVED, likeness, movement, resampled
+from guardian_ros.judges.goal.seeing.appearance import colour_map
+from guardian_ros.judges.goal.seeing.camera import Camera, Framing
+from guardian_ros.judges.goal.seeing.patches import Patches
+from guardian_ros.judges.goal.seeing.seen import Condition
 from guardian_ros.runtimes.export.checkpoint import Floats
 
 _NEW_PATCH = 0.85  # Noise and compression do not move a patch this far.
 _MOST_NEW = 0.2  # Of the patches. A stray object takes far fewer.
-_MOST_NOVELTY = 0.58
+_MOST_NOVELTY = 0.65
 _NOVELTY_MARGIN = 0.2
 _LEAST_FIT = 0.2  # Of the usual fit.
 _MOST_MOVE = 0.15
 _MOST_GAIN = 2.5
+_GREY = 0.01  # Of the most vivid colours.
+_THUMBNAIL, _CLEARLY_NEARER = 16, 0.7
+_SAMPLED = 128
+_QUANTILES = np.linspace(0.02, 0.98, 25)
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    """How unlike the demonstrations' frames one frame is.
+    """How unlike the examples' frames one frame is.
 
     Attributes:
-        level: The median patch's distance. Noise, blur and compression raise it.
-        new: The places of the patches that are like nothing seen.
-        share: Their share of the picture.
+        distances: From each of its patches to the nearest of theirs.
     """
 
-    level: float
-    new: Floats
-    share: float
+    distances: Floats
+    places: Floats
 
     @classmethod
-    def of(cls, frame: Appearance, memory: Floats) -> "Novelty":
-        places = places_of(np.arange(len(frame.shape)), len(frame.shape))
-        shown = frame.shows(places)
-        if not shown.any():
-            return cls(2.0, places, 1.0)
-        found = distances(frame.shape[shown], memory)
-        new = found > _NEW_PATCH
-        return cls(float(np.median(found)), places[shown][new], float(new.mean()))
+    def of(cls, shapes: Patches, memory: Memory) -> "Novelty":
+        known = Patches.joined([e.patches["shape"] for e in (*memory.ends, *memory.starts)])
+        return cls(known.distances(shapes.values), shapes.places)
+
+    @property
+    def level(self) -> float:
+        """The median patch's distance. Noise, blur and compression raise it."""
+        return float(np.median(self.distances))
+
+    @property
+    def peak(self) -> float:
+        return float(np.quantile(self.distances, 0.97))
+
+    @property
+    def share(self) -> float:
+        """Of the patches, those that are like nothing seen."""
+        return float(np.mean(self.distances > _NEW_PATCH))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,38 +64,72 @@ class Scene:
     """What one camera usually shows.
 
     Attributes:
-        memory: The patches of some demonstrations' starts and ends.
-        usual_level, usual_share: The novelty of a demonstration's start that is left out of it.
-        most_excess: The most novelty above the usual that is put down to a poor image.
-        usual_fit: How well a demonstration's start fits the camera's reference.
+        usual_level, usual_peak, usual_share: The novelty of a start that the memory lacks.
+        usual_fit: How well a success's start fits the camera's reference.
     """
 
-    memory: Floats
     usual_level: float
+    usual_peak: float
     usual_share: float
-    most_excess: float
     usual_fit: float
 
-    def excess(self, start: Novelty) -> float:
-        return min(max(start.level - self.usual_level, 0.0), self.most_excess)
-
     def is_other(self, novelty: Novelty) -> bool:
-        """Whether most of the picture is unlike the demonstrations."""
+        """Whether most of the picture is unlike the examples."""
         return novelty.level > max(_MOST_NOVELTY, self.usual_level + _NOVELTY_MARGIN)
 
-    def change(self, start: Novelty, framing: Framing, fit: float) -> str:
-        """What has changed too much for a failure to be believed, or nothing."""
+    def condition(
+        self, camera: Camera, start: Pixels, framing: Framing, novelty: Novelty
+    ) -> Condition:
+        excess = float(np.clip(novelty.level - self.usual_level, 0, _NOVELTY_MARGIN))
+        other = self.is_other(novelty)
+        if not (other and novelty.share > _MOST_NEW) and (fault := _colours(camera, start)):
+            return Condition(excess, fault, blinding=True)
+        change = self._change(camera, start, framing, novelty)
+        unusual = (novelty.distances - self.usual_peak).clip(0) * camera.fixed
+        new = novelty.places[novelty.distances > _NEW_PATCH]
+        return Condition(excess, change, camera.fixed and other, unusual, new)
+
+    def _change(self, camera: Camera, start: Pixels, framing: Framing, novelty: Novelty) -> str:
         brightness = 1 / float(framing.gain.mean())
-        if self.is_other(start) and start.share > _MOST_NEW:
+        if self.is_other(novelty) and novelty.share > _MOST_NEW:
             return "most of the picture is unlike the demonstrations"
         if not 1 / _MOST_GAIN < brightness < _MOST_GAIN:
             return f"the picture is much {'darker' if brightness < 1 else 'brighter'}"
-        if start.share > self.usual_share + _MOST_NEW:
-            return f"{start.share:.0%} of the picture shows something new"
+        if novelty.share > self.usual_share + _MOST_NEW:
+            return f"{novelty.share:.0%} of the picture shows something new"
         if (moved := movement(framing.transform)) > _MOST_MOVE:
             return f"the camera has moved by {moved:.0%} of its picture"
+        fit = likeness(camera.reference, start, framing.transform) if camera.fixed else 0.0
         if fit < _LEAST_FIT * self.usual_fit:
             return "the camera has moved, or the background is another"
-        if self.is_other(start):
-            return "most of the picture looks different"
-        return ""
+        return "most of the picture looks different" if self.is_other(novelty) else ""
+
+
+def swapped(cameras: Sequence[Camera], starts: Sequence[Pixels]) -> tuple[int, int] | None:
+    """Two cameras each of whose frames is far more like the other's reference than its own."""
+    for pair in itertools.combinations(range(len(cameras)), 2):
+        then = np.array([resampled(cameras[n].reference, UNMOVED, _THUMBNAIL) for n in pair], float)
+        now = np.array([resampled(starts[n], UNMOVED, _THUMBNAIL) for n in pair], float)
+        straight, crossed = (np.abs(then - own).mean(axis=(1, 2, 3)) for own in (now, now[::-1]))
+        if (crossed < _CLEARLY_NEARER * straight).all():
+            return pair
+    return None
+
+
+def _palette(frame: Pixels) -> Floats:
+    """How its two axes of colour are spread, wherever things lie: shape (quantiles, 2)."""
+    colours = colour_map(frame, np.ones(3, np.float32))[::2, ::2, :2].reshape(-1, 2)
+    return np.quantile(colours, _QUANTILES, axis=0)
+
+
+def _colours(camera: Camera, start: Pixels) -> str:
+    """What a driver or an encoding has done to them. New light shifts them all alike."""
+    start = start[:: 1 + len(start) // _SAMPLED, :: 1 + start.shape[1] // _SAMPLED]
+    then, now = _palette(camera.reference), _palette(start)
+    if np.ptp(start, axis=2).max() <= 2 and np.abs(then).max() > 3 * _GREY:
+        return "the picture has turned grey"
+    misses = np.array([now, _palette(start[..., ::-1])]) - then
+    errors, spreads = np.abs(misses).mean(axis=(1, 2)), misses.std(axis=1).mean(axis=1)
+    if errors[1] < errors[0] / 3 and errors[0] > _GREY and spreads[1] < spreads[0]:
+        return "red and blue are swapped, as when rgb8 is sent as bgr8"
+    return ""

@@ -1,4 +1,4 @@
-"""Turns a task's findings into a judgement that a person can check against a demonstration."""
+"""Turns a task's findings into a verdict."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,20 +7,19 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from guardian_ros.core.verdict import OTHER, Fault, Judgement, Outcome, Reference, Region, undecided
-from guardian_ros.judges.goal.alignment import UNMOVED
-from guardian_ros.judges.goal.appearance import distances
-from guardian_ros.judges.goal.camera import Camera
-from guardian_ros.judges.goal.cues import Missing, Unchanged, Unexpected
+from guardian_ros.core.verdict import Fault, Judgement, Outcome
+from guardian_ros.judges.goal.checks.change import Spot, widened
+from guardian_ros.judges.goal.reasons import box, explained
 from guardian_ros.judges.goal.scene import Novelty
-from guardian_ros.judges.goal.task import Finding, Seen, Task, TaskView
-from guardian_ros.runtimes.export.checkpoint import Floats
+from guardian_ros.judges.goal.seeing.alignment import UNMOVED, movement
+from guardian_ros.judges.goal.seeing.objects import apart_from_edge
+from guardian_ros.judges.goal.seeing.seen import Seen
+from guardian_ros.judges.goal.task import Finding, Task, TaskView
 
-_STEEPNESS = 5.0  # The log odds of success of a usual demonstration. It is not calibrated.
-_CLUSTER = 0.15
-_PADDING = 0.05
+_STEEPNESS = 5.0  # The log odds of success of a usual success. It is not calibrated.
 _LEAST_VISIBLE = 0.1
-_STILL_SHAPE, _STILL_COLOUR = 0.45, 0.06
+_LEAST_GAP = 0.1  # If starts and ends differ less in a result, it cannot be known from one frame.
+_SMALL_THING = 40  # Pixels of the colour map.
 
 
 def judgement_of(
@@ -29,118 +28,91 @@ def judgement_of(
     """The verdict on `attempt`, whose views have these names.
 
     Args:
-        folder: The task's, which holds the demonstrations' pictures.
+        folder: The task's, which holds the examples' pictures.
     """
     named = zip(task.views, names, strict=True)
     task = replace(task, views=[replace(v, camera=replace(v.camera, name=n)) for v, n in named])
     findings = task.findings(attempt)
-    worst = findings[0]
-    passed = worst.deviation < 1
-    for view, seen in zip(task.views, attempt, strict=True):
-        if (changed := _scene_change(view, seen, passed=passed)) is not None:
-            return changed
-    telling = [f for f in findings if f.telling and not isinstance(f.check.cue, Unexpected)]
-    if passed and not any(len(finding.reading.places) for finding in telling):
-        why = "In these pictures, no check can tell this task done from not done."
-        return undecided(Fault.UNSURE, why)
+    worst = findings[0].deviation
+    fixed = [seen for view, seen in zip(task.views, attempt, strict=True) if view.camera.fixed]
+    figures = {
+        "deviation": worst,
+        "novelty": max(seen.condition.excess for seen in attempt),
+        "moved": max((movement(seen.framing.transform) for seen in fixed), default=0.0),
+        "light": 1 / (fixed or attempt)[0].framing.gain.mean(),
+    }
+    details = {name: f"{figure:.3f}" for name, figure in figures.items()}
+    if (doubt := _doubt(task, attempt, findings)) is not None:
+        return replace(doubt, details=details)
     found = Judgement(
-        outcome=Outcome.PASS if passed else Outcome.FAIL,
-        p_success=float(expit(_STEEPNESS * (1 - worst.deviation))),
-        details={"deviation": f"{worst.deviation:.2f}"},
+        outcome=Outcome.PASS if worst < 1 else Outcome.FAIL,
+        p_success=float(expit(_STEEPNESS * (1 - worst))),
+        details=details,
     )
-    finding = _to_show(task, findings, passed=passed)
-    view, seen = task.views[finding.view], attempt[finding.view]
-    nearest, reading = _nearest(view, seen), finding.reading
-    name = task.demonstrations[nearest]
-    shown = reading.places if reading.shown is None else reading.shown[nearest]
-    label = "as demonstrated" if passed else _label(finding)
-    region = _region(view.camera, reading.places, seen.start.framing.transform, label)
-    reference = Reference(
-        name,
-        str(folder / task.pictures[nearest][finding.view]),
-        _region(view.camera, shown, view.transforms[nearest], "demonstrated"),
-    )
-    found = replace(found, evidence=(region,), reference=reference)
-    if passed:
-        return replace(found, reasoning=f"It ends like the demonstrations. The nearest is {name}.")
-    why, category = _cause(finding, region), finding.check.category or OTHER
-    if all(map(_is_still, attempt)):
-        why, category = f"Nothing changed from the start. {why}", "no_progress"
-    return replace(found, category=category, reasoning=f"{why} Compare demonstration {name}.")
+    return explained(found, task, attempt, findings, folder)
 
 
-def _scene_change(view: TaskView, seen: Seen, *, passed: bool) -> Judgement | None:
+def passes(task: Task, attempt: Sequence[Seen]) -> bool:
+    """Whether the verdict would be PASS."""
+    findings = task.findings(attempt)
+    return findings[0].deviation < 1 and _doubt(task, attempt, findings) is None
+
+
+def _doubt(task: Task, attempt: Sequence[Seen], findings: Sequence[Finding]) -> Judgement | None:
+    failing = [finding for finding in findings if finding.deviation >= 1]
+    for view, seen in zip(task.views, attempt, strict=True):
+        if change := _scene_change(view, seen, passed=not failing):
+            new = seen.condition.new
+            return Judgement(
+                outcome=Outcome.UNKNOWN,
+                fault=Fault.UNFAMILIAR,
+                reasoning=f"The scene has changed: in the {view.camera.name} view, {change}. "
+                "Restore it, or add successes from the new scene.",
+                evidence=(box(view.camera, new, seen.framing.transform, "new"),)
+                if len(new)
+                else (),
+            )
+    if failing and _was_done(task, attempt, failing):
+        return Judgement(
+            outcome=Outcome.UNKNOWN,
+            fault=Fault.ALREADY_DONE,
+            reasoning="The result was there before the step began, and the step added nothing.",
+        )
+    return None
+
+
+def _scene_change(view: TaskView, seen: Seen, *, passed: bool) -> str:
     """An end that passes every check shows the goal, so less is asked of its scene."""
-    camera, scene, start = view.camera, view.scene, seen.start
-    novelty, change = start.novelty, ""
-    if not passed or (camera.fixed and scene.is_other(novelty)):
-        change = scene.change(novelty, start.framing, start.fit)
-    landmarks = [check.cue.places for check in view.checks if isinstance(check.cue, Missing)]
-    if landmarks and max(seen.end.shows(places).mean() for places in landmarks) < _LEAST_VISIBLE:
-        change = "the camera has moved, and no longer sees where the task ends"
+    if seen.condition.change and (seen.condition.blinding or not passed):
+        return seen.condition.change
+    places = view.result().places
+    shown = np.all((places >= seen.visible[0]) & (places <= seen.visible[1]), axis=1)
+    if len(places) and shown.mean() < _LEAST_VISIBLE:
+        return "the camera has moved, and no longer sees where the task ends"
     # In a close-up, the robot's own hand may fill the picture.
-    if not (passed or change) and camera.fixed and np.array_equal(camera.window, UNMOVED):
-        novelty = Novelty.of(seen.end, scene.memory)
-        if scene.is_other(novelty):
-            change = "something hid or changed most of the picture during the attempt"
-    if not change:
-        return None
-    marked = [novelty.new] if len(novelty.new) else []
-    return Judgement(
-        outcome=Outcome.UNKNOWN,
-        fault=Fault.UNFAMILIAR,
-        reasoning=f"The scene has changed: in the {camera.name} view, {change}. Restore it, or "
-        "teach the task again in the new scene.",
-        evidence=tuple(_region(camera, new, start.framing.transform, "new") for new in marked),
-    )
+    whole = view.camera.fixed and np.array_equal(view.camera.window, UNMOVED)
+    if whole and not passed and view.scene.is_other(Novelty.of(seen.after["shape"], view.memory)):
+        return "something hid or changed most of the picture during the attempt"
+    return ""
 
 
-def _to_show(task: Task, findings: Sequence[Finding], *, passed: bool) -> Finding:
-    """A fixed camera's, if one will do, since its picture is the easier to compare."""
-    if passed:
-        fitting = [f for f in reversed(findings) if isinstance(f.check.cue, Missing)]
-    else:
-        fitting = [f for f in findings if f.deviation >= 1]
-    fitting = fitting or [f for f in findings if len(f.reading.places)]
-    return min(fitting, key=lambda f: (not f.check.category, not task.views[f.view].camera.fixed))
-
-
-def _nearest(view: TaskView, seen: Seen) -> int:
-    memory = next(check.cue.memory for check in view.checks if isinstance(check.cue, Unexpected))
-    ends = memory.reshape(-1, *seen.end.shape.shape)
-    return int(np.square(ends - seen.end.shape).sum(axis=(1, 2)).argmin())
-
-
-def _is_still(seen: Seen) -> bool:
-    start, end = seen.start.appearance, seen.end
-    return bool(
-        np.quantile(distances(end.shape, start.shape), 0.9) < _STILL_SHAPE
-        and np.abs(end.colour - start.colour).max() < _STILL_COLOUR
-    )
-
-
-def _label(finding: Finding) -> str:
-    if isinstance(finding.check.cue, Unexpected):
-        return "out of place"
-    return "unchanged" if isinstance(finding.check.cue, Unchanged) else "missing"
-
-
-def _cause(finding: Finding, region: Region) -> str:
-    cue, where = finding.check.cue, f"At the {region.place} of the {region.view} view"
-    if finding.check.failure:
-        return f"{where}, it ends like the recorded failure {finding.check.failure}."
-    if isinstance(cue, Missing):
-        return f"{where}, a {cue.aspect} that the demonstrations end with is missing."
-    if isinstance(cue, Unchanged):
-        return f"{where}, a spot that changes in every demonstration has not changed."
-    return f"{where}, something is out of place: no demonstration ends with it."
-
-
-def _region(camera: Camera, places: Floats, transform: Floats, label: str) -> Region:
-    """The box around the densest group of `places`, in a frame that has this transform."""
-    near = np.linalg.norm(places[:, None] - places, axis=2) <= _CLUSTER
-    group = places[near[near.sum(axis=1).argmax()]]
-    corners = np.array([group.min(axis=0) - _PADDING, group.max(axis=0) + _PADDING])
-    box = camera.in_frame(corners, transform).clip(0, 1).ravel()
-    left, top, right, bottom = (round(float(edge), 3) for edge in box)
-    return Region(camera.name, left, top, right, bottom, label)
+def _was_done(task: Task, attempt: Sequence[Seen], failing: Sequence[Finding]) -> bool:
+    """Whether all that it lacks is the change, and the start shows the result already."""
+    if not all(finding.check.measure.of_change for finding in failing):
+        return False
+    for view, seen in zip(task.views, attempt, strict=True):
+        if view.camera.fixed and apart_from_edge(widened(seen.changed)).sum() > _SMALL_THING:
+            return False  # Something was moved, and it did not arrive.
+    there = []
+    for finding in failing:
+        memory, seen = task.views[finding.view].memory, attempt[finding.view]
+        aspect, result = finding.check.measure.evidence(seen, memory)
+        if len(result):
+            done, undone = (
+                np.median([e.patches[aspect].distances(result.values).mean() for e in examples])
+                for examples in (memory.ends, memory.starts)
+            )
+            if undone - done > _LEAST_GAP or not isinstance(finding.check.measure, Spot):
+                own = seen.before[aspect].distances(result.values).mean()
+                there.append(own < (done + undone) / 2)
+    return bool(there) and all(there)

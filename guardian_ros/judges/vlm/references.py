@@ -1,5 +1,6 @@
 """Demonstrations' end frames, which show a model what success looks like."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,10 +11,12 @@ from PIL import Image
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
+from guardian_ros.episodes.kept import stored
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
 
 _THUMBNAIL = (32, 24)
+_MOST = 100  # Of a task's successes, the newest.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +43,19 @@ class References:
                 f"reference_from needs a judge that keeps its demonstrations, and {taught.folder} "
                 "does not. Teach one with `guardian teach --demos`."
             )
-        # These need ONNX Runtime, which a server alone does not.
-        from guardian_ros.judges.goal import storage
-        from guardian_ros.judges.goal.task import Task
-
         self.digest, self._cameras = taught.digest, list(taught.cameras)
         self._instructions = Instructions(taught.details["tasks"], taught.details["aliases"])
         self._kept = {}
         for key in taught.details["tasks"]:
-            task = storage.load(Task, folder := taught.folder / TASKS / key)
-            paths = [[folder / name for name in names] for names in task.pictures]
+            folder = taught.folder / TASKS / key
+            tested = json.loads((folder / "validation.json").read_bytes())
+            suspects = {suspect["id"] for suspect in tested["suspects"]}
+            kept = [e for e in stored(folder).values() if e.success and e.id not in suspects][
+                -_MOST:
+            ]
+            paths = [[view.files[-1] for view in episode.views] for episode in kept]
             small = np.array([[_small(Image.open(path)) for path in views] for views in paths])
-            self._kept[key] = (task.demonstrations, paths, small)
+            self._kept[key] = ([episode.id for episode in kept], paths, small)
 
     def nearest(self, question: Question) -> Ending | None:
         """The demonstration that looks most like the start; None if nothing taught fits.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from guardian_ros.core.errors import InputError, missing_extra
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
+from guardian_ros.episodes.kept import key_of, stored
 from guardian_ros.episodes.rows import Row
 from guardian_ros.evaluate.cache import TimedJudgement
 from guardian_ros.evaluate.verdicts import verdict_row, writing_verdicts
@@ -27,7 +28,7 @@ from guardian_ros.teach.tasks import Tasks
 from guardian_ros.teach.trial import Trial, Tried
 
 if TYPE_CHECKING:
-    from guardian_ros.teach.methods.goal.method import GoalMethod
+    from guardian_ros.teach.methods.goal import GoalMethod
 
 _log = logging.getLogger(__name__)
 
@@ -98,7 +99,7 @@ class Goal(Method):
         return Taught(
             manifest=manifest.sealed(),
             trials=trials,
-            episodes={k: e for key in trials for k, e in examples.stored(tasks.home(key)).items()},
+            episodes={k: e for key in trials for k, e in stored(tasks.home(key)).items()},
             sample=tasks.sample,
             notes=notes,
             cards=cards,
@@ -156,7 +157,7 @@ class Signals(Goal):
 
 def _learner(encoder: str, settings: Settings) -> "GoalMethod":
     try:
-        from guardian_ros.teach.methods.goal.method import GoalMethod
+        from guardian_ros.teach.methods.goal import GoalMethod
     except ImportError as error:
         raise missing_extra(error, "cpu") from error
     return GoalMethod(encoder, settings)
@@ -171,7 +172,7 @@ def _trial(lesson: Lesson, taught: TaughtTask, write: Callable[[Row], None]) -> 
     """A suspect counts as any example does. One with no held-out verdict counts as wrong."""
     tried = []
     for held in taught.held_out:
-        episode, key = held.episode, examples.key_of(held.episode)
+        episode, key = held.episode, key_of(held.episode)
         one = Tried.of(episode, key, held.judgement.outcome.value)
         if held.kind in MADE_UP:
             one = replace(one, kind=held.kind)
@@ -183,7 +184,7 @@ def _trial(lesson: Lesson, taught: TaughtTask, write: Callable[[Row], None]) -> 
     tried += [
         Tried.of(episode, key, "fail" if episode.success else "pass")
         for episode in (suspect.episode for suspect in taught.suspects)
-        if (key := examples.key_of(episode)) not in judged
+        if (key := key_of(episode)) not in judged
     ]
     return Trial(
         instruction=lesson.instruction,

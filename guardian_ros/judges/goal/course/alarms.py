@@ -1,7 +1,7 @@
 """What is usual at each point of the way, and how far an attempt is from it.
 
-There is an alarm for each camera, one for the goal, two for a stall, and one for each channel of
-the signals. Their scores come in that order.
+There is an alarm for each camera, two for a stall, and one for each channel of the signals.
+Their scores come in that order.
 """
 
 import collections
@@ -20,7 +20,7 @@ _LEAST_VARIANCE = 0.1  # Of a measure's variance over the whole way.
 _MARGIN = 2.0  # Standard deviations of a channel, on each side of the range that it had.
 _LEAST_PAUSES_S = (0.7, 1.0)
 _START_PAUSE_S = 2.0  # A policy may take a while to send its first action.
-_FLOORS = {"camera": (2.0, 0.5), "goal": (0.6, 0.3), "stall": (0.8, 0.15), "channel": (0.15, 0.05)}
+_FLOORS = {"camera": (2.0, 0.5), "stall": (0.8, 0.15), "channel": (0.15, 0.05)}
 """However alike the demonstrations were, a success's peak has at least this mean and spread."""
 
 
@@ -29,7 +29,7 @@ class Look:
     """One moment of an attempt, as measured against the routes.
 
     Attributes:
-        measures: Three of oddness for each camera, and then the goal checks' worst deviation.
+        measures: Three of oddness for each camera.
         pauses_s: How long the pictures have stood still, and how long the share has.
         felt: Shape (2, channels): the least and the most that each read since the last look.
         first: What each channel read at the start. Both are NaN for a channel that is absent.
@@ -121,7 +121,7 @@ class Scorer:
     def scores(self, look: Look) -> Floats:
         usual, recent = self._usual, self._recent
         deviations = usual.deviations(look)
-        seen = np.append(deviations[:-1].reshape(-1, 3).mean(axis=1), deviations[-1])
+        seen = deviations.reshape(-1, 3).mean(axis=1)
         recent.append((look.time_s, seen))
         while len(recent) > 2 and look.time_s - recent[1][0] >= self._hold_s:
             recent.popleft()
@@ -134,8 +134,8 @@ class Scorer:
 def limits(peaks: Floats, cameras: int, false_alarm_rate: float) -> Floats:
     """The score that one more demonstration would pass only at this rate, for any alarm.
 
-    It is Student's prediction bound. The rate is shared equally by the cameras, the goal, the
-    stall and the signals.
+    It is Student's prediction bound. The rate is shared equally by the cameras, the stall
+    and the signals.
 
     Args:
         peaks: Each demonstration's highest score for each alarm, when it was left out.
@@ -149,7 +149,7 @@ def limits(peaks: Floats, cameras: int, false_alarm_rate: float) -> Floats:
 
 def kinds_of(alarms: int, cameras: int) -> NDArray[np.str_]:
     """What each score is about."""
-    own = ["camera"] * cameras + ["goal", "stall", "stall"]
+    own = ["camera"] * cameras + ["stall", "stall"]
     return np.array(own + ["channel"] * (alarms - len(own)))
 
 

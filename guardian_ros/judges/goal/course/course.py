@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from guardian_ros.core.timeline import Signal
-from guardian_ros.judges.goal.camera import Shot
 from guardian_ros.judges.goal.course.alarms import Look, Usual
 from guardian_ros.judges.goal.course.channels import Channel
 from guardian_ros.judges.goal.course.route import Follower, Lens, Route
-from guardian_ros.judges.goal.cues import places_of
+from guardian_ros.judges.goal.seeing.appearance import grid
+from guardian_ros.judges.goal.seeing.camera import Shot
 from guardian_ros.runtimes.export.checkpoint import Floats
 
-_FAR_FROM_DONE = 3.0
 _STILL_S = 0.25  # Pictures stand still if they change less than a moving robot's do in this time.
 _LEAST_ADVANCE = 0.05
 
@@ -22,12 +21,10 @@ _LEAST_ADVANCE = 0.05
 @dataclass(frozen=True, eq=False)
 class Course:
     """Attributes:
-    demonstrations: The ids of all that the task had when this was learned.
     lenses: One for each camera.
     peaks: Shape (demonstrations, alarms). See `alarms.limits`.
     """
 
-    demonstrations: Sequence[str]
     lenses: Sequence[Lens]
     routes: Sequence[Route]
     channels: Sequence[Channel]
@@ -71,22 +68,19 @@ class Measurer:
         speeds = [np.linalg.norm(np.diff(r.outlines, axis=0), axis=1) / r.times[1] for r in routes]
         still = _STILL_S * float(np.quantile(np.concatenate(speeds), 0.6))
         self._pauses = _Pause(self._outline(patches), still), _Pause([0], _LEAST_ADVANCE)
-        places = places_of(np.arange(len(start[0].features)), len(start[0].features))
+        places = grid(len(start[0].features))
         self._shown = np.array(
             [((places >= shot.visible[0]) & (places <= shot.visible[1])).all(1) for shot in start]
         )
         self._time_s = 0.0
         self._first = np.full(len(channels), np.nan, np.float32)
 
-    def look(
-        self, shots: Sequence[Shot], signals: Sequence[Signal], deviation: float, time_s: float
-    ) -> Look:
-        """`deviation` is the worst of the goal's checks."""
+    def look(self, shots: Sequence[Shot], signals: Sequence[Signal], time_s: float) -> Look:
         patches = self._patches(shots)
         outline = self._outline(patches)
         passed_s, self._time_s = max(0.0, time_s - self._time_s), time_s
         share, oddness = self._follower.step(patches, outline, passed_s, self._shown)
-        measures = np.array([*oddness, np.clip(deviation, 0, _FAR_FROM_DONE)], np.float32)
+        measures = np.array(oddness, np.float32)
         first, *felt = self._read(signals)
         self._first = np.where(np.isnan(self._first), first, self._first)
         still, stuck = self._pauses

@@ -1,33 +1,33 @@
-"""How the demonstrations looked as they finished, which is what must hold before done."""
+"""How the demonstrations finished, which is what must hold before an attempt is done."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from guardian_ros.judges.goal.course.alarms import Look, Usual
+from guardian_ros.judges.goal.course.alarms import Usual
 
-_EARLY = 0.06  # Of the way.
+_EARLY = 0.1  # Of the way.
 
 
 @dataclass(frozen=True)
 class Finish:
-    """Where demonstrations rest at their end, the goal's checks must pass throughout the hold.
-
-    Where they were still moving in that last moment, it need only look as theirs did.
+    """Attributes:
+    least_share: Before it, an attempt is not done, whatever it looks like.
+    rests: Whether they stood still through the hold, so that the verdict must pass throughout it.
+        Where they were still moving, it need only pass at its end.
     """
 
     least_share: float
-    most_deviation: float
+    rests: bool
 
     @classmethod
     def of(cls, usual: Usual, hold_s: float) -> "Finish":
-        rows, deviations = [], usual.measures[:, -1]
-        for own in np.split(np.arange(len(deviations)), np.flatnonzero(usual.left_s == 0)[:-1] + 1):
-            stays_done = np.maximum.accumulate(deviations[own][::-1])[::-1] < 1
-            held = int(np.abs(usual.left_s[own] - hold_s).argmin())
-            rows.append(own[min(held, int(stays_done.argmax())) if stays_done.any() else held])
-        most = float(np.quantile(deviations[rows], 0.8, method="higher"))
-        return cls(float(np.median(usual.shares[rows])) - _EARLY, max(1.0, most))
-
-    def is_near(self, look: Look) -> bool:
-        return look.share >= self.least_share and bool(look.measures[-1] <= self.most_deviation)
+        last = np.flatnonzero(usual.left_s == 0)
+        runs = np.split(np.arange(len(usual.left_s)), last[:-1] + 1)
+        rests_s = usual.pauses_s[last, 0]
+        held = [
+            own[np.abs(usual.left_s[own] - max(hold_s, rest_s)).argmin()]
+            for own, rest_s in zip(runs, rests_s, strict=True)
+        ]
+        least_share = float(np.median(usual.shares[held])) - _EARLY
+        return cls(least_share, bool(np.median(rests_s) >= hold_s))

@@ -1,7 +1,6 @@
 """Follows an attempt along a task's course, and puts what it finds into words."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -11,14 +10,15 @@ from guardian_ros.core.progress import DROPPED, OFF_COURSE, STALLED, UNUSUAL_FOR
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import Timeline, View
-from guardian_ros.core.verdict import Fault, Outcome
+from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.goal.arithmetic import on_one_thread
-from guardian_ros.judges.goal.camera import Shot
 from guardian_ros.judges.goal.course.alarms import Look, Scorer, kinds_of, limits
 from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
 from guardian_ros.judges.goal.course.finish import Finish
-from guardian_ros.judges.goal.task import Seen, Start, Task
-from guardian_ros.judges.goal.verdicts import judgement_of
+from guardian_ros.judges.goal.seeing.camera import Shot
+from guardian_ros.judges.goal.seeing.seen import Start
+from guardian_ros.judges.goal.task import Task, TaskView
+from guardian_ros.judges.goal.verdicts import passes
 from guardian_ros.judges.watch.base import Estimate, Tracker
 from guardian_ros.runtimes.export.checkpoint import Floats
 
@@ -58,28 +58,26 @@ class GoalTracker(Tracker):
             return self._estimate(moment, time_s, stop)
 
     def _estimate(self, moment: Timeline, time_s: float, stop: Stop) -> Estimate:
-        shots, attempt = self._see({view.name: view for view in moment.views}, stop)
-        deviation, passed = self._task.findings(attempt)[0].deviation, False
-        if deviation < 1:
-            passed = judgement_of(self._task, attempt, self._names, Path()).outcome is Outcome.PASS
-        look = self._measurer.look(shots, moment.signals, deviation, time_s)
+        shots = self._see({view.name: view for view in moment.views}, stop)
+        look = self._measurer.look(shots, moment.signals, time_s)
         excess = self._scorer.scores(look) / self._limits
         self._note_hold(look, excess[self._kinds == "channel"])
-        finishing = self._finish.is_near(look)
-        if (finishing and passed) or excess.max() < 1:
-            return Estimate(look.share, finishing, finishing and passed)
+        near, views = look.share >= self._finish.least_share, self._task.views
+        passed = near and passes(self._task, [*map(TaskView.seen_of, views, self._starts, shots)])
+        finishing = passed or (near and not self._finish.rests)
+        if passed or excess.max() < 1:
+            return Estimate(look.share, finishing, passed)
         return Estimate(look.share, False, False, *self._warning(look, excess))
 
-    def _see(self, views: dict[str, View], stop: Stop) -> tuple[list[Shot], list[Seen]]:
-        shots, attempt = [], []
+    def _see(self, views: dict[str, View], stop: Stop) -> list[Shot]:
+        shots = []
         for name, taught, start in zip(self._names, self._task.views, self._starts, strict=True):
             if name not in views:
                 raise Undecided(Fault.STALE_CAMERA, f"Camera '{name}' has no frame to look at.")
             frame = views[name].frames[-1].read()
             shots.append(taught.camera.shot(frame, start.framing, lambda p: self._encode(p, stop)))
-            attempt.append(Seen(start, taught.projection.appearance(shots[-1])))
         stop.check()
-        return shots, attempt
+        return shots
 
     def _note_hold(self, look: Look, excess: Floats) -> None:
         """Whether the gripper has stayed closed, as in the demonstrations."""
@@ -95,7 +93,7 @@ class GoalTracker(Tracker):
     def _warning(self, look: Look, excess: Floats) -> tuple[str, str]:
         """The most telling alarm's kind and words."""
         where = f"{look.share:.0%} of the way"
-        seen, goal, felt = (excess[self._kinds == kind] for kind in ("camera", "goal", "channel"))
+        seen, felt = (excess[self._kinds == kind] for kind in ("camera", "channel"))
         if len(over := np.flatnonzero(felt >= 1)):
             number = max(over.tolist(), key=lambda n: (self._is_gripper[n], felt[n]))
             signal, channel, role = self._course.channels[number]
@@ -112,6 +110,4 @@ class GoalTracker(Tracker):
         if seen.max() >= 1:
             view = self._names[seen.argmax()]
             return OFF_COURSE, f"At {where}, the {view} view looks unlike every demonstration."
-        if goal.max() >= 1:
-            return OFF_COURSE, f"At {where}, the demonstrations show more of the result."
         return STALLED, f"It has stayed at {where} for {look.pauses_s.max():.1f} s."

@@ -44,7 +44,7 @@ class GoalWatcher(Watcher):
             framing = taught.camera.framing(view.start)
             shot = taught.camera.shot(view.start, framing, lambda p: self.encode(p, stop))
             start = taught.start_of(view.start, framing, shot)
-            change = taught.scene.change(start.novelty, start.framing, start.fit)
+            change = start.condition.change
             if change and taught.camera.fixed:  # On a retry, a moving one may start anywhere.
                 why = f"The scene has changed: in the {view.name} view, {change}."
                 raise Undecided(Fault.UNFAMILIAR, why)

@@ -7,8 +7,8 @@ from typing import Final
 import numpy as np
 
 from guardian_ros.core.pixels import Pixels
-from guardian_ros.judges.goal.alignment import UNMOVED, find_transform, resampled
-from guardian_ros.judges.goal.appearance import Appearance, colour_map, colour_patches
+from guardian_ros.judges.goal.seeing.alignment import UNMOVED, find_transform, resampled
+from guardian_ros.judges.goal.seeing.appearance import Appearance, Mask, colour_map
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.patch_encoder import GRID, PATCH
 
@@ -17,6 +17,7 @@ SIDE: Final = GRID * PATCH
 Encode = Callable[[Pixels], Floats]
 
 _MOST_GAIN = 4.0
+_BLANK = 60
 _LEAST_LOSS = 0.01
 _LOST_MARGIN = 0.08
 
@@ -58,12 +59,14 @@ class Camera:
         fixed: Whether it stays in place while the robot works.
         reference: The median of the demonstrations' start frames, shape (SIDE, SIDE, 3).
         window: The transform from the part that is judged to the whole reference.
+        ignored: The pixels of that part that are never judged, shape (SIDE, SIDE).
     """
 
     name: str
     fixed: bool
     reference: Pixels
     window: Floats
+    ignored: Mask | None = None
 
     def framing(self, start: Pixels) -> Framing:
         transform = find_transform(self.reference, start) if self.fixed else UNMOVED
@@ -82,6 +85,8 @@ class Camera:
     def shot(self, frame: Pixels, framing: Framing, encode: Encode) -> Shot:
         picture = self.picture(frame, framing)
         gain = self.relit(framing, frame).gain
+        if self.ignored is not None:  # The encoder would mix what is there into every patch.
+            picture = np.where(self.ignored[..., None], _BLANK / gain, picture).astype(np.uint8)
         return Shot.of(picture, gain, self._visible(framing), encode)
 
     def in_frame(self, places: Floats, transform: Floats) -> Floats:
@@ -118,5 +123,4 @@ class Projection:
     def appearance(self, shot: Shot) -> Appearance:
         shape = (shot.features - self.mean) @ self.axes
         shape /= np.linalg.norm(shape, axis=1, keepdims=True) + 1e-6
-        colours = colour_patches(shot.picture, shot.gain), colour_map(shot.picture, shot.gain)
-        return Appearance(shape, *colours, shot.visible)
+        return Appearance(shape, colour_map(shot.picture, shot.gain), shot.visible)

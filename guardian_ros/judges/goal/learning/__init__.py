@@ -1,0 +1,1 @@
+"""Learning a task from its good and bad examples."""

@@ -1,0 +1,1 @@
+"""From a camera's frames to the patches that are judged."""

@@ -1,0 +1,97 @@
+"""A frame as a set of patches, which are matched wherever they lie."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from guardian_ros.judges.goal.seeing.appearance import (
+    Appearance,
+    Aspect,
+    Mask,
+    colour_patches,
+    grid,
+    shape_patches,
+)
+from guardian_ros.runtimes.export.checkpoint import Floats
+
+Indices = NDArray[np.intp]
+
+FAR: Final = 1.5
+"""The distance to a frame that has no patches: more than between unrelated ones."""
+
+_SAME_COLOUR = 0.1
+_BLOCK = 256  # Rows whose products stay in the processor's cache.
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """A row for each patch.
+
+    Attributes:
+        values: In half precision, since a task keeps many.
+        places: Each (x, y), in fractions of the judged picture.
+        changed: Whether the step changed its pixels.
+    """
+
+    values: NDArray[np.float16]
+    places: Floats
+    changed: Mask
+
+    @classmethod
+    def of(cls, frame: Appearance, aspect: Aspect, changed: Mask) -> "Patches":
+        """Those in view. Of many with one colour, such as a wall's, one stands for all."""
+        values = shape_patches(frame) if aspect == "shape" else colour_patches(frame.colours)
+        places, side = grid(len(values)), round(len(values) ** 0.5)
+        size = len(changed) // side
+        if aspect == "colour":  # Its patches are smaller than what they take in.
+            changed = ndimage.maximum_filter(changed, size + 1)
+        marks = changed.reshape(side, size, side, size).any(axis=(1, 3)).ravel()
+        kept = np.flatnonzero(frame.shows(places))
+        if aspect == "colour":
+            bins = np.column_stack([np.rint(values[kept] / _SAME_COLOUR), marks[kept]])
+            rows = bins.astype(np.int8).view(f"V{bins.shape[1]}")
+            kept = kept[np.unique(rows, return_index=True)[1]]
+        return cls(values[kept].astype(np.float16), places[kept], marks[kept])
+
+    @classmethod
+    def joined(cls, some: list["Patches"]) -> "Patches":
+        return cls(*map(np.concatenate, zip(*(vars(one).values() for one in some), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Mask | Indices) -> "Patches":
+        return Patches(self.values[rows], self.places[rows], self.changed[rows])
+
+    def that_changed(self) -> "Patches":
+        return self[self.changed]
+
+    def distances(self, wanted: NDArray[Any]) -> Floats:
+        """From each of the values in `wanted` to the nearest of these."""
+        if not len(self):
+            return np.full(len(wanted), FAR, np.float32)
+        own, asked = _extended(self.values, wanted)
+        blocks = ((own[n : n + _BLOCK] @ asked).max(axis=0) for n in range(0, len(own), _BLOCK))
+        lengths = np.einsum("ij,ij->j", asked[:-1], asked[:-1])
+        return np.sqrt((lengths - 2 * functools.reduce(np.maximum, blocks)).clip(0))
+
+    def matches(self, wanted: NDArray[Any]) -> Indices:
+        """The row that is most like each of the values in `wanted`; none if there are no rows."""
+        return np.matmul(*_extended(self.values, wanted)).argmax(0) if len(self) else np.arange(0)
+
+    def nearest(self, wanted: NDArray[Any]) -> "Patches":
+        return self[self.matches(wanted)]
+
+
+def _extended(values: NDArray[Any], wanted: NDArray[Any]) -> tuple[Floats, Floats]:
+    """Two matrices whose product is greatest where a value is nearest to a wanted one."""
+    own = np.empty((len(values), values.shape[1] + 1), np.float32)
+    own[:, :-1] = values
+    own[:, -1] = np.einsum("ij,ij->i", own[:, :-1], own[:, :-1]) / -2
+    asked = np.ones((len(wanted), own.shape[1]), np.float32)
+    asked[:, :-1] = wanted
+    return own, asked.T

@@ -1,1 +1,0 @@
-"""Teaches the goal judge from a few demonstrations of each task, with no training."""
