@@ -65,6 +65,8 @@ class Fault:
     FROZEN_SIGNAL: Final = "frozen_signal"
     BAD_SIGNAL: Final = "bad_signal"
     ALREADY_DONE: Final = "already_done"
+    PLACE_TAKEN: Final = "place_taken"
+    COVERED: Final = "covered"
 
 
 class Basis:
@@ -91,6 +93,16 @@ PLAN_CATEGORIES: Final = (
 )
 OTHER: Final = "other"
 CATEGORIES: Final = tuple(dict.fromkeys((*SUBTASK_CATEGORIES, *PLAN_CATEGORIES, OTHER)))
+
+FAILURE_KINDS: Final = {
+    "nothing_placed": "no_progress",
+    "dropped": "imprecise_grasp_or_push",
+    "wrong_part": "wrong_object",
+    "wrong_place": "wrong_state_or_placement",
+    "not_seated": "wrong_state_or_placement",
+    "disturbed": "wrong_state_or_placement",
+}
+"""The finer names of a failure to place a part, each with the category that it is a kind of."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +156,8 @@ class Judgement:
         counterexample: The nearest bad one.
         basis: A `Basis`, or empty.
         seen_instead: What a taught judge saw in place of the object or place that was asked for.
-        details: Further findings by name, for people and logs. Its keys are not a contract.
+        details: Further findings by name, for people and logs. Only the keys `kind` and `damage`
+            are a contract. See `failure_kind` and `damage`.
     """
 
     outcome: Outcome
@@ -165,6 +178,16 @@ class Judgement:
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.PASS
+
+    @property
+    def failure_kind(self) -> str:
+        """One of `FAILURE_KINDS`, if the judge can be more exact than `category`."""
+        return self.details.get("kind", "")
+
+    @property
+    def damage(self) -> bool:
+        """Whether the failure left something that a retry cannot mend, such as a stray part."""
+        return self.details.get("damage") == "1"
 
     @property
     def provisional(self) -> bool:

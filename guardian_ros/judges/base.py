@@ -50,6 +50,21 @@ class Judge(ABC):
             Undecided: There is no valid answer, or `stop` was set.
         """
 
+    def before(self, question: Question) -> Judgement | None:
+        """What the start frames alone say against the step, if anything.
+
+        That is UNKNOWN, with the fault `unfamiliar`, `place_taken` or `already_done`.
+        """
+        return None
+
+    def still_holds(self, question: Question) -> Judgement:
+        """Whether a step's result is still there.
+
+        The question starts with the end frames of a step that passed, and ends with the scene now.
+        """
+        why = "This judge cannot tell whether a step's result is still there."
+        return undecided(Fault.NO_JUDGE, why, self.name)
+
     def exempts(self, subtask: str) -> bool:
         """Whether it knows that the gripper rules do not hold for this step."""
         return False
@@ -106,6 +121,12 @@ class Wrapper(Judge):
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         return self.inner.judge(question, stop)
+
+    def before(self, question: Question) -> Judgement | None:
+        return self.inner.before(question)
+
+    def still_holds(self, question: Question) -> Judgement:
+        return self.inner.still_holds(question)
 
     def exempts(self, subtask: str) -> bool:
         return self.inner.exempts(subtask)

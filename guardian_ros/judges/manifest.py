@@ -214,6 +214,18 @@ class OnTaughtViews(Wrapper):
             return iter([undecided(error.fault, str(error), self.name)])
         return self.inner.judge(arranged, stop)
 
+    def before(self, question: Question) -> Judgement | None:
+        try:
+            return self.inner.before(self._arranged(question))
+        except Undecided as error:
+            return undecided(error.fault, str(error), self.name)
+
+    def still_holds(self, question: Question) -> Judgement:
+        try:
+            return self.inner.still_holds(self._arranged(question))
+        except Undecided as error:
+            return undecided(error.fault, str(error), self.name)
+
     def _arranged(self, question: Question) -> Question:
         if question.plan:
             return question

@@ -54,6 +54,17 @@ class SignalJudge(Judge):
             why = self._instructions.why_unknown(question.subtask)
             yield undecided(Fault.UNFAMILIAR, why, self.name)
 
+    def before(self, question: Question) -> Judgement | None:
+        if self._cameras:
+            return self._cameras.before(question)
+        if self._instructions.find(question.subtask):
+            return None
+        why = self._instructions.why_unknown(question.subtask)
+        return undecided(Fault.UNFAMILIAR, why, self.name)
+
+    def still_holds(self, question: Question) -> Judgement:
+        return (self._cameras or super()).still_holds(question)
+
     def aside(self) -> Judge:
         """A diagnosis asks about parts of an attempt, which only the cameras can judge."""
         return self._cameras.aside() if self._cameras else self

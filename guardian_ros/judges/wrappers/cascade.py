@@ -58,6 +58,11 @@ class Cascade(Wrapper):
                 yield replace(second, basis=basis, details={**second.details, **handed})
             return
 
+    def before(self, question: Question) -> Judgement | None:
+        found = self.inner.before(question)
+        handed_over = self._general and found is not None and found.fault == Fault.UNFAMILIAR
+        return None if handed_over else found
+
     def aside(self) -> Judge:
         return Cascade(self.inner.aside(), self._general and self._general.aside())
 

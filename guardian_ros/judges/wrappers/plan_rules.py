@@ -28,6 +28,12 @@ class PlanRules(Wrapper):
         if not question.plan:
             self.inner.prepare(_in_words(question), stop)
 
+    def before(self, question: Question) -> Judgement | None:
+        return self.inner.before(_in_words(question))
+
+    def still_holds(self, question: Question) -> Judgement:
+        return self.inner.still_holds(_in_words(question))
+
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         if not question.plan:
             yield from self.inner.judge(_in_words(question), stop)
