@@ -9,6 +9,7 @@ import numpy as np
 from guardian_ros.core.verdict import Judgement, Reference, Region
 from guardian_ros.judges.goal.checks.change import Arrival, Spot
 from guardian_ros.judges.goal.checks.contrast import Contrast
+from guardian_ros.judges.goal.checks.earlier import Earlier
 from guardian_ros.judges.goal.checks.likeness import Likeness
 from guardian_ros.judges.goal.memory import Example
 from guardian_ros.judges.goal.seeing.appearance import Aspect
@@ -20,7 +21,7 @@ from guardian_ros.runtimes.export.checkpoint import Floats
 
 _CLUSTER = 0.12
 _PADDING = 0.05
-_CLEAREST_FIRST = (Likeness, Contrast, Spot, Arrival)
+_CLEAREST_FIRST = (Likeness, Contrast, Spot, Arrival, Earlier)
 _VIVID = 0.35
 _HUES = {"red": 30, "orange": 55, "yellow": 90, "green": 150, "blue": -95, "purple": -40}
 """Each one's angle in the colour map, in degrees."""
@@ -99,6 +100,8 @@ def _cause(finding: Finding, aspect: Aspect, patches: Patches) -> tuple[str, str
     thing = f"something {hue}".strip()
     if isinstance(measure, Spot):
         return "unchanged", _STAYED, "a spot that changes in every success has not changed"
+    if isinstance(measure, Earlier):
+        return "there before", _STAYED, "the result was there before the step, which added none"
     if isinstance(measure, Arrival):
         return "missing", _STAYED, f"every success brings {thing}, and this step brought none"
     if len(patches) and patches.changed.mean() < 0.5 and isinstance(measure, Contrast):
@@ -139,7 +142,7 @@ def _shown(
 ) -> Reference:
     """With a box on the same thing in the example."""
     aspect, patches = evidence
-    own = example.patches[aspect].that_changed()
+    own = example.patches[aspect].that_changed
     places = own.nearest(patches.values).places
     region = box(view.camera, places, example.transform, label)
     return Reference(example.id, str(folder / example.picture), region)

@@ -14,6 +14,7 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.judges.goal.checks.base import Check
 from guardian_ros.judges.goal.checks.change import Arrival, Spot
 from guardian_ros.judges.goal.checks.contrast import Contrast
+from guardian_ros.judges.goal.checks.earlier import Earlier
 from guardian_ros.judges.goal.checks.likeness import Landmarks, Likeness
 from guardian_ros.judges.goal.course.alarms import Usual
 from guardian_ros.judges.goal.course.course import Course
@@ -39,7 +40,7 @@ _STORED: Final = {
     kind.__name__: kind
     for kinds in (
         (Task, TaskView, Camera, Projection, Scene, Memory, Example, Patches),
-        (Check, Contrast, Arrival, Spot, Likeness, Landmarks),
+        (Check, Contrast, Arrival, Spot, Earlier, Likeness, Landmarks),
         (Course, Lens, Route, Usual),
     )
     for kind in kinds

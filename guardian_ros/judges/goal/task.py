@@ -54,7 +54,7 @@ class TaskView:
     def result(self) -> Patches:
         """The shapes that the newest success's step made."""
         end, start = self.memory.ends[-1].patches["shape"], self.memory.starts[-1].patches["shape"]
-        made = end.that_changed()
+        made = end.that_changed
         return made[np.argsort(-start.distances(made.values))[:_RESULT]]
 
     def deviation(self, check: Check, seen: Seen) -> float:

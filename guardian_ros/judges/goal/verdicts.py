@@ -8,11 +8,14 @@ import numpy as np
 from scipy.special import expit
 
 from guardian_ros.core.verdict import Fault, Judgement, Outcome
-from guardian_ros.judges.goal.checks.change import Spot, widened
+from guardian_ros.judges.goal.checks.change import widened
+from guardian_ros.judges.goal.checks.earlier import Earlier
 from guardian_ros.judges.goal.reasons import box, explained
 from guardian_ros.judges.goal.scene import Novelty
 from guardian_ros.judges.goal.seeing.alignment import UNMOVED, movement
+from guardian_ros.judges.goal.seeing.appearance import Aspect
 from guardian_ros.judges.goal.seeing.objects import apart_from_edge
+from guardian_ros.judges.goal.seeing.patches import Patches
 from guardian_ros.judges.goal.seeing.seen import Seen
 from guardian_ros.judges.goal.task import Finding, Task, TaskView
 
@@ -103,16 +106,26 @@ def _was_done(task: Task, attempt: Sequence[Seen], failing: Sequence[Finding]) -
     for view, seen in zip(task.views, attempt, strict=True):
         if view.camera.fixed and apart_from_edge(widened(seen.changed)).sum() > _SMALL_THING:
             return False  # Something was moved, and it did not arrive.
+    if all(_is_there(v, s, "shape", v.result()) for v, s in zip(task.views, attempt, strict=True)):
+        return True
     there = []
     for finding in failing:
-        memory, seen = task.views[finding.view].memory, attempt[finding.view]
-        aspect, result = finding.check.measure.evidence(seen, memory)
-        if len(result):
-            done, undone = (
-                np.median([e.patches[aspect].distances(result.values).mean() for e in examples])
-                for examples in (memory.ends, memory.starts)
-            )
-            if undone - done > _LEAST_GAP or not isinstance(finding.check.measure, Spot):
-                own = seen.before[aspect].distances(result.values).mean()
-                there.append(own < (done + undone) / 2)
-    return bool(there) and all(there)
+        view, seen, measure = task.views[finding.view], attempt[finding.view], finding.check.measure
+        lacking = measure.evidence(seen, view.memory)
+        there.append(isinstance(measure, Earlier) or _is_there(view, seen, *lacking))
+    return True in there and False not in there
+
+
+def _is_there(view: TaskView, seen: Seen, aspect: Aspect, result: Patches) -> bool | None:
+    """Whether the start shows `result`; None if one frame cannot say."""
+    if not len(result):
+        return None
+    ends, starts = (
+        [e.patches[aspect] for e in own] for own in (view.memory.ends, view.memory.starts)
+    )
+    whole = [Patches.joined([s, e.that_stayed]) for s, e in zip(starts, ends, strict=True)]
+    done, undone, own = (
+        np.median([frame.distances(result.values).mean() for frame in frames])
+        for frames in (ends[:-1], whole, [seen.before[aspect]])
+    )
+    return bool(own < done + (undone - done) / 3) if undone - done > _LEAST_GAP else None

@@ -27,7 +27,7 @@ class Arrival(Measure):
     versions: Sequence[Patches]
 
     def score(self, seen: Seen, memory: Memory) -> float:
-        changed = seen.after[self.aspect].that_changed()
+        changed = seen.after[self.aspect].that_changed
         return float(min(changed.distances(own.values).mean() for own in self.versions))
 
     def evidence(self, seen: Seen, memory: Memory) -> tuple[Aspect, Patches]:

@@ -102,7 +102,7 @@ class Evidence:
         self.to_ends, self.to_changes = {}, {}
         for aspect, found in self.candidates.items():
             self.to_ends[aspect] = found.table({n: s.after[aspect] for n, s in self.seen.items()})
-            changes = {n: self.seen[n].after[aspect].that_changed() for n in self.remembered}
+            changes = {n: self.seen[n].after[aspect].that_changed for n in self.remembered}
             self.to_changes[aspect] = found.table(changes)
 
     def view(self, taught: Collection[str]) -> TaskView:
@@ -179,12 +179,12 @@ def spaced(items: Sequence[T], count: int) -> list[T]:
 
 def _newest(seen: Seen, aspect: Aspect) -> Patches:
     """The changed patches of the end that are least like any of its start."""
-    changed = seen.after[aspect].that_changed()
+    changed = seen.after[aspect].that_changed
     return changed[np.argsort(-seen.before[aspect].distances(changed.values))[:_CANDIDATES]]
 
 
 def _changed(frame: Mapping[Aspect, Patches]) -> dict[Aspect, Patches]:
-    return {aspect: patches.that_changed() for aspect, patches in frame.items()}
+    return {aspect: patches.that_changed for aspect, patches in frame.items()}
 
 
 def _early_frames(view: View) -> list[Frame]:

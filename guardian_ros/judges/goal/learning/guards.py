@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from guardian_ros.judges.goal.checks.base import Check
 from guardian_ros.judges.goal.checks.change import Arrival, Spot, widened
 from guardian_ros.judges.goal.checks.contrast import Contrast
+from guardian_ros.judges.goal.checks.earlier import Earlier
 from guardian_ros.judges.goal.learning.evidence import Evidence
 from guardian_ros.judges.goal.seeing.alignment import UNMOVED
 from guardian_ros.judges.goal.seeing.appearance import ASPECTS, Aspect, Mask
@@ -25,6 +26,7 @@ _EDGE = 0.15
 _ROOM, _ROOM_IF_MOVING = 0.28, 0.12
 _NOT_DONE = 0.8  # The limit of a change, on the way from a success to an attempt that did nothing.
 _ABSENT = {"shape": 0.8, "colour": 0.6}
+_EARLIER = 0.17  # The least room that `Earlier` gets.
 _MARGIN = 2.5  # How many of its spreads a change must keep from that limit, or it is not asked for.
 _PLAIN = 0.4  # How far a thing must be from the background, for its absence to show.
 _LEAST_SPOT = 12
@@ -83,6 +85,11 @@ def _contrasts(
         share = _ROOM if view.camera.fixed else _ROOM_IF_MOVING
         limit = usual + max(room, share * (undone - usual))
         yield Guard(Check(measure, usual, float(limit), _SLOPES[aspect]), scores)
+        if view.camera.fixed:
+            earlier = Earlier(aspect)
+            scores = np.array([earlier.score(evidence.seen[n], memory) for n, memory in pairs])
+            usual, spread = usual_and_spread(scores)
+            yield Guard(Check(earlier, usual, usual + max(spreads * spread, _EARLIER)), scores)
 
 
 def _spots(evidence: Evidence, view: TaskView, names: Sequence[str], sure: Mask) -> Iterator[Guard]:
@@ -106,7 +113,7 @@ def _spots(evidence: Evidence, view: TaskView, names: Sequence[str], sure: Mask)
 
 
 def _result(evidence: Evidence, names: Sequence[str], pixels: Mask) -> Patches:
-    ends = (evidence.seen[name].after["colour"].that_changed() for name in names[-5:])
+    ends = (evidence.seen[name].after["colour"].that_changed for name in names[-5:])
     there = Patches.joined([end[at(pixels, end.places)] for end in ends])
     return there[np.arange(0, len(there), 1 + len(there) // 100)]
 
@@ -123,7 +130,7 @@ def _arrivals(
             theirs = found.owners == name
             usable[theirs] = at(evidence.brought[name], found.patches.places[theirs])
     chosen = np.flatnonzero(usable)
-    backgrounds = [(start := own.before[aspect])[~start.changed] for own in seen[:5]]
+    backgrounds = [own.before[aspect].that_stayed for own in seen[:5]]
     absent = np.zeros(len(found.owners))
     absent[chosen] = np.median([b.distances(found.patches.values[chosen]) for b in backgrounds], 0)
     plain = absent[chosen] - np.nanmedian(after[:, chosen], axis=0) > _PLAIN

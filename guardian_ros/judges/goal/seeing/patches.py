@@ -50,7 +50,8 @@ class Patches:
         if aspect == "colour":  # Its patches are smaller than what they take in.
             changed = ndimage.maximum_filter(changed, size + 1)
         marks = changed.reshape(side, size, side, size).any(axis=(1, 3)).ravel()
-        kept = np.flatnonzero(frame.shows(places))
+        shown = frame.shows(places)
+        kept = np.flatnonzero(shown | (not shown.any()))  # The verdict says if none is in view.
         if aspect == "colour":
             bins = np.column_stack([np.rint(values[kept] / _SAME_COLOUR), marks[kept]])
             rows = bins.astype(np.int8).view(f"V{bins.shape[1]}")
@@ -59,7 +60,9 @@ class Patches:
 
     @classmethod
     def joined(cls, some: list["Patches"]) -> "Patches":
-        return cls(*map(np.concatenate, zip(*(vars(one).values() for one in some), strict=True)))
+        return cls(
+            *map(np.concatenate, zip(*((p.values, p.places, p.changed) for p in some), strict=True))
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -67,8 +70,13 @@ class Patches:
     def __getitem__(self, rows: Mask | Indices) -> "Patches":
         return Patches(self.values[rows], self.places[rows], self.changed[rows])
 
+    @functools.cached_property
     def that_changed(self) -> "Patches":
         return self[self.changed]
+
+    @functools.cached_property
+    def that_stayed(self) -> "Patches":
+        return self[~self.changed]
 
     def distances(self, wanted: NDArray[Any]) -> Floats:
         """From each of the values in `wanted` to the nearest of these."""

@@ -1,0 +1,48 @@
+"""Was the result there before the step began? Then it is no evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from guardian_ros.judges.goal.checks.base import Measure
+from guardian_ros.judges.goal.memory import Memory
+from guardian_ros.judges.goal.seeing.appearance import Aspect
+from guardian_ros.judges.goal.seeing.patches import Patches
+from guardian_ros.judges.goal.seeing.seen import Seen
+from guardian_ros.runtimes.export.checkpoint import Floats
+
+_WORST = 6
+_EXAMPLES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Earlier(Measure):
+    """How much some unchanged patches look like what the successes made, and like nothing else.
+
+    They do not count if this step made the same again, as with a second part in a tray. It needs
+    no line between the robot and the object, as `Arrival` does.
+    """
+
+    of_change = True
+
+    aspect: Aspect
+
+    def score(self, seen: Seen, memory: Memory) -> float:
+        return float(np.sort(self._likeness(seen, memory))[-_WORST:].sum() / _WORST)
+
+    def evidence(self, seen: Seen, memory: Memory) -> tuple[Aspect, Patches]:
+        worst = np.argsort(-self._likeness(seen, memory))[:_WORST]
+        return self.aspect, seen.before[self.aspect][worst]
+
+    def _likeness(self, seen: Seen, memory: Memory) -> Floats:
+        own = seen.before[self.aspect]
+        ends = [example.patches[self.aspect] for example in memory.ends[-_EXAMPLES:]]
+        starts = [
+            example.patches[self.aspect] for example in (*memory.starts[-_EXAMPLES:], *memory.early)
+        ]
+        others = [*starts, *(end.that_stayed for end in ends), seen.after[self.aspect].that_changed]
+        made, other = (
+            np.min([seen.apart(own, patches) for patches in some], axis=0)
+            for some in ([end.that_changed for end in ends], others)
+        )
+        return (other - made).clip(0) * ~own.changed
