@@ -11,14 +11,16 @@ import numpy as np
 
 from guardian_ros.api.inputs import Frames, Series, by_name, samples_of, views_of
 from guardian_ros.api.watching import Signals, Watching
+from guardian_ros.core.checks import Clearance, JobVerdict
 from guardian_ros.core.feed import STOPS, OnProgress
-from guardian_ros.core.question import Question
+from guardian_ros.core.question import Question, check_text
 from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import Signal
 from guardian_ros.core.verdict import Verdict
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
+from guardian_ros.verifier.checks import JobCheck, StepCheck
 from guardian_ros.verifier.given import GivenVerifier
 
 
@@ -123,6 +125,19 @@ class Guardian:
         return self.ask(
             Question(task, views=views_of(self.settings, scene), plan=steps), episode_id
         )
+
+    def check(self, subtask: str, scene: Frames = (), *, task: str = "") -> Clearance:
+        """Before the robot moves: is the step untaught, its place taken, or its work done?"""
+        check_text(task, subtask)
+        return self._verifier.check(StepCheck(subtask, task), views_of(self.settings, scene))
+
+    def verify_job(
+        self, episode_id: str, scene: Frames, *, subtasks: Sequence[str] = ()
+    ) -> JobVerdict:
+        """Does `scene` still show the result of each step that passed, or of each of `subtasks`?"""
+        steps = (subtasks,) if isinstance(subtasks, str) else tuple(subtasks)
+        check = JobCheck(str(episode_id), steps)
+        return self._verifier.check(check, views_of(self.settings, scene))
 
     def ask(self, question: Question, episode_id: str = "") -> Verdict:
         """The verdict on a question that is built already."""

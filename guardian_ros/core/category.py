@@ -5,7 +5,7 @@ import re
 from typing import Final
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.core.verdict import CATEGORIES
+from guardian_ros.core.verdict import CATEGORIES, FAILURE_KINDS
 
 MAX_CATEGORY_CHARS: Final = 64
 
@@ -28,8 +28,7 @@ def checked_category(text: str) -> str:
         raise InputError(
             f"The category has {len(name)} characters; the limit is {MAX_CATEGORY_CHARS}."
         )
-    if name not in CATEGORIES and (
-        ours := difflib.get_close_matches(name, CATEGORIES, 1, _MISSPELT)
-    ):
+    known = (*CATEGORIES, *FAILURE_KINDS)
+    if name not in known and (ours := difflib.get_close_matches(name, known, 1, _MISSPELT)):
         raise InputError(f"The category '{name}' looks misspelt. Did you mean '{ours[0]}'?")
     return name

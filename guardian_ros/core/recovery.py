@@ -7,13 +7,15 @@ from cachetools import LRUCache
 
 from guardian_ros.core.category import as_category
 from guardian_ros.core.settings import Settings
-from guardian_ros.core.verdict import Advice, Judgement, Kind, Outcome
+from guardian_ros.core.verdict import Advice, Fault, Judgement, Kind, Outcome
 
 MAX_COUNTS: Final = 4096
 """How many jobs, and how many failing steps of one, are remembered. The least recent go first."""
 
 PASSES_AFTER_JOB: Final = 10
 """After this many passes in a row, the failures of jobs with no `episode_id` are in the past."""
+
+_LASTING: Final = (Fault.NO_JUDGE, Fault.BAD_REQUEST, Fault.UNKNOWN_ATTEMPT)
 
 _Step = tuple[Kind, str]
 
@@ -25,6 +27,12 @@ class Advised:
     advice: Advice
     retries_used: int = 0
     replans_used: int = 0
+
+
+def uncounted(unknown: Judgement) -> Advised:
+    """The advice on an UNKNOWN: to look again, unless the same request must get the same answer."""
+    futile = unknown.untaught or unknown.fault in _LASTING
+    return Advised(Advice.ABORT if futile else Advice.LOOK_AGAIN)
 
 
 @dataclass
@@ -62,11 +70,12 @@ class Recovery:
         counts = jobs.get(episode_id or spelling(task)) or _Counts()
         retries, replans = counts.retries.get((kind, spelling(subtask)), 0), len(counts.replans)
         if judgement.passed or not judgement.conclusive:
-            advice = Advice.CONTINUE if judgement.passed else Advice.LOOK_AGAIN
+            advice = Advice.CONTINUE if judgement.passed else uncounted(judgement).advice
             return Advised(advice, retries, replans)
-        # After `already_done` the plan is out of step with the scene, and a retry would be too.
+        # After `already_done` or `place_taken` the plan is out of step with the scene.
         stuck = kind is Kind.PLAN or judgement.outcome is Outcome.UNKNOWN
-        hopeless = stuck or as_category(judgement.category) in settings.replan_on
+        names = {as_category(judgement.category), judgement.failure_kind} - {""}
+        hopeless = stuck or judgement.damage or not names.isdisjoint(settings.replan_on)
         if settings.max_retries < 0:
             return Advised(Advice.REPLAN if hopeless else Advice.RETRY)
         if not hopeless and retries < settings.max_retries:
@@ -85,8 +94,9 @@ class Recovery:
     ) -> Advised:
         """Advise on a final judgement, and count it. Call this once for each attempt."""
         advised = self.peek(judgement, episode_id, subtask, kind, task)
-        if (advice := advised.advice) is Advice.LOOK_AGAIN:
+        if not judgement.conclusive:
             return advised
+        advice = advised.advice
         jobs, job = self._named if episode_id else self._unnamed, episode_id or spelling(task)
         counts, step = jobs.pop(job, None) or _Counts(), (kind, spelling(subtask))
         counts.retries.pop(step, None)

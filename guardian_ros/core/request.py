@@ -6,14 +6,13 @@ from typing import Final
 
 from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.question import MAX_TEXT_CHARS, Question, check_text
-from guardian_ros.core.recovery import Advised
+from guardian_ros.core.recovery import Advised, uncounted
 from guardian_ros.core.timeline import Frame, Timeline, View
-from guardian_ros.core.verdict import Advice, Judgement, Kind, Verdict
+from guardian_ros.core.verdict import Judgement, Kind, Verdict
 
 MAX_ID_CHARS: Final = 256
 DEMONSTRATION: Final = "demonstration-"
 """How the `episode_id` of an attempt that was shown from the console begins."""
-_UNCOUNTED: Final = Advised(Advice.LOOK_AGAIN)
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Request:
         return Question(self.task, self.subtask, views, self.plan)
 
     def verdict(
-        self, judgement: Judgement, advised: Advised = _UNCOUNTED, **about: object
+        self, judgement: Judgement, advised: Advised | None = None, **about: object
     ) -> Verdict:
         """`judgement` as the answer to this request. Text past its limit is not echoed."""
         return Verdict.of(
@@ -62,7 +61,7 @@ class Request:
             episode_id=self.episode_id[:MAX_ID_CHARS],
             task=self.task[:MAX_TEXT_CHARS],
             subtask=self.subtask[:MAX_TEXT_CHARS],
-            **vars(advised),
+            **vars(advised or uncounted(judgement)),
             **about,
         )
 

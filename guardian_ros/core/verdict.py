@@ -67,6 +67,7 @@ class Fault:
     ALREADY_DONE: Final = "already_done"
     PLACE_TAKEN: Final = "place_taken"
     COVERED: Final = "covered"
+    UNTAUGHT: Final = "untaught"
 
 
 class Basis:
@@ -190,6 +191,11 @@ class Judgement:
         return self.details.get("damage") == "1"
 
     @property
+    def untaught(self) -> bool:
+        """Whether it is `unfamiliar` for a cause that does not pass, such as the instruction."""
+        return self.fault == Fault.UNFAMILIAR and self.details.get("untaught") == "1"
+
+    @property
     def provisional(self) -> bool:
         """Whether the category, and so the advice, is still to come."""
         return self.outcome is Outcome.FAIL and not self.category
@@ -197,7 +203,8 @@ class Judgement:
     @property
     def conclusive(self) -> bool:
         """Whether it is the attempt's last word, because looking again could not change it."""
-        return self.outcome is not Outcome.UNKNOWN or self.fault == Fault.ALREADY_DONE
+        out_of_step = self.fault in (Fault.ALREADY_DONE, Fault.PLACE_TAKEN)
+        return self.outcome is not Outcome.UNKNOWN or out_of_step
 
     @property
     def examples(self) -> list[tuple[str, Reference]]:
@@ -224,6 +231,12 @@ class Judgement:
 def undecided(fault: str, reasoning: str, judge: str = "") -> Judgement:
     """An UNKNOWN judgement."""
     return Judgement(outcome=Outcome.UNKNOWN, fault=fault, reasoning=reasoning, judge=judge)
+
+
+def untaught(reasoning: str, judge: str = "") -> Judgement:
+    """The UNKNOWN of a judge that was never taught this step, which no further look changes."""
+    found = undecided(Fault.UNFAMILIAR, reasoning, judge)
+    return dataclasses.replace(found, details={"untaught": "1"})
 
 
 @dataclass(frozen=True, kw_only=True)

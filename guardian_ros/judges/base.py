@@ -25,6 +25,7 @@ class Judge(ABC):
             threads at once; a local one from one at a time.
         warnings: What a user should be told once, at start-up.
         reads_signals: If not, it is given none, and can start on a scene that is at rest.
+        rechecks: Whether it has a `still_holds`. Only then are passed steps' frames kept.
         caveat: Why its answers are not to be relied on. Diagnostics keep saying it.
         runtime: The vision-language model behind it, if there is one.
         watcher: What follows an attempt while it runs, if this judge can.
@@ -36,6 +37,7 @@ class Judge(ABC):
     warnings: tuple[str, ...] = ()
     caveat: str = ""
     reads_signals: bool = True
+    rechecks: bool = False
     runtime: Runtime | None = None
     watcher: Watcher | None = None
 
@@ -113,6 +115,7 @@ class Wrapper(Judge):
         self.warnings = inner.warnings
         self.caveat = inner.caveat
         self.reads_signals = inner.reads_signals
+        self.rechecks = inner.rechecks
         self.runtime = inner.runtime
         self.watcher = inner.watcher
 

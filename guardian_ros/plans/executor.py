@@ -1,4 +1,4 @@
-"""The closed loop: plan, check the plan, then run and verify each subtask."""
+"""The closed loop: plan, check the plan, run and verify each subtask, and check the whole job."""
 
 import contextlib
 import inspect
@@ -7,8 +7,9 @@ import threading
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Protocol, cast, runtime_checkable
 
+from guardian_ros.core.checks import Clearance, JobVerdict
 from guardian_ros.core.errors import GuardianError, InputError
 from guardian_ros.core.feed import STOPS, Feed, checked_stops
 from guardian_ros.core.progress import Progress
@@ -50,12 +51,21 @@ class WatchingClient(VerifierClient, Protocol):
     def watch(self, attempt: Receipt, *, stop_on: Collection[str]) -> Feed: ...
 
 
+@runtime_checkable
+class CheckingClient(Protocol):
+    """What `check_steps` and `check_job` need. A verifier without it is not asked."""
+
+    def check(self, subtask: str, *, task: str) -> Clearance: ...
+
+    def verify_job(self, episode_id: str, *, subtasks: Sequence[str]) -> JobVerdict: ...
+
+
 @dataclass(frozen=True)
 class Result:
     """How a task ended.
 
     Attributes:
-        completed: Whether the last step passed, or the planner found nothing left to do.
+        completed: Whether nothing is left to do, and no step that passed was found undone.
         reason: Why the task was given up; empty when completed.
         verdicts: Every verdict, in order.
         stops: With `stop_early`, the progress behind each request to stop.
@@ -82,6 +92,8 @@ class Executor:
         on_verdict: Called with each verdict as it arrives.
         stop_early: Whether the skill takes a `StopRequest` too. The step is verified as usual.
         stop_on: `done` and the warnings that set that request.
+        check_steps: Replan, without moving, if a step is untaught, blocked or already done.
+        check_job: Replan if, at the end, the result of a step that passed is gone.
     """
 
     planner: Planner
@@ -94,6 +106,8 @@ class Executor:
     on_verdict: Callable[[Verdict], object] | None = None
     stop_early: bool = False
     stop_on: Collection[str] = STOPS
+    check_steps: bool = True
+    check_job: bool = True
 
     def __post_init__(self) -> None:
         for name in ("max_retries", "max_replans", "max_looks", "look_wait_s"):
@@ -137,6 +151,9 @@ class _Episode:
     def __post_init__(self) -> None:
         self.verdicts: list[Verdict] = []
         self.stops: list[Progress] = []
+        self._done: list[str] = []
+        verifier = self.executor.verifier
+        self._checker = verifier if isinstance(verifier, CheckingClient) else None
 
     def run(self) -> None:
         failure = None
@@ -144,10 +161,10 @@ class _Episode:
             self._check_cancel()
             with _blaming("The planner"):
                 plan = self.executor.planner(self.task, failure)
-                if plan is None:
-                    return
-                lines = plan.splitlines() if isinstance(plan, str) else list(plan)
-            failure = self._follow(lines)
+                lines = plan.splitlines() if isinstance(plan, str) else list(plan or ())
+            failure = None if plan is None else self._follow(lines)
+            if failure is None:
+                failure = self._check_job()
             if failure is None:
                 return
         assert failure is not None
@@ -164,13 +181,47 @@ class _Episode:
         if not verdict.passed:
             return verdict
         for step in plan.steps:
+            if (obstacle := self._check_step(step)) is not None:
+                return obstacle
             for _ in range(self.executor.max_retries + 1):
                 verdict = self._attempt(step)
                 if verdict.passed or verdict.advice is not Advice.RETRY:
                     break
             if not verdict.passed:
                 return verdict
+            self._done.append(step.phrase)
         return None
+
+    def _check_step(self, step: Step) -> Verdict | None:
+        """Why the step must not be run. If the check fails, `begin` will meet the cause."""
+        if not (self._checker and self.executor.check_steps):
+            return None
+        self._check_cancel()
+        with _blaming("The verifier"):
+            found = self._checker.check(step.phrase, task=self.task)
+        if not found.blocked:
+            return None
+        if found.fault == Fault.ALREADY_DONE:
+            self._done.append(step.phrase)
+        verdict = Verdict(
+            outcome=Outcome.UNKNOWN,
+            advice=Advice.REPLAN,
+            fault=found.fault,
+            reasoning=found.message,
+            seen_instead=found.seen_instead,
+            task=self.task,
+            subtask=step.phrase,
+            episode_id=self.id,
+        )
+        return self._report(verdict)
+
+    def _check_job(self) -> Verdict | None:
+        """The verdict that calls for another plan, if something that passed is no longer so."""
+        if not ((checker := self._checker) and self.executor.check_job and self._done):
+            return None
+        steps = list(dict.fromkeys(self._done))
+        verdict = self._decide(lambda: checker.verify_job(self.id, subtasks=steps), Fault.NO_JUDGE)
+        return verdict if verdict.outcome is Outcome.FAIL else None
 
     def _attempt(self, step: Step) -> Verdict:
         verifier = self.executor.verifier
@@ -214,13 +265,18 @@ class _Episode:
                 break
         raise _GiveUp(f"The verifier refused '{step.phrase}' ({attempt.fault}). {attempt.message}")
 
-    def _decide(self, ask: Callable[[], Verdict]) -> Verdict:
-        """A verdict to act on, looking again while that is advised. The robot stands still."""
+    def _decide(self, ask: Callable[[], Verdict], *excused: str) -> Verdict:
+        """A verdict to act on, looking again while that is advised. The robot stands still.
+
+        One with an `excused` fault is returned at once, and not reported.
+        """
         for look in range(self.executor.max_looks + 1):
             if look:
                 self._check_cancel(self.executor.look_wait_s)
             with _blaming("The verifier"):
                 verdict = ask()
+            if verdict.fault in excused:
+                return verdict
             self._report(verdict)
             if verdict.advice is Advice.ABORT:
                 raise _GiveUp(f"The verifier advised ABORT. {_describe(verdict)}")

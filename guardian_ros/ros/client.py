@@ -22,6 +22,7 @@ from lifecycle_msgs.srv import GetState
 from rcl_interfaces.srv import GetParameters
 from rclpy.context import Context
 
+from guardian_ros.core.checks import Clearance, JobVerdict
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.feed import STOPS, Feed, OnProgress
 from guardian_ros.core.progress import Progress
@@ -32,9 +33,9 @@ from guardian_ros.msg import SubtaskEvent
 from guardian_ros.ros.feeds import Feeds
 from guardian_ros.ros.messages import REQUEST_QOS, from_message, wire_text
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
-from guardian_ros.srv import BeginSubtask, VerifyPlan, VerifySubtask
+from guardian_ros.srv import BeginSubtask, CheckSubtask, VerifyJob, VerifyPlan, VerifySubtask
 
-__all__ = ["Client", "Receipt"]
+__all__ = ["Clearance", "Client", "JobVerdict", "Receipt"]
 
 _POLL_S: Final = 0.05
 _RESEND_S: Final = 2.0  # It doubles with each resend.
@@ -77,6 +78,8 @@ class Client:
                 (BeginSubtask, "begin_subtask"),
                 (VerifySubtask, "verify_subtask"),
                 (VerifyPlan, "verify_plan"),
+                (CheckSubtask, "check_subtask"),
+                (VerifyJob, "verify_job"),
                 (GetState, "get_state"),
                 (GetParameters, "get_parameters"),
             )
@@ -100,6 +103,16 @@ class Client:
                 pass
             time.sleep(_POLL_S)
         return False
+
+    def check(self, subtask: str, *, task: str = "", timeout_s: float | None = None) -> Clearance:
+        """Before the robot moves: is the step untaught, its place taken, or its work done?"""
+        try:
+            reply = self._timed(
+                CheckSubtask, timeout_s, task=wire_text(task), subtask=wire_text(subtask)
+            )
+        except Undecided as error:
+            return Clearance(error.fault, str(error))
+        return Clearance(reply.fault, reply.message, reply.seen_instead)
 
     def begin(
         self, subtask: str, *, task: str = "", episode_id: str = "", attempt_id: str = ""
@@ -189,6 +202,19 @@ class Client:
             plan=[wire_text(step) for step in steps],
         )
 
+    def verify_job(
+        self, episode_id: str, *, subtasks: Sequence[str] = (), timeout_s: float | None = None
+    ) -> JobVerdict:
+        """Is the result of each step that passed in the episode, or of `subtasks`, still there?"""
+        steps = [wire_text(s) for s in ([subtasks] if isinstance(subtasks, str) else subtasks)]
+        try:
+            reply = self._timed(VerifyJob, timeout_s, episode_id=episode_id, subtasks=steps)
+        except Undecided as error:
+            gone = Request("", episode_id=episode_id).verdict(undecided(error.fault, str(error)))
+            return JobVerdict(**vars(gone), unchecked=tuple(steps))
+        lists = {"undone": tuple(reply.undone), "unchecked": tuple(reply.unchecked)}
+        return JobVerdict(**vars(from_message(reply.verdict)) | lists)
+
     def close(self) -> None:
         self._close()
 
@@ -200,14 +226,15 @@ class Client:
 
     def _ask(self, kind: Any, about: Request, timeout_s: float | None, **fields: Any) -> Verdict:
         try:
-            reply = self._call(
-                kind,
-                lambda left_s: kind.Request(timeout_s=left_s, **fields),
-                self._timeout(timeout_s),
-            )
+            reply = self._timed(kind, timeout_s, **fields)
         except Undecided as error:
             return about.verdict(undecided(error.fault, str(error)))
         return from_message(reply.verdict)
+
+    def _timed(self, kind: Any, timeout_s: float | None, **fields: Any) -> Any:
+        return self._call(
+            kind, lambda left_s: kind.Request(timeout_s=left_s, **fields), self._timeout(timeout_s)
+        )
 
     def _timeout(self, given_s: float | None) -> float:
         if self._default_timeout_s is None and not given_s:

@@ -37,7 +37,7 @@ class JudgingRound:
         ending: None for a plan, which has no end.
         signals: Once they are checked. They are recorded even if the judge reads none.
         last_feedback: The partial judgement that the waiting requests last got.
-        start_lost: Whether it came to nothing for want of start frames.
+        start_lost: Whether it came to nothing for want of what was sensed before its end.
     """
 
     ended: Moment
@@ -60,6 +60,7 @@ class Attempt:
         unknown: While it is UNDECIDED, the last round's report.
         undelivered: Whether nobody has been given `unknown` yet.
         overtaken: Whether another attempt began after its end, so that the scene is not its own.
+        abandoned: Whether it is being closed for good, with or without an outcome.
         failed: The failure that it repeats, if it does.
     """
 
@@ -79,7 +80,7 @@ class Attempt:
         self.expires = began.steady + settings.max_attempt_s
         self.round: JudgingRound | None = None
         self.unknown: Report | None = None
-        self.undelivered = self.overtaken = False
+        self.undelivered = self.overtaken = self.abandoned = False
         self.unsure_rounds = 0
         self.history = SampledHistory()
         self._shared = shared
@@ -147,7 +148,11 @@ class Attempt:
             ended = round_.ended if round_.ended.ros >= start.moment.ros else start.moment
             round_.ending = Ending(shared, start, self._signals, ended)
         bare = self.request.question(())
-        felt = round_.ending.signals(bare, now)
+        try:
+            felt = round_.ending.signals(bare, now)
+        except Undecided:
+            round_.start_lost = self._signals.lost(now)
+            raise
         round_.signals, ruling = (felt.signals, felt.ruling) if felt else ((), None)
         try:
             seen = round_.ending.frames(begun, self._early.job if self._early else None, now)
@@ -225,6 +230,7 @@ class Attempt:
         if self._prepare and self._prepare is not shared.jobs.running:
             self._prepare.stop.set()
         if round_.ending:
+            round_.job.lead_up = round_.ending.with_lead_up(round_.job.question)
             shared.decoder.last_end = round_.job.question.timeline.reversed().at_start()
             seen = {view.name for view in question.views}
             if absent := [c.name for c in shared.settings.cameras if c.name not in seen]:

@@ -3,18 +3,23 @@
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Final
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
-from guardian_ros.core.timeline import Signal
+from guardian_ros.core.timeline import Frame, Signal
 from guardian_ros.core.verdict import Judgement
 from guardian_ros.judges.screening import screen_signals
 from guardian_ros.sensing.pictures import usable
 from guardian_ros.sensing.selection import EndSelector, StartSelector
 from guardian_ros.sensing.signals.collector import SignalCollector
-from guardian_ros.sensing.stamps import Moment
+from guardian_ros.sensing.stamps import NS, Moment
 from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.resources import Resources
+
+LEAD_UP_S: Final = 3.0
+LEAD_UP_FRAMES: Final = 8
+"""What a judge that finds the result covered is given of the time before the end, at most."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,21 @@ class Ending:
         if self._frames is None and self.cameras.settled and begun and begun.done():
             self._frames = self._shared.offload(partial(self._check_frames, begun.result(), early))
         return self._frames.result() if self._frames and self._frames.done() else None
+
+    def with_lead_up(self, question: Question) -> Question | None:
+        """`question` with the frames from just before its end, undecoded, if there are any."""
+        buffers, views = {buffer.source.name: buffer for buffer in self._shared.cameras}, []
+        for view in question.views:
+            end = self.cameras.chosen[view.name].taken
+            start = self._start.chosen[view.name].taken
+            since = max(start, end - LEAD_UP_S * NS)
+            recent = [s for s in buffers[view.name].samples if since < s.taken < end]
+            spread = recent[::-1][:: 1 + len(recent) // LEAD_UP_FRAMES][::-1]
+            between = (Frame((s.taken - start) / NS, s.value.decode) for s in spread)
+            last = replace(view.frames[-1], time_s=(end - start) / NS)
+            views.append(replace(view, frames=(view.frames[0], *between, last)))
+        more = any(len(view.frames) > 2 for view in views)
+        return replace(question, views=tuple(views)) if more else None
 
     def silence(self, now: Moment) -> Undecided | None:
         """The fault of a needed input that has gone quiet."""

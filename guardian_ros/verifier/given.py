@@ -3,7 +3,9 @@
 import threading
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,13 +14,17 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Camera, Settings
+from guardian_ros.core.stop import deadline
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Fault, Judgement, Verdict, undecided
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.screening import screen_signals, shown_to
 from guardian_ros.sensing.pictures import SpoiltStart, usable
+from guardian_ros.verifier.checks import Check
 from guardian_ros.verifier.ledger import RETRY_OF, FailedTry, Ledger, after_looks
 from guardian_ros.verifier.turns import Turns
+
+A = TypeVar("A")
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class GivenVerifier:
         began, failed = time.monotonic(), self.begin(request)
         # The ledger keeps frames, and the caller's cameras may use their buffers again.
         own = tuple(map(_copied, question.views))
+        given = {view.name: view for view in question.views}
         question = replace(question, views=failed.restarted(own) if failed else own)
         start_lost, (repeated, stuck) = False, self._repeats(own)
         try:
@@ -57,6 +64,8 @@ class GivenVerifier:
             if found is None:
                 question = usable(self._without(stuck, question), self.settings)
                 found = self._decide(shown_to(self.judge, question), began)
+                if found.fault == Fault.COVERED and (more := _filled(question, given)):
+                    found = self._decide(shown_to(self.judge, more), began)
                 if found.passed:  # One picture, given twice, can show a failure but no success.
                     self._without(repeated, question)
         except Undecided as error:
@@ -72,12 +81,24 @@ class GivenVerifier:
             self._unsure = None if found.conclusive else _Unsure(request, starts, looks)
             verdict = request.verdict(
                 after_looks(found, looks),
-                self._ledger.advice(request, found, start_lost=start_lost),
+                self._ledger.advice(request, found, lost=start_lost),
                 latency_s=now - began,
                 views=tuple(view.name for view in question.views),
             )
-            self._ledger.count(request, Report(verdict, question.timeline), now)
+            report = Report(verdict, question.timeline)
+            self._ledger.count(request, report, now, rechecks=self.judge.rechecks)
         return verdict
+
+    def check(self, check: Check[A], scene: Sequence[View]) -> A:
+        """Put a question about the scene that these views start with."""
+        timeout_s = self.settings.timeout_s
+        try:
+            with self._lock:
+                check.prepare(self.judge, self._ledger.passed)
+            with deadline(timeout_s) as stop, self.turns.verdict(timeout_s):
+                return check.answer(self.judge, scene, self.settings, stop)
+        except Exception as error:
+            return check.failed(error)
 
     def _repeats(self, views: tuple[View, ...]) -> tuple[set[str], set[str]]:
         """The views that end exactly as they began, and those that did so from the last end."""
@@ -111,10 +132,10 @@ class GivenVerifier:
         return next((c for c in self.settings.cameras if c.name == name), None) or Camera(name)
 
     def _decide(self, question: Question, began: float) -> Judgement:
-        deadline = began + self.settings.timeout_s
+        until = began + self.settings.timeout_s
         try:
-            with self.turns.verdict(max(0.0, deadline - time.monotonic())):
-                return self.judge.decide(question, max(0.0, round(deadline - time.monotonic(), 2)))
+            with self.turns.verdict(max(0.0, until - time.monotonic())):
+                return self.judge.decide(question, max(0.0, round(until - time.monotonic(), 2)))
         except Undecided:
             waited = f"No answer in {self.settings.timeout_s:g} s. The judge was busy."
             return undecided(Fault.TIMEOUT, waited, self.judge.name)
@@ -123,6 +144,12 @@ class GivenVerifier:
 def _copied(view: View) -> View:
     end = view.end
     return View(view.name, view.start.copy(), None if end is None else end.copy(), view.moving)
+
+
+def _filled(question: Question, given: dict[str, View]) -> Question | None:
+    """`question` with the frames between that the caller gave, if there are any."""
+    views = tuple(view.ending_as(given[view.name]) for view in question.views)
+    return replace(question, views=views) if any(len(v.frames) > 2 for v in views) else None
 
 
 def _checksum(pixels: Pixels) -> int:

@@ -1,4 +1,4 @@
-"""What earlier attempts mean for the next: the counts behind advice, and where a retry began."""
+"""What earlier attempts mean for the next: the counts, where a retry began, and what passed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Advice, Judgement, Kind
+from guardian_ros.verifier.passed import PassedSteps
 
 RETRY_WITHIN_S: Final = 300.0
 """A step that is repeated any later than this after its failure has a start of its own."""
@@ -36,6 +37,7 @@ class FailedTry:
         stamps: Of those starts, by camera.
         at: When it failed, in steady seconds.
         vouched: Whether the planner named its episode, and no other has used the scene since.
+        damage: Whether it spoilt something. Then a new plan does not make its repeat a first try.
     """
 
     request: Request
@@ -44,6 +46,7 @@ class FailedTry:
     stamps: Mapping[str, int]
     at: float
     vouched: bool
+    damage: bool
 
     def restarted(self, own: tuple[View, ...]) -> tuple[View, ...]:
         """A retry's views with the first try's starts, unless they may be of another job."""
@@ -73,6 +76,7 @@ class Ledger:
     """The node and the Python API both keep one. Times are steady seconds. Not thread-safe."""
 
     def __init__(self, settings: Settings) -> None:
+        self.passed = PassedSteps()
         self._recovery = Recovery(settings)
         self._failed: dict[str, FailedTry] = {}
         self._counted_at = -float("inf")
@@ -83,30 +87,43 @@ class Ledger:
         if now - self._counted_at > IDLE_S:
             self._recovery.end_unnamed()
         self._come_between(request)
-        return self._failed.get(request.episode_id)
+        return self._failed.get(request.episode_id) if request.kind is Kind.SUBTASK else None
 
-    def advice(
-        self, request: Request, judgement: Judgement, *, start_lost: bool = False
-    ) -> Advised:
-        """What `count` would record for this judgement."""
+    def advice(self, request: Request, judgement: Judgement, *, lost: bool = False) -> Advised:
+        """What `count` would record. An attempt is `lost` if no new end frames can decide it."""
         advised = self._recovery.peek(judgement, *request.subject)
-        # With no start, nobody can know whether the step worked, or may be done twice.
-        return replace(advised, advice=Advice.ABORT) if start_lost else advised
+        # Nobody can know whether the step worked, or may be done twice.
+        hopeless = lost and not judgement.conclusive
+        return replace(advised, advice=Advice.ABORT) if hopeless else advised
 
-    def count(self, request: Request, report: Report, now: float, *, latest: bool = True) -> None:
-        """Take in a final verdict. It is not the `latest` if another began after its end."""
+    def count(
+        self, request: Request, report: Report, now: float, *, rechecks: bool, latest: bool = True
+    ) -> None:
+        """Take in a final verdict.
+
+        Args:
+            rechecks: Whether the judge could use the frames of a step that passed.
+            latest: False if another attempt began after its end.
+        """
         verdict, episode = report.verdict, request.episode_id
         self._recovery.advise(verdict, *request.subject)
         self._counted_at = now
         self._come_between(request)
-        views = report.timeline.judged().views if verdict.advice is Advice.RETRY else ()
-        if views or verdict.advice not in (Advice.RETRY, Advice.LOOK_AGAIN):
+        if request.kind is Kind.PLAN:
+            return
+        if verdict.passed and episode:
+            self.passed.add(request, report.timeline.views if rechecks else ())
+        again = verdict.advice is Advice.RETRY or verdict.damage
+        views = report.timeline.judged().views if again else ()
+        if views or (verdict.conclusive and not again):
             self._failed.pop(episode, None)
         if views and latest:
             first = verdict.details.get(RETRY_OF, request.attempt_id)
             stamps = dict(zip(verdict.views, report.start_stamps, strict=False))
             named = {view.name: view for view in views}
-            self._failed[episode] = FailedTry(request, first, named, stamps, now, bool(episode))
+            self._failed[episode] = FailedTry(
+                request, first, named, stamps, now, bool(episode), verdict.damage
+            )
             self._failed = dict(list(self._failed.items())[-MAX_FAILED:])
 
     def expire(self, now: float) -> None:
@@ -119,6 +136,8 @@ class Ledger:
         for episode, failed in list(self._failed.items()):
             if episode != request.episode_id:
                 self._failed[episode] = replace(failed, vouched=False)
+            elif failed.damage and request.kind is Kind.PLAN:
+                continue
             elif _step(failed.request) != _step(request):
                 del self._failed[episode]
 

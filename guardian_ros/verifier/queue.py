@@ -1,11 +1,11 @@
 """Work for the judge, and who goes first. A verdict that is awaited comes before all else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import Judgement
+from guardian_ros.core.verdict import Fault, Judgement
 from guardian_ros.judges.base import Judge
 
 
@@ -17,6 +17,7 @@ class Job:
         owner: What it is for. Jobs with one owner share their start frames.
         prepare: Only read the start frames.
         work: What to do in place of asking the question, such as a look at a running attempt.
+        lead_up: The question with more frames, to ask if the judge finds the result covered.
         awaited: False for work done in advance.
         judge: The one in use when it was queued, for whom its question was put together.
     """
@@ -25,11 +26,19 @@ class Job:
     owner: object
     prepare: bool = False
     work: Callable[[Stop], None] | None = None
+    lead_up: Question | None = None
     awaited: bool = False
     stop: Stop = field(default_factory=Stop)
     latest: Judgement | None = None
     done: bool = False
     judge: Judge = field(init=False)
+
+    def answers(self) -> Iterator[Judgement]:
+        for found in self.judge.stream(self.question, self.stop):
+            if found.fault == Fault.COVERED and self.lead_up:
+                yield from self.judge.stream(self.lead_up, self.stop)
+                return
+            yield found
 
 
 class JudgeQueue:

@@ -5,7 +5,7 @@ from typing import Final
 
 from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.request import PendingRequest, Report, Request
-from guardian_ros.core.verdict import Fault, Judgement, Kind, Outcome, undecided
+from guardian_ros.core.verdict import Advice, Fault, Judgement, Kind, Outcome, undecided
 from guardian_ros.sensing.history import MAX_HISTORIES
 from guardian_ros.sensing.stamps import Moment
 from guardian_ros.verifier.attempt import Attempt, JudgingRound
@@ -114,6 +114,7 @@ class Registry:
 
     def abandon(self, attempt: Attempt, fault: str, message: str, now: Moment) -> None:
         """Close an attempt for good. An outcome that was already reached stands."""
+        attempt.abandoned = True
         if attempt.state is not State.UNDECIDED:
             self._conclude(attempt, self._so_far(attempt, undecided(fault, message)), now)
         if attempt.state is State.UNDECIDED:
@@ -124,10 +125,10 @@ class Registry:
         attempt.unknown = self.refusal(attempt.request, why.fault, str(why))
         self._move(attempt, State.CLOSED)
 
-    def refusal(self, request: Request, fault: str, message: str) -> Report:
-        """An UNKNOWN report for a request that has no attempt."""
+    def refusal(self, request: Request, fault: str, message: str, *, lost: bool = False) -> Report:
+        """An UNKNOWN report for a request that has no attempt, and is `lost` if it never will."""
         judgement = undecided(fault, message, self._shared.judge.name)
-        return Report(request.verdict(judgement, self.ledger.advice(request, judgement)))
+        return Report(request.verdict(judgement, self.ledger.advice(request, judgement, lost=lost)))
 
     def _follow(self, attempt: Attempt, round_: JudgingRound, now: Moment) -> None:
         if attempt.state is State.ENDING:
@@ -169,7 +170,9 @@ class Registry:
     ) -> Report:
         judgement = replace(judgement, judge=judgement.judge or self._shared.judge.name)
         lost = attempt.round is not None and attempt.round.start_lost
-        advised = self.ledger.advice(attempt.request, judgement, start_lost=lost)
+        # A plan can always be asked about again, but an attempt's scene does not come back.
+        over = attempt.request.kind is Kind.SUBTASK and (attempt.abandoned or attempt.overtaken)
+        advised = self.ledger.advice(attempt.request, judgement, lost=lost or over)
         return attempt.report(judgement, advised, now, complete=complete)
 
     def _conclude(self, attempt: Attempt, judgement: Judgement, now: Moment) -> None:
@@ -177,7 +180,8 @@ class Registry:
         request, round_ = attempt.request, attempt.round
         waiting = round_.waiting if round_ else []
         report = self._uncounted(attempt, judgement.settled(), now, complete=True)
-        self.ledger.count(request, report, now.steady, latest=not attempt.overtaken)
+        rechecks, latest = self._shared.judge.rechecks, not attempt.overtaken
+        self.ledger.count(request, report, now.steady, rechecks=rechecks, latest=latest)
         self._events.emit(Concluded(report))
         if not judgement.conclusive:
             attempt.unknown, attempt.undelivered = report.bare(), not waiting
@@ -199,8 +203,9 @@ class Registry:
             attempt.stop_work()
         if state is State.CLOSED:
             del self.open[attempt.request.key]
-            if attempt.unknown:
-                self.store.keep(attempt.unknown)
+            if attempt.unknown:  # Whoever asks from now on gets this, and no new look.
+                last = replace(attempt.unknown.verdict, advice=Advice.ABORT)
+                self.store.keep(replace(attempt.unknown, verdict=last))
         self._events.emit(StateChanged(attempt.request, state))
 
     def _make_room(self, now: Moment) -> None:

@@ -27,6 +27,7 @@ from guardian_ros.judges.watch.watch import CANNOT_WATCH
 from guardian_ros.sensing.buffer import Health
 from guardian_ros.sensing.signals.messages import Reading
 from guardian_ros.sensing.stamps import Encoded, Moment
+from guardian_ros.verifier.checks import Check
 from guardian_ros.verifier.events import Events
 from guardian_ros.verifier.queue import Job
 from guardian_ros.verifier.verifier import Verifier
@@ -152,6 +153,10 @@ class LiveVerifier:
     def verify_plan(self, request: Request, reply: Reply, timeout_s: float = 0.0) -> None:
         with self._locked() as (verifier, now):
             verifier.verify_plan(request, timeout_s, reply, now)
+
+    def check(self, check: Check[T], reply: Callable[[T], object], timeout_s: float = 0.0) -> None:
+        with self._locked() as (verifier, now):
+            verifier.check(check, timeout_s, reply, now)
 
     def cancel(self, asker: PendingRequest) -> None:
         with self._locked() as (verifier, now):
@@ -282,7 +287,7 @@ class LiveVerifier:
         return None
 
     def _answer(self, job: Job) -> None:
-        for judgement in job.judge.stream(job.question, job.stop):
+        for judgement in job.answers():
             if job.stop.is_set():
                 break
             with self._locked():

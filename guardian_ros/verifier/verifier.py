@@ -6,22 +6,26 @@ Every method returns at once. Replies are callbacks, which must not block or cal
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
-from guardian_ros.core.errors import Undecided
+from guardian_ros.core.errors import GuardianError, Undecided
 from guardian_ros.core.request import PendingRequest, Receipt, Reply, Report, Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Kind, undecided
 from guardian_ros.judges.base import Judge
 from guardian_ros.sensing.buffer import Buffer
-from guardian_ros.sensing.selection import is_resent
+from guardian_ros.sensing.selection import StartSelector, is_resent
 from guardian_ros.sensing.stamps import MAX_AHEAD_S, NS, Moment
 from guardian_ros.verifier.attempt import Attempt
+from guardian_ros.verifier.checks import Check
 from guardian_ros.verifier.events import Concluded, Events, tell
+from guardian_ros.verifier.inspection import Inspection
 from guardian_ros.verifier.monitor import Monitor
-from guardian_ros.verifier.registry import Registry
+from guardian_ros.verifier.registry import MAX_OPEN, Registry
 from guardian_ros.verifier.resources import Offload, Resources
 from guardian_ros.verifier.states import UNENDED, State
+
+A = TypeVar("A")
 
 MAX_WAITING: Final = 128
 MAX_TIMEOUT_S: Final = 3600.0
@@ -53,6 +57,7 @@ class Verifier:
         self._open, self._store = self._registry.open, self._registry.store
         self._receipts: list[tuple[Attempt, Callable[[Receipt], object]]] = []
         self._early: list[PendingRequest] = []
+        self._inspections: list[Inspection[Any]] = []
         self._latest_ros = 0
 
     @property
@@ -129,6 +134,23 @@ class Verifier:
             except Undecided as error:
                 tell(reply, self._registry.refusal(request, error.fault, str(error)))
 
+    def check(
+        self, check: Check[A], timeout_s: float, reply: Callable[[A], object], now: Moment
+    ) -> None:
+        """Put a question about the scene as it is now."""
+        shared = self._shared
+        try:
+            deadline = self._deadline(timeout_s, now)
+            if len(self._inspections) >= MAX_OPEN:
+                raise Undecided(Fault.BUSY, f"The limit of {MAX_OPEN} open checks was reached.")
+            check.prepare(shared.judge, self._registry.ledger.passed)
+        except GuardianError as error:
+            tell(reply, check.failed(error))
+            return
+        wait_s = min(self._wait_s(), (deadline - now.steady) / 2)
+        selector = StartSelector(shared.cameras, now, self._settings, wait_s)
+        self._inspections.append(Inspection(shared, check, reply, selector, deadline))
+
     def cancel(self, asker: PendingRequest, now: Moment) -> None:
         """Answer `asker` now, if it has not been answered."""
         why = undecided(Fault.CANCELLED, "The request was cancelled.")
@@ -144,6 +166,8 @@ class Verifier:
         self._registry.ledger.forget_starts()
         for asker in list(self._early):
             self._dismiss(asker, fault, message)
+        while self._inspections:
+            self._inspections.pop().fail(Undecided(fault, message))
         self._send_receipts()
 
     def catch_up(self, now: Moment) -> None:
@@ -162,6 +186,7 @@ class Verifier:
                 self._early.remove(asker)
             elif now.steady >= min(asker.deadline, asker.since + OVERTAKE_S):
                 self._dismiss(asker, Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
+        self._inspections = [each for each in self._inspections if not each.advance(now)]
         self._registry.advance(now, judge_early=self._judges_ahead())
         self._monitor.advance(self._open.values(), now)
         self._send_receipts()
@@ -196,16 +221,19 @@ class Verifier:
         self, about: Request, timeout_s: float, reply: Reply, now: Moment
     ) -> PendingRequest | None:
         try:
-            if not 0 <= timeout_s <= MAX_TIMEOUT_S:
-                message = f"timeout_s must be from 0 to {MAX_TIMEOUT_S:g}, not {timeout_s:g}."
-                raise Undecided(Fault.BAD_REQUEST, message)
+            deadline = self._deadline(timeout_s, now)
             self._check_waiting()
         except Undecided as error:
             tell(reply, self._registry.refusal(about, error.fault, str(error)))
             return None
-        timeout_s = timeout_s or self._settings.timeout_s
-        deadline = now.steady + timeout_s - min(_MARGIN_S, timeout_s / 2)
         return PendingRequest(about.attempt_id, reply, now.steady, deadline)
+
+    def _deadline(self, timeout_s: float, now: Moment) -> float:
+        if not 0 <= timeout_s <= MAX_TIMEOUT_S:
+            message = f"timeout_s must be from 0 to {MAX_TIMEOUT_S:g}, not {timeout_s:g}."
+            raise Undecided(Fault.BAD_REQUEST, message)
+        timeout_s = timeout_s or self._settings.timeout_s
+        return now.steady + timeout_s - min(_MARGIN_S, timeout_s / 2)
 
     def _check_waiting(self) -> None:
         waiting = sum(len(a.round.waiting) for a in self._open.values() if a.round)
@@ -218,7 +246,7 @@ class Verifier:
 
     def _announce(self, request: Request, fault: str, message: str) -> Report:
         """Publish a refusal, since an event has no other reply."""
-        report = self._registry.refusal(request, fault, message)
+        report = self._registry.refusal(request, fault, message, lost=True)
         self._events.emit(Concluded(report))
         return report
 

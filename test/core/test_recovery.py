@@ -116,3 +116,9 @@ def test_the_users_own_category_may_advise_a_replan():
 def test_a_misspelt_or_overlong_category_is_refused(name, cause):
     with pytest.raises(InputError, match=f"'replan_on'.*{cause}"):
         Settings(replan_on=(name,))
+
+
+@pytest.mark.parametrize(("names", "advice"), [(["Nothing placed"], "replan"), ([], "retry")])
+def test_replan_on_takes_the_finer_kinds(names, advice):
+    failure = dataclasses.replace(FAIL, details={"kind": "nothing_placed"})
+    assert run([failure], replan_on=tuple(names))[0][0] == advice

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from guardian_ros.core.checks import OBSTACLES, Clearance
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.feed import Feed
 from guardian_ros.core.progress import Progress
@@ -214,3 +215,51 @@ def test_a_step_that_was_already_done_goes_to_the_planner_with_no_second_look():
     robot = Robot(PASS, done, plans=[PLAN, None])
     assert robot.run().verdicts == (PASS, done)
     assert (robot.seen("move"), robot.seen("plan")) == ([1], [None, done])
+
+
+class CheckingRobot(Robot):
+    def __init__(self, *obstacles, jobs=()):
+        super().__init__()
+        self.obstacles = itertools.chain(obstacles, itertools.repeat(""))
+        self.jobs = itertools.chain(jobs, itertools.repeat(PASS))
+
+    def check(self, subtask, *, task):
+        return Clearance(next(self.obstacles))
+
+    def verify_job(self, episode_id, *, subtasks):
+        self.log.append(("job", subtasks))
+        return next(self.jobs)
+
+
+@pytest.mark.parametrize("obstacle", OBSTACLES)
+def test_a_blocked_step_is_replanned_before_anything_moves(obstacle):
+    robot = CheckingRobot(obstacle, Fault.TIMEOUT)
+    assert robot.run()
+    assert (robot.seen("plan")[1].fault, robot.seen("move")) == (obstacle, [1, 2, 3])
+    robot = CheckingRobot(obstacle)
+    assert robot.run(check_steps=False)
+    assert robot.seen("plan") == [None]
+
+
+def test_a_job_is_complete_only_once_all_that_passed_still_holds():
+    robot = CheckingRobot(jobs=[BLIND, REPLAN])
+    assert robot.run()
+    assert robot.seen("plan")[1] is REPLAN
+    assert robot.seen("job") == [["grasp cup", "move grasped object to bin", "release"]] * 3
+
+    robot = CheckingRobot(jobs=itertools.repeat(REPLAN))
+    robot.plans = itertools.chain([PLAN], itertools.repeat(None))
+    assert "No replans are left" in robot.run().reason
+
+
+def test_a_step_that_was_already_done_is_part_of_the_job():
+    robot = CheckingRobot(Fault.ALREADY_DONE)
+    robot.plans = iter([PLAN, None])
+    assert robot.run()
+    assert robot.seen("job") == [["grasp cup"]]
+
+
+def test_a_judge_that_cannot_check_a_job_does_not_hold_it_up():
+    cannot = Verdict(outcome=Outcome.UNKNOWN, advice=Advice.ABORT, fault=Fault.NO_JUDGE)
+    result = CheckingRobot(jobs=[cannot]).run()
+    assert (result.completed, result.verdicts) == (True, (PASS,) * 4)

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from ros_rig import until  # isort: skip
 
 import pytest
-from fakes import FAIL, ScriptedJudge
+from fakes import FAIL, PASS, ScriptedJudge
 
-from guardian_ros.core.verdict import Region
+from guardian_ros.core.verdict import Region, undecided
 from guardian_ros.ros import client as client_module
-from guardian_ros.ros.client import Client
+from guardian_ros.ros.client import Clearance, Client
 from guardian_ros.ros.spinning import Spinner, helper_node
 
 
@@ -106,3 +106,23 @@ def test_a_script_that_never_closes_it_exits_cleanly():
     script = "from guardian_ros.ros.client import Client; c = Client(connect_s=0.1); c.verify('a')"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
     assert (result.returncode, b"Traceback" in result.stderr) == (0, False)
+
+
+def test_a_step_and_a_job_are_checked_through_the_node(robot):
+    judge = ScriptedJudge()
+    taken = dataclasses.replace(undecided("place_taken", "It is full."), seen_instead="red")
+    judge.rechecks = True
+    judge.before = lambda question: taken if question.subtask == "full" else None
+    judge.still_holds = lambda question: FAIL if question.subtask == "full" else PASS
+    robot.camera()
+    robot.verifier(judge)
+    client = robot.client
+    assert client.check("free")
+    assert client.check("full") == Clearance("place_taken", "It is full.", "red")
+    assert client.check(" ").fault == "bad_request"
+    assert all(robot.attempt(step, episode_id="kit") for step in ("free", "full"))
+    job = client.verify_job("kit")
+    assert (job.advice, job.undone, job.episode_id) == ("replan", ("full",), "kit")
+    assert client.verify_job("kit", subtasks=["free"])
+    assert robot.transition("deactivate")
+    assert (client.check("free").fault, client.verify_job("kit").fault) == ("inactive",) * 2

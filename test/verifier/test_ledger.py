@@ -13,7 +13,7 @@ from watchers import GOING, watching
 from guardian_ros import Guardian
 from guardian_ros.core.pixels import unchanged
 from guardian_ros.core.request import Request
-from guardian_ros.core.verdict import Fault, undecided
+from guardian_ros.core.verdict import Fault, undecided, untaught
 from guardian_ros.episodes import read_folder
 from guardian_ros.outputs.recorder import Recording
 from guardian_ros.verifier import given
@@ -227,3 +227,37 @@ def test_a_retry_is_watched_from_the_start_that_it_will_be_judged_against():
     look = rig.take()
     look.work(look.stop)
     assert [unchanged(start, EMPTY) for start in starts] == [True, True]
+
+
+def test_damage_is_remembered_through_a_new_plan_until_it_is_mended(robot):
+    stray = dataclasses.replace(FAIL, details={"damage": "1"})
+    assert robot.attempt(EMPTY, HALF, stray, episode_id="a")[0].advice == "replan"
+    robot.plan("a")
+    for answer in (stray, PASS):
+        assert unchanged(robot.attempt(HALF, FULL, answer, episode_id="a")[1], EMPTY)
+    assert unchanged(robot.attempt(FULL, FULL, ALREADY_DONE, episode_id="a")[1], FULL)
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (untaught("It was never shown."), "abort"),
+        (undecided(Fault.NO_JUDGE, ""), "abort"),
+        (undecided(Fault.BAD_REQUEST, ""), "abort"),
+        (undecided(Fault.PLACE_TAKEN, ""), "replan"),
+        (undecided(Fault.COVERED, ""), "look_again"),
+        (undecided(Fault.UNFAMILIAR, "Something fills the picture."), "look_again"),
+    ],
+)
+def test_another_look_is_advised_only_if_it_could_change_the_answer(robot, answer, advice):
+    assert robot.attempt(EMPTY, FULL, answer)[0].advice == advice
+
+
+def test_an_attempt_that_is_over_is_not_to_be_looked_at_again():
+    rig = Rig()
+    assert rig.attempt(UNSURE, "overtaken").advice == "look_again"
+    rig.start("aborted")
+    rig.do("aborted", "aborted")
+    asked = [rig.ask(name) for name in ("overtaken", "aborted", "never begun")]
+    rig.run(1)
+    assert [replies.final.advice for replies in asked] == ["abort"] * 3

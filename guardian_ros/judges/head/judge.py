@@ -15,7 +15,7 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import Fault, Judgement, Outcome
+from guardian_ros.core.verdict import Fault, Judgement, Outcome, untaught
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.head import patch_features
 from guardian_ros.judges.head.familiarity import Familiarity
@@ -86,6 +86,10 @@ class HeadJudge(Judge):
         for view in question.views:
             self._see(view.start, stop)
 
+    def before(self, question: Question) -> Judgement | None:
+        why = self._vocabulary.novelty(question.subtask)
+        return untaught(why, self.name) if why else None
+
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         ends = [view.end for view in question.views if view.end is not None]
         if len(ends) != len(self._taught.cameras):
@@ -104,13 +108,14 @@ class HeadJudge(Judge):
         taught = self._taught.details["categories"]
         reading = read_outputs(outputs, question.subtask, self._vocabulary, names, taught)
         details = {"head_p_success": f"{reading.p_success:.6g}"}
-        if why := self._vocabulary.novelty(question.subtask) or self._strange(names, before, after):
+        new_words = self._vocabulary.novelty(question.subtask)
+        if why := new_words or self._strange(names, before, after):
             yield Judgement(
                 outcome=Outcome.UNKNOWN,
                 fault=Fault.UNFAMILIAR,
                 reasoning=why,
                 judge=self.name,
-                details=details,
+                details=details | ({"untaught": "1"} if new_words else {}),
             )
             return
         if reading.instead:

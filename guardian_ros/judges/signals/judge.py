@@ -8,7 +8,7 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
+from guardian_ros.core.verdict import Judgement, Outcome, undecided, untaught
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
@@ -27,6 +27,7 @@ class SignalJudge(Judge):
         self._instructions = Instructions(tasks, manifest.details["aliases"])
         self._models = {key: open_model(manifest.folder / TASKS / key) for key in tasks}
         self.watcher = cameras.watcher if cameras else None
+        self.rechecks = bool(cameras and cameras.rechecks)
         self._own_name = f"signals {manifest.digest[:8]}"
         self.name = f"{self._own_name}, with {cameras.name}" if cameras else self._own_name
         self.fingerprint = f"{self.name} {cameras.fingerprint if cameras else settings.explain}"
@@ -52,7 +53,7 @@ class SignalJudge(Judge):
             yield from self._cameras.judge(replace(question, signals=()), stop)
         else:
             why = self._instructions.why_unknown(question.subtask)
-            yield undecided(Fault.UNFAMILIAR, why, self.name)
+            yield untaught(why, self.name)
 
     def before(self, question: Question) -> Judgement | None:
         if self._cameras:
@@ -60,7 +61,7 @@ class SignalJudge(Judge):
         if self._instructions.find(question.subtask):
             return None
         why = self._instructions.why_unknown(question.subtask)
-        return undecided(Fault.UNFAMILIAR, why, self.name)
+        return untaught(why, self.name)
 
     def still_holds(self, question: Question) -> Judgement:
         return (self._cameras or super()).still_holds(question)

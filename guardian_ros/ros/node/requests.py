@@ -2,19 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.node import Node
 
 from guardian_ros.action import Verify
+from guardian_ros.core.errors import Undecided
+from guardian_ros.core.recovery import Advised
 from guardian_ros.core.request import PendingRequest, Receipt, Reply, Report, Request
-from guardian_ros.core.verdict import Fault, Kind, undecided
+from guardian_ros.core.verdict import Advice, Fault, Kind, undecided
 from guardian_ros.msg import SubtaskEvent
 from guardian_ros.ros.messages import REQUEST_QOS, to_message, to_nanoseconds, to_time, wire_text
 from guardian_ros.ros.node.executor_queue import ExecutorQueue
-from guardian_ros.srv import BeginSubtask, VerifyPlan, VerifySubtask
+from guardian_ros.srv import BeginSubtask, CheckSubtask, VerifyJob, VerifyPlan, VerifySubtask
+from guardian_ros.verifier.checks import Check, JobCheck, StepCheck
 from guardian_ros.verifier.threads import LiveVerifier
+
+A = TypeVar("A")
 
 _RESULT_KEPT_S: Final = 60  # rclpy walks all kept goals at each request; its default is 900.
 _INACTIVE: Final = "The verifier is not active."
@@ -46,6 +51,8 @@ class Requests:
             (BeginSubtask, "~/begin_subtask", self._begin),
             (VerifySubtask, "~/verify_subtask", self._verify),
             (VerifyPlan, "~/verify_plan", self._verify_plan),
+            (CheckSubtask, "~/check_subtask", self._check_subtask),
+            (VerifyJob, "~/verify_job", self._verify_job),
         ):
             node.create_service(
                 kind, name, callback, qos_profile=REQUEST_QOS, callback_group=executor_queue.group
@@ -73,7 +80,9 @@ class Requests:
             self._publish(_refusal(_request(event), Fault.BAD_REQUEST, message))
         elif self.live is None:
             if event.kind == event.FINISHED:
-                self._publish(_refusal(_request(event)))
+                lost = Advised(Advice.ABORT)  # Its start was never taken, or has been dropped.
+                why = undecided(Fault.INACTIVE, _INACTIVE)
+                self._publish(Report(_request(event).verdict(why, lost)))
         elif event.kind == event.STARTED:
             self.live.started(_request(event), stamp)
         elif event.kind == event.FINISHED:
@@ -115,6 +124,29 @@ class Requests:
             about, lambda live, reply: live.verify_plan(about, reply, request.timeout_s)
         )
         return response
+
+    async def _check_subtask(self, request: Any, response: Any) -> Any:
+        found = await self._check(StepCheck(request.subtask, request.task), request.timeout_s)
+        response.clear, response.fault = bool(found), found.fault
+        response.message, response.seen_instead = map(
+            wire_text, (found.message, found.seen_instead)
+        )
+        return response
+
+    async def _verify_job(self, request: Any, response: Any) -> Any:
+        check = JobCheck(request.episode_id, tuple(request.subtasks))
+        found = await self._check(check, request.timeout_s)
+        response.verdict = self._message(Report(found))
+        response.undone, response.unchecked = list(found.undone), list(found.unchecked)
+        return response
+
+    async def _check(self, check: Check[A], timeout_s: float) -> A:
+        if self.live is None:
+            return check.failed(Undecided(Fault.INACTIVE, _INACTIVE))
+        future = self._executor_queue.future()
+        self.live.check(check, partial(self._executor_queue.post, future.set_result), timeout_s)
+        answer: A = await self._pending(future)
+        return answer
 
     async def _execute(self, goal: Any) -> Any:
         """The goal succeeds whenever it is answered: the outcome is in the verdict."""

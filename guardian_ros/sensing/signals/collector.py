@@ -78,6 +78,13 @@ class SignalCollector:
         for kept in self._kept.values():
             kept.collect(self._max_gap_s)
 
+    def lost(self, now: Moment) -> bool:
+        """Whether a required signal has a gap, or lacks its start though it now works."""
+        if any(kept.gap and kept.buffer.source.required for kept in self._kept.values()):
+            return True
+        faults = [buffer.health(now, self._max_gap_s).fault for buffer in self.start.lacking]
+        return bool(faults) and not any(faults)
+
     def signals(self, end: EndSelector, origin: int) -> tuple[Signal, ...]:
         """Each from its start to its end, in seconds from the stamp `origin`.
 
