@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import tempfile
 import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,9 +24,11 @@ from guardian_ros.cli.options import (
     whole_number,
 )
 from guardian_ros.cli.output import DONE, print_json, summary
+from guardian_ros.core.checks import JobVerdict
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Kind, Outcome, Verdict
+from guardian_ros.sim.kitting import order
 from guardian_ros.sim.parameters import for_demo
 
 if TYPE_CHECKING:
@@ -51,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=0,
         help="The first task's; the rest count up.",
     )
+    add("--kitting", action="store_true", help="Teach a judge from demonstrations, and fill kits.")
     add("--headless", action="store_true", help="Do not open RViz, even if there is a display.")
     add("--video", type=Path, default=Path("guardian-demo.mp4"), help="Default: %(default)s.")
     add("--references-only", action="store_true", help="Skip Guardian: no ROS, model or OpenGL.")
@@ -63,11 +67,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from guardian_ros.evaluate.statistics import rate
     from guardian_ros.sim.cell import Cell
+    from guardian_ros.sim.kitting.cell import KitCell
     from guardian_ros.sim.trial import with_oracle, without_verifier
 
     # A robot's own file may set the model and the recovery rule, but the cameras are the cell's.
     given = {k: v for k, v in parameters_from(args).items() if not k.startswith("camera")}
-    parameters = for_demo(given)
+    parameters = order.for_demo(given) if args.kitting else for_demo(given)
     settings = Settings.from_parameters(parameters)
     if args.console:
         return _under_console(args, parameters)
@@ -76,6 +81,9 @@ def run(args: argparse.Namespace) -> int:
     tasks: list[dict[str, Any]] = [{"seed": args.seed + n} for n in range(args.episodes)]
     report = {} if args.references_only else _with_guardian(args, parameters, tasks, say)
     for task in tasks:
+        if args.kitting:
+            task["task"], task["none"] = order.TASK, KitCell(task["seed"]).run_blindly()
+            continue
         cell = Cell(task["seed"])
         task["task"], task["none"] = cell.task.text, without_verifier(cell)
         task["oracle"] = with_oracle(Cell(task["seed"]), settings)
@@ -100,6 +108,8 @@ def run(args: argparse.Namespace) -> int:
 def _under_console(args: argparse.Namespace, parameters: dict[str, Any]) -> int:
     if args.references_only or args.attach is not None:
         raise InputError("--console starts a cell and a verifier of its own.")
+    if args.kitting:
+        raise InputError("--console repeats one step, and cannot fill kits. Leave one flag out.")
     recording = Path(parameters.get("record_dir") or _RECORDING).expanduser().absolute()
     parameters = {"record_quota_mb": _QUOTA_MB, **parameters, "record_dir": str(recording)}
     with contextlib.ExitStack() as stack:
@@ -125,8 +135,20 @@ def _start(stack: contextlib.ExitStack, parameters: dict[str, Any], **how: Any) 
         from guardian_ros.ros.demo.processes import demo_processes
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the children are ended.
     Cameras(Cell(0).world).close()  # Names a missing library before any model is fetched.
+    if how.get("kitting") and not parameters.get("judge"):
+        parameters = parameters | {"judge": _kitting_judge(stack)}
     _log.info("Waiting for the verifier. Its first start downloads and exports a model.")
     return stack.enter_context(demo_processes(parameters, **how))
+
+
+def _kitting_judge(stack: contextlib.ExitStack) -> str:
+    from guardian_ros.sim.kitting import demonstrations
+
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="guardian-kitting-")))
+    _log.info("The arm fills five trays, to show each part and each slot.")
+    demonstrations.record(folder / "demonstrations")
+    demonstrations.teach(folder / "demonstrations", folder / "judge")
+    return str(folder / "judge")
 
 
 @contextlib.contextmanager
@@ -155,8 +177,11 @@ def _with_guardian(
 
     def show(verdict: Verdict, truth: str) -> None:
         judges.add(verdict.judge)
-        line = f"  {verdict.subtask or verdict.kind:42} {summary(verdict)}"
-        if verdict.kind is Kind.SUBTASK:
+        job = isinstance(verdict, JobVerdict)
+        line = (
+            f"  {'the whole job' if job else verdict.subtask or verdict.kind:42} {summary(verdict)}"
+        )
+        if verdict.kind is Kind.SUBTASK and verdict.attempt_id and not job:  # The arm has moved.
             right = verdict.outcome is (Outcome.FAIL if truth else Outcome.PASS)
             steps["failed" if truth else "worked"][verdict.outcome] += 1
             line += "" if right else f"  [in truth: {truth or 'it worked'}]"
@@ -171,7 +196,7 @@ def _with_guardian(
     with contextlib.ExitStack() as stack:
         if args.attach is None:
             rviz = not args.headless and bool(os.environ.get("DISPLAY"))
-            processes = _start(stack, parameters, rviz=rviz)
+            processes = _start(stack, parameters, rviz=rviz, kitting=args.kitting)
         else:
             _log.info("Waiting for the verifier.")
             processes = Processes(args.attach)

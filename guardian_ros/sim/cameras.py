@@ -1,5 +1,6 @@
-"""The cell's left, right and wrist cameras."""
+"""The cell's cameras: left, right and wrist, or the one over the kitting tray."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from guardian_ros.core.errors import SetupError
@@ -19,8 +20,8 @@ class Cameras:
         SetupError: There is no OpenGL library; the message names the one to install.
     """
 
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, world: World, names: Sequence[str] = CAMERAS) -> None:
+        self._world, self._names = world, names
         world.model.vis.global_.offwidth = world.model.vis.global_.offheight = SIZE
         try:
             self._renderer = mujoco.Renderer(world.model, SIZE, SIZE, max_geom=500)
@@ -30,7 +31,7 @@ class Cameras:
     def frames(self) -> dict[str, Pixels]:
         """What each camera sees now."""
         frames = {}
-        for name in CAMERAS:
+        for name in self._names:
             self._renderer.update_scene(self._world.data, name)
             frames[name] = self._renderer.render()
         return frames

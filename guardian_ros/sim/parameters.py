@@ -1,6 +1,6 @@
 """How the verifier is set up for the cell. Importing this needs no MuJoCo."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from guardian_ros.core.settings import Settings
@@ -9,19 +9,21 @@ from guardian_ros.sim.arm import OPEN_M
 CAMERAS: Final = ("left", "right", "wrist")
 MOVING: Final = ("wrist",)
 
-CAMERA_PARAMETERS: Final[dict[str, Any]] = {
-    "cameras": list(CAMERAS),
-    **{
+
+def camera_parameters(names: Sequence[str]) -> dict[str, Any]:
+    return {"cameras": list(names)} | {
         f"camera.{name}.{key}": value
-        for name in CAMERAS
+        for name in names
         for key, value in {
             "topic": f"cell/{name}/image_raw",
             "reliability": "reliable",
             "moving": name in MOVING,
             "detect_frozen": False,  # A still simulation repeats its frames exactly.
         }.items()
-    },
-}
+    }
+
+
+CAMERA_PARAMETERS: Final = camera_parameters(CAMERAS)
 
 GRIPPER_PARAMETERS: Final[dict[str, Any]] = {
     "signals": ["gripper"],

@@ -8,7 +8,15 @@ import numpy as np
 
 from guardian_ros.sim.arm import LENGTHS, OPEN_M, TOOL_M
 from guardian_ros.sim.engine import mujoco
-from guardian_ros.sim.things import COLOURS, HEIGHT, MAT_HALF_WIDTH, Thing, Vector
+from guardian_ros.sim.things import (
+    COLOURS,
+    HEIGHT,
+    MAT_HALF_WIDTH,
+    TRAY_AT,
+    TRAY_PITCH,
+    Thing,
+    Vector,
+)
 
 _TEMPLATE = jinja2.Template(
     resources.files("guardian_ros.sim").joinpath("cell.jinja").read_text(encoding="utf-8"),
@@ -27,6 +35,7 @@ def build_model(things: tuple[Thing, ...], rng: np.random.Generator) -> Any:
         "sunlight": warmth * rng.uniform(0.3, 0.55),
         "sun": rng.uniform((0.2, -0.8, 1.5), (1.4, 0.8, 1.5)),
         "cameras": {"left": _camera(0.56, rng), "right": _camera(-0.56, rng)},
+        "tray_camera": _aimed(np.add((*TRAY_AT, 0), (0.24, 0, 0.5)), np.array([*TRAY_AT, 0.02])),
     }
     xml = _TEMPLATE.render(
         things=things,
@@ -34,6 +43,7 @@ def build_model(things: tuple[Thing, ...], rng: np.random.Generator) -> Any:
         colours=COLOURS,
         height=HEIGHT,
         mat=MAT_HALF_WIDTH,
+        pitch=TRAY_PITCH,
         tool=TOOL_M,
         stroke=OPEN_M,
         pi=np.pi,
@@ -45,6 +55,10 @@ def build_model(things: tuple[Thing, ...], rng: np.random.Generator) -> Any:
 def _camera(y: float, rng: np.random.Generator) -> tuple[Vector, Vector]:
     """The position, and the x and y axes, of a camera across the table from the robot."""
     position = np.array([1.0, y, 0.64]) + rng.uniform(-0.02, 0.02, 3)
-    forward = np.array([0.52, y * 0.04, 0.07]) + rng.uniform(-0.01, 0.01, 3) - position
+    return _aimed(position, np.array([0.52, y * 0.04, 0.07]) + rng.uniform(-0.01, 0.01, 3))
+
+
+def _aimed(position: Vector, target: Vector) -> tuple[Vector, Vector]:
+    forward = target - position
     right = np.cross(forward, (0, 0, 1))
     return position, np.concatenate([right, np.cross(right, forward)])

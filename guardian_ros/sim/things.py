@@ -37,22 +37,26 @@ RADIUS: Final = {
 }
 """Of each kind's footprint."""
 MAT_HALF_WIDTH: Final = 0.055
+TRAY_AT: Final = (0.55, 0.13)
+TRAY_PITCH: Final = 0.08
+"""Between the middles of the kitting tray's pockets, of which it has two rows of three."""
 WORKSPACE: Final = ((0.34, -0.25), (0.68, 0.25))
 """Opposite corners of the area for things' centres."""
 
 
 @dataclass(frozen=True)
 class Thing:
-    """One thing, and where it starts."""
+    """One thing, and where it starts. A `tag` tells identical ones apart."""
 
     colour: str
     kind: str
     xy: tuple[float, float] = (0.0, 0.0)
     yaw: float = 0.0
+    tag: str = ""
 
     @property
     def name(self) -> str:
-        return f"{self.colour} {self.kind}"
+        return f"{self.tag} {self.colour} {self.kind}".lstrip()
 
     @property
     def loose(self) -> bool:

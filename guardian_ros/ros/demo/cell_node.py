@@ -21,6 +21,9 @@ from guardian_ros.ros.messages import to_image, to_time
 from guardian_ros.ros.spinning import new_context
 from guardian_ros.sim.cameras import Cameras
 from guardian_ros.sim.cell import Cell
+from guardian_ros.sim.kitting.cell import FAILURES as KIT_FAILURES
+from guardian_ros.sim.kitting.cell import KitCell
+from guardian_ros.sim.kitting.order import CAMERA, TASK
 from guardian_ros.sim.parameters import CAMERAS
 from guardian_ros.sim.sensors import JOINTS, Sensors
 from guardian_ros.sim.skills import FAILURES
@@ -41,12 +44,14 @@ class CellNode(Node):
 
     With the parameter `repeat_task` set to a seed, every reset lays out that seed's scene with its
     things moved a little, and the arm moves in real time. `~/demonstrate` injects no failure,
-    and `~/fail` always one.
+    and `~/fail` always one. With `kitting`, each seed is a kit, and PLAN gives all of its steps.
     """
 
     def __init__(self, **options: Any) -> None:
         super().__init__("cell", **options)
-        self._topics = {n: self.create_publisher(Image, f"~/{n}/image_raw", 5) for n in CAMERAS}
+        self._kitting: bool = self.declare_parameter("kitting", False).value
+        names = (CAMERA,) if self._kitting else CAMERAS
+        self._topics = {n: self.create_publisher(Image, f"~/{n}/image_raw", 5) for n in names}
         self._joints = self.create_publisher(JointState, "~/joint_states", _SIGNAL_DEPTH)
         self._wrench = self.create_publisher(WrenchStamped, "~/wrench", _SIGNAL_DEPTH)
         self._repeated: int = self.declare_parameter("repeat_task", -1).value
@@ -62,8 +67,11 @@ class CellNode(Node):
         super().destroy_node()
 
     def _lay_out(self, seed: int) -> None:
-        self._cell = Cell(seed) if self._repeated < 0 else _once_more(self._repeated, seed)
-        self._cameras = Cameras(self._cell.world)
+        if self._kitting:
+            self._cell: Cell | KitCell = KitCell(seed)
+        else:
+            self._cell = Cell(seed) if self._repeated < 0 else _once_more(self._repeated, seed)
+        self._cameras = Cameras(self._cell.world, list(self._topics))
         self._sensors = Sensors(self._cell.world, seed)
         self._cell.world.on_tick = self._tick
         self._render()
@@ -79,11 +87,8 @@ class CellNode(Node):
             elif request.command == request.PLAN:
                 response.plan = self._cell.plan() or []
             elif request.command == request.RUN:
-                step = read_plan(request.step).steps[0]
-                if failure == _ANY:
-                    failure = random.choice([*FAILURES.get(step.action, [""])])
                 self._began = time.monotonic() - self._cell.world.data.time
-                response.truth = self._cell.run(step, failure).category
+                response.truth = self._run(request.step, failure)
                 self._render()
             elif request.command == request.SCORE:
                 response.success = self._cell.done()
@@ -91,8 +96,17 @@ class CellNode(Node):
                 response.error = f"Expected RESET, PLAN, RUN or SCORE, not {request.command}."
         except GuardianError as error:
             response.error = str(error)
-        response.task = self._cell.task.text
+        response.task = TASK if isinstance(self._cell, KitCell) else self._cell.task.text
         return response
+
+    def _run(self, text: str, failure: str | None) -> str:
+        cell, step = self._cell, read_plan(text).steps[0]
+        if failure == _ANY:
+            kinds = KIT_FAILURES if self._kitting else FAILURES.get(step.action, [""])
+            failure = random.choice([*kinds])
+        if isinstance(cell, KitCell):
+            return cell.run(text, failure)
+        return cell.run(step, failure).category
 
     def _tick(self) -> None:
         if self._repeated >= 0:

@@ -40,6 +40,7 @@ def demo_processes(
     rviz: bool = False,
     verifier: Sequence[str] = COMMAND,
     repeat_task: int = -1,
+    kitting: bool = False,
 ) -> Iterator[Processes]:
     """Run both in a new namespace, for the length of the block. See `CellNode`."""
     with contextlib.ExitStack() as stack:
@@ -48,7 +49,7 @@ def demo_processes(
         node = stack.enter_context(node_process(parameters, context, quiet))
         ros = ["--ros-args", "-r", f"__ns:={node.namespace}"]
         command = [sys.executable, "-m", __name__, *ros, "-p", f"repeat_task:={repeat_task}"]
-        cell = stack.enter_context(_running(command))
+        cell = stack.enter_context(_running([*command, "-p", f"kitting:={kitting}"]))
         if rviz and (viewer := shutil.which("rviz2")):
             layout = Path(get_package_share_directory("guardian_ros"), "config/guardian.rviz")
             stack.enter_context(_running([viewer, "-d", str(layout), *ros]))

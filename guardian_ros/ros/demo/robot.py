@@ -5,16 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
+from guardian_ros.core.checks import JobVerdict
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Verdict
 from guardian_ros.plans.executor import Executor, Result
-from guardian_ros.plans.steps import Step
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.demo.cell_client import PLAN, RESET, RUN, SCORE, CellClient
 from guardian_ros.ros.demo.overlay_recorder import OverlayRecorder
 from guardian_ros.ros.demo.processes import Processes
 from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.sim.kitting.job import fill_kit
+from guardian_ros.sim.kitting.order import TASK as KITTING
 from guardian_ros.sim.parameters import limits
 
 _OVERLAY_S: Final = 2.0
@@ -47,24 +49,28 @@ class Demo:
         """Do the task. `show` gets each verdict and the true failure, if any, of the last step."""
         shown, truth = self.recorder.count, ""
 
-        def skill(step: Step) -> None:
+        def perform(step: str) -> None:
             nonlocal truth
-            truth = self._cell.ask(RUN, step=step.text).truth
+            truth = self._cell.ask(RUN, step=step).truth
 
         def report(verdict: Verdict) -> None:
             nonlocal shown
             show(verdict, truth)
-            self.recorder.wait_for(shown + 1, _OVERLAY_S)  # The node draws only its latest verdict.
+            if verdict.attempt_id and not isinstance(verdict, JobVerdict):  # Checks are not drawn.
+                self.recorder.wait_for(shown + 1, _OVERLAY_S)  # It draws only its latest verdict.
             shown = self.recorder.count
             self._check()
 
-        result = Executor(
-            lambda task, failure: self._cell.ask(PLAN).plan or None,
-            skill,
-            self._client,
-            on_verdict=report,
-            **limits(settings),
-        ).run(task)
+        if task == KITTING:
+            result = fill_kit(self._cell.ask(PLAN).plan, perform, self._client, settings, report)
+        else:
+            result = Executor(
+                lambda task, failure: self._cell.ask(PLAN).plan or None,
+                lambda step: perform(step.text),
+                self._client,
+                on_verdict=report,
+                **limits(settings),
+            ).run(task)
         self._check()
         if not self._client.wait_until_active(10.0):
             raise SetupError(f"The verifier is no longer active. {result.reason}")
