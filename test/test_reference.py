@@ -14,7 +14,7 @@ from guardian_ros.ros.node import labelling
 from guardian_ros.sensing import buffer
 from guardian_ros.sensing.signals.buffer import MAX_BUFFERED
 from guardian_ros.sensing.signals.collector import MAX_KEPT
-from guardian_ros.verifier import ledger, registry, store, verifier
+from guardian_ros.verifier import ledger, passed, registry, store, verifier
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
@@ -70,6 +70,10 @@ def test_the_limits_are_the_codes():
         "Bytes in a request to the console": access.MAX_BODY_BYTES,
         "Characters in `server_fields`": server_fields.MAX_CHARS,
         "Episodes whose failed try keeps its start for a retry": ledger.MAX_FAILED,
+        "Open checks of a step or a job": registry.MAX_OPEN,
+        "Jobs whose passed steps are remembered": passed.MAX_JOBS,
+        "Steps in a job that is checked": passed.MAX_STEPS,
+        "MiB of passed steps' frames": passed.MAX_BYTES // 2**20,
         "Verdicts kept": store.MAX_KEPT,
         "MiB buffered for a camera": buffer.MAX_BYTES // 2**20,
         "MiB buffered for all cameras": buffer.MAX_TOTAL_BYTES // 2**20,

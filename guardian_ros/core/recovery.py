@@ -15,7 +15,7 @@ MAX_COUNTS: Final = 4096
 PASSES_AFTER_JOB: Final = 10
 """After this many passes in a row, the failures of jobs with no `episode_id` are in the past."""
 
-_LASTING: Final = (Fault.NO_JUDGE, Fault.BAD_REQUEST, Fault.UNKNOWN_ATTEMPT)
+_LASTING: Final = (Fault.NO_JUDGE, Fault.BAD_REQUEST, Fault.UNKNOWN_ATTEMPT, Fault.BAD_SIGNAL)
 
 _Step = tuple[Kind, str]
 

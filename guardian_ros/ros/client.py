@@ -212,8 +212,8 @@ class Client:
         except Undecided as error:
             gone = Request("", episode_id=episode_id).verdict(undecided(error.fault, str(error)))
             return JobVerdict(**vars(gone), unchecked=tuple(steps))
-        lists = {"undone": tuple(reply.undone), "unchecked": tuple(reply.unchecked)}
-        return JobVerdict(**vars(from_message(reply.verdict)) | lists)
+        found = vars(from_message(reply.verdict))
+        return JobVerdict(**found, undone=tuple(reply.undone), unchecked=tuple(reply.unchecked))
 
     def close(self) -> None:
         self._close()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Verdict
 from guardian_ros.plans.executor import Executor, Result, VerifierClient
+from guardian_ros.plans.steps import Step
 from guardian_ros.sim.kitting.order import REWORK, TASK, KitPlanner
 from guardian_ros.sim.parameters import limits
 
@@ -28,5 +29,7 @@ def fill_kit(
         planner.hear(verdict)
         show(verdict)
 
-    options = limits(settings) | {"on_verdict": hear}
-    return Executor(plan, lambda step: run(step.text), verifier, **options).run(TASK)
+    def skill(step: Step) -> None:
+        run(step.text)
+
+    return Executor(plan, skill, verifier, on_verdict=hear, **limits(settings)).run(TASK)
