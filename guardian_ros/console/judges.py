@@ -88,7 +88,7 @@ class Judges:
         """
         status, judge = self._link.status(), _manifest(folder)
         running = _manifest(status.judge_folder if status else "")
-        known = running.tasks.values() if running else ()
+        known = running.instructions.samples() if running else ()
         result = (_read(judge.folder / _RESULT) if judge else None) or {}
         return {
             "folder": folder,

@@ -162,15 +162,21 @@ class Manifest:
 
     def task_of(self, instruction: str) -> str | None:
         """Its key in `tasks`."""
-        return self._instructions.find(instruction)
+        return self.instructions.find(instruction)
 
     def knows(self, instruction: str) -> bool:
         """A judge that has no `tasks` may know any."""
         return not self.tasks or bool(self.task_of(instruction))
 
     @functools.cached_property
-    def _instructions(self) -> Instructions:
-        return Instructions(self.tasks, self.details["aliases"] if self.tasks else {})
+    def instructions(self) -> Instructions:
+        aliases = self.details["aliases"] if self.tasks else {}
+        return Instructions(self.tasks, aliases, self.details["steps"] if self.has_steps else {})
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether a task has parameters. To a head, `steps` are those of its training."""
+        return bool(self.tasks and self.details.get("steps"))
 
     @property
     def signals(self) -> Sequence[str]:

@@ -115,14 +115,16 @@ def lesson_in(folder: Path, instruction: str) -> Lesson:
     )
 
 
-def check_count(instruction: str, demonstrations: Sequence[Episode], examples: int) -> None:
+def check_count(
+    instruction: str, demonstrations: Sequence[Episode], examples: int, hint: str = ""
+) -> None:
     if len(demonstrations) < LEAST_DEMONSTRATIONS:
         ids = ", ".join(episode.id for episode in demonstrations) or "none"
         raise InputError(
             f"'{instruction}' has too few different demonstrations ({ids}). Record at least "
             f"{ENOUGH_DEMONSTRATIONS}, or better ten. If it is another wording of a task that has "
             "them, add --alias, or give every episode the same --instruction. Many instructions "
-            "with few episodes each are for --method head."
+            f"with few episodes each are for --method head.{hint}"
         )
     if examples > MOST_EXAMPLES:
         raise InputError(

@@ -8,6 +8,7 @@ from typing import Final, Literal
 from guardian_ros.core.question import Question
 from guardian_ros.core.verdict import Judgement
 from guardian_ros.episodes import Episode
+from guardian_ros.judges.steps import Step
 
 LEAST_DEMONSTRATIONS: Final = 3
 """With fewer, none can be left out to set a threshold."""
@@ -40,6 +41,9 @@ class Lesson:
         cut_short: The first part of some demonstrations, by id, only to be tested on.
         regions: By a view's name, the only parts of it to judge. Other views are judged whole.
         ignored: By a view's name, the parts of it never to judge.
+        step: What `instruction` is, if it has parameters.
+        values: By an example's id, each parameter's.
+        tolerance: How far off a part may sit, as a share of its size, if the user has said.
     """
 
     instruction: str
@@ -50,6 +54,9 @@ class Lesson:
     cut_short: Mapping[str, Question]
     regions: Mapping[str, Sequence[Box]] = field(default_factory=dict)
     ignored: Mapping[str, Sequence[Box]] = field(default_factory=dict)
+    step: Step | None = None
+    values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)

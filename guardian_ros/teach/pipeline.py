@@ -104,7 +104,7 @@ def _test(taught: Taught, baseline: Baseline, options: TeachOptions, settings: S
     corrected = {k for k, outcome in baseline.outcomes.items() if options.add and outcome == "pass"}
     tasks = [gate.task_figures(trial, corrected) for trial in trials]
     objections = _of_all(tasks, "objections") + [comparison["conclusion"]] * comparison["worse"]
-    lost = [text for text in old.tasks.values() if not new.knows(text)] if old else []
+    lost = [text for text in old.instructions.samples() if not new.knows(text)] if old else []
     notes = list(taught.notes)
     if sample:
         notes.append(

@@ -3,7 +3,7 @@
 import collections
 import hashlib
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -11,9 +11,10 @@ from typing import Final
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import progress
 from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.episodes.kept import MOST_FILMED, stored
+from guardian_ros.episodes.kept import MOST_FILMED, is_filmed, stored
 from guardian_ros.judges.instructions import Instructions, wording
 from guardian_ros.judges.manifest import TASKS, Manifest
+from guardian_ros.judges.steps import Step, suggested
 from guardian_ros.teach import examples
 from guardian_ros.teach.dataset import check_same_cameras
 from guardian_ros.teach.reading import Teachable, is_kept_apart
@@ -27,6 +28,7 @@ class Tasks:
 
     Attributes:
         instructions: Each task's, by its key.
+        patterns: Those of the instructions that have parameters.
         changed: The keys of those that have to be learned.
         cameras: The views' names, in order.
         sample: The episodes that were offered, and are only for the test.
@@ -39,6 +41,7 @@ class Tasks:
         self._folder, self._base = folder / TASKS, base
         self.instructions = dict(base.tasks) if base else {}
         self.aliases = {**(base.details["aliases"] if base else {}), **aliases}
+        self.patterns = [*base.details["steps"]] if base and base.has_steps else []
         self.cameras = list(base.cameras) if base else []
         self.changed: set[str] = set()
         self.sample: list[Episode] = []
@@ -55,17 +58,59 @@ class Tasks:
     def home(self, key: str) -> Path:
         return self._folder / key
 
+    def known(self) -> Instructions:
+        """As they are now. Its steps have no taught values yet."""
+        return Instructions(self.instructions, self.aliases, {p: {} for p in self.patterns})
+
+    def add_step(self, pattern: str) -> None:
+        """The tasks that are of this form become one."""
+        step = Step(pattern)
+        if same := [own for own in self.known().steps.values() if own.words == step.words]:
+            if same[0].parameters != step.parameters:
+                raise InputError(f"The step '{pattern}' is '{same[0].pattern}' under other names.")
+            return
+        key = hashlib.sha256(step.words.encode()).hexdigest()[:12]
+        for old, instruction in list(self.instructions.items()):
+            words = self.known().resolved(wording(instruction))
+            if instruction not in self.patterns and step.values(words):
+                keeper = examples.Keeper(self.home(key))
+                for own in stored(self.home(old)).values():
+                    keeper.keep(own, confirmed=own.extra["confirmed"], film=is_filmed(own))
+                shutil.rmtree(self.home(old))
+                del self.instructions[old]
+                self.changed.discard(old)
+        self.instructions[key] = pattern
+        self.patterns.append(pattern)
+        self.changed.add(key)
+
+    def check_steps_are_shown(self, but: Collection[str] = ()) -> None:
+        for key, step in self.known().steps.items():
+            if key not in but and not stored(self.home(key)):
+                plain = {k: t for k, t in self.instructions.items() if t not in self.patterns}
+                nearest = Instructions(plain, {}).nearest(step.pattern) if plain else ""
+                raise InputError(
+                    f"No episode's instruction has the form '{step.pattern}'."
+                    + f" The nearest is '{nearest}'." * bool(nearest)
+                )
+
+    def suggestions(self) -> list[str]:
+        """Patterns that would make one step of several tasks."""
+        return suggested(text for text in self.instructions.values() if text not in self.patterns)
+
     def forget(self, instruction: str) -> None:
         """Drop a task, and the aliases that only it gave a meaning."""
         key = self._key(instruction)
         shutil.rmtree(self.home(key))
-        del self.instructions[key]
+        forgotten = self.instructions.pop(key)
+        self.patterns = [pattern for pattern in self.patterns if pattern != forgotten]
         self.changed.discard(key)
         if not self.instructions:
             raise InputError(f"'{instruction}' is the judge's only task.")
         for alias, meaning in list(self.aliases.items()):
             try:
-                Instructions(self.instructions, {alias: meaning}).check_aliases()
+                steps = self._base.details["steps"] if self._base and self.patterns else {}
+                kept = {pattern: steps.get(pattern, {}) for pattern in self.patterns}
+                Instructions(self.instructions, {alias: meaning}, kept).check_aliases()
             except InputError:
                 del self.aliases[alias]
 
@@ -119,8 +164,14 @@ class Tasks:
             raise InputError("Every labelled episode is synthetic, or kept apart for the test.")
 
     def _key(self, instruction: str) -> str:
-        known = Instructions(self.instructions, self.aliases)
-        if key := known.find(instruction):
+        known = self.known()
+        named = [key for key, step in known.steps.items() if step.pattern == instruction.strip()]
+        key, values = (named[0], {}) if named else known.match(instruction)
+        if key and values:
+            raise InputError(
+                f"'{instruction}' is of the step '{self.instructions[key]}'. Name that."
+            )
+        if key:
             return key
         nearest = known.nearest(instruction)
         raise InputError(f"The judge has no task '{instruction}'. The nearest is '{nearest}'.")
@@ -139,10 +190,15 @@ class Tasks:
     def _grouped(self, episodes: Sequence[Episode]) -> dict[str, list[Episode]]:
         """By their task's key. New tasks join `instructions`, if they are within the limits."""
         known, by_task = dict(self.instructions), collections.defaultdict(list)
-        instructions = Instructions(known, self.aliases)
+        instructions = self.known()
         for episode in episodes:
             words = instructions.resolved(wording(episode.instruction))
-            if not (key := instructions.find(episode.instruction)):
+            if len(forms := [s for s in instructions.steps.values() if s.values(words)]) > 1:
+                raise InputError(
+                    f"'{episode.instruction}' has the form of both '{forms[0].pattern}' and "
+                    f"'{forms[1].pattern}'. Give each step a word that the other lacks."
+                )
+            if not (key := instructions.match(episode.instruction)[0]):
                 digest = hashlib.sha256(" ".join(words).encode()).hexdigest()
                 # An earlier release may have read another task's instruction as these words.
                 key = digest if digest[:12] in known else digest[:12]
@@ -153,13 +209,24 @@ class Tasks:
         if len(self.instructions) > MOST_TASKS:
             raise InputError(
                 f"There are {len(self.instructions)} different instructions; the limit is "
-                f"{MOST_TASKS}. For so many, use --method head."
+                f"{MOST_TASKS}. For so many, use --method head.{self._hint()}"
             )
+        self.check_steps_are_shown(but=by_task)  # A mistyped one is why the rest have too few.
         for key, own in by_task.items():
             if key not in known or len(own) > examples.MOST_EXAMPLES:
                 successes = [episode for episode in own if episode.success]
-                examples.check_count(self.instructions[key], successes, len(own))
+                examples.check_count(self.instructions[key], successes, len(own), self._hint())
         return by_task
+
+    def _hint(self) -> str:
+        return "".join(f" {suggestion(pattern)}" for pattern in self.suggestions()[:1])
+
+
+def suggestion(pattern: str) -> str:
+    return (
+        "Some instructions differ in only a word or two. If they put parts in fixed places, teach "
+        f'them as one step, with --step "{pattern}". Then every pairing is judged.'
+    )
 
 
 def _with_only(episode: Episode, cameras: bool, signals: bool) -> Episode:

@@ -19,11 +19,12 @@ from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.course.watcher import GoalWatcher
+from guardian_ros.judges.goal.places.layout import Placing
+from guardian_ros.judges.goal.places.verdicts import Placement, untaught
 from guardian_ros.judges.goal.scene import swapped
-from guardian_ros.judges.goal.seeing.seen import Start
+from guardian_ros.judges.goal.seeing.seen import Seen, Start
 from guardian_ros.judges.goal.task import Task
-from guardian_ros.judges.goal.verdicts import judgement_of
-from guardian_ros.judges.instructions import Instructions
+from guardian_ros.judges.goal.verdicts import judgement_of, result_holds
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.runtimes.feature_cache import Encode, cached, digest_of_frame, folder_of
 from guardian_ros.runtimes.graphs import on_best_device
@@ -56,10 +57,16 @@ class GoalJudge(Judge):
         encoder = PatchEncoder(source, device, cache_root(settings), settings.threads, GOAL)
         self._encode, self._explain = encoding(encoder), settings.explain
         self._folder = manifest.folder.resolve() / TASKS
-        self._instructions = Instructions(manifest.details["tasks"], manifest.details["aliases"])
+        self._instructions = manifest.instructions
         self._tasks: dict[str, Task] = {}
         courses: dict[str, Course] = {}
+        self._placings: dict[str, Placing] = {}
         for key in manifest.tasks:
+            if storage.files_of(Placing, home := self._folder / key)[0].exists():
+                storage.is_current(home, Placing)
+                self._placings[key] = storage.load(Placing, home)
+                if not storage.files_of(Course, home)[0].exists():
+                    continue
             self._tasks[key], course = _opened(manifest, key, encoder, settings)
             courses |= {key: course} if course else {}
         if courses:
@@ -70,21 +77,45 @@ class GoalJudge(Judge):
         self.fingerprint = f"{manifest.digest} {self._folder} {where} {settings.explain}"
 
     def prepare(self, question: Question, stop: Stop) -> None:
-        if not question.plan and (key := self._instructions.find(question.subtask)):
+        key = None if question.plan else self._instructions.find(question.subtask)
+        if key and key not in self._placings:
             for number, view in enumerate(question.views):
                 self._start(self._tasks[key], number, view.start, stop)
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         if not (key := self._instructions.find(question.subtask)):
-            why = self._instructions.why_unknown(question.subtask)
-            yield undecided(Fault.UNFAMILIAR, why, self.name)
+            yield untaught(self._instructions.why_unknown(question.subtask), self.name)
             return
         with on_one_thread():
-            found = replace(self._compare(key, question, stop), judge=self.name)
+            placement = self._placement(key, question)
+            found = (
+                placement.judge(question.views) if placement else self._compare(key, question, stop)
+            )
+        found = replace(found, judge=self.name)
         quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
         if quiet and found.outcome is not Outcome.UNKNOWN:
             found = replace(found, reasoning="", evidence=(), reference=None, counterexample=None)
         yield found
+
+    def before(self, question: Question) -> Judgement | None:
+        if not (key := self._instructions.find(question.subtask)):
+            return untaught(self._instructions.why_unknown(question.subtask), self.name)
+        with on_one_thread():
+            if placement := self._placement(key, question):
+                found = placement.before(question.views)
+            else:
+                found = self._unmoved(key, question)
+        return None if found is None else replace(found, judge=self.name)
+
+    def still_holds(self, question: Question) -> Judgement:
+        if not (key := self._instructions.find(question.subtask)):
+            return untaught(self._instructions.why_unknown(question.subtask), self.name)
+        with on_one_thread():
+            if placement := self._placement(key, question):
+                found = placement.still_holds(question.views)
+            else:
+                found = result_holds(self._tasks[key], self._seen(key, question, Stop()))
+        return replace(found, judge=self.name)
 
     def aside(self) -> Judge:
         other = copy.copy(self)
@@ -95,13 +126,34 @@ class GoalJudge(Judge):
         vars(self).pop("_encode", None)
         self.watcher = None
 
-    def _compare(self, key: str, question: Question, stop: Stop) -> Judgement:
+    def _placement(self, key: str, question: Question) -> Placement | None:
+        if key not in self._placings:
+            return None
+        values = self._instructions.match(question.subtask)[1]
+        return Placement(self._placings[key], values, self._folder / key)
+
+    def _unmoved(self, key: str, question: Question) -> Judgement | None:
+        """The verdict if nothing were to move, where that says more than that it would fail."""
+        task, attempt = self._tasks[key], []
+        for number, view in enumerate(question.views):
+            start = self._start(task, number, view.start, Stop())
+            attempt.append(Seen.of(start, start.appearance, fixed=task.views[number].camera.fixed))
+        names = [view.name for view in question.views]
+        found = judgement_of(task, attempt, names, self._folder / key)
+        blind = any(seen.condition.blinding for seen in attempt)
+        return found if found.fault == Fault.ALREADY_DONE or (found.fault and blind) else None
+
+    def _seen(self, key: str, question: Question, stop: Stop) -> list[Seen]:
         task, attempt = self._tasks[key], []
         for number, view in enumerate(question.views):
             if (frame := view.end) is None:
                 raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
             start = self._start(task, number, view.start, stop)
             attempt.append(task.views[number].see(start, frame, lambda p: self._encode(p, stop)))
+        return attempt
+
+    def _compare(self, key: str, question: Question, stop: Stop) -> Judgement:
+        task, attempt = self._tasks[key], self._seen(key, question, stop)
         names = [view.name for view in question.views]
         found = judgement_of(task, attempt, names, self._folder / key)
         cameras, starts = [view.camera for view in task.views], [v.start for v in question.views]

@@ -20,6 +20,9 @@ from guardian_ros.judges.goal.course.alarms import Usual
 from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.course.route import Lens, Route
 from guardian_ros.judges.goal.memory import Example, Memory
+from guardian_ros.judges.goal.places.fixture import Fixture
+from guardian_ros.judges.goal.places.layout import Failure, Layout, Limits, Part, Place, Placing
+from guardian_ros.judges.goal.places.looks import Look
 from guardian_ros.judges.goal.scene import Scene
 from guardian_ros.judges.goal.seeing.camera import Camera, Projection
 from guardian_ros.judges.goal.seeing.patches import Patches
@@ -27,7 +30,7 @@ from guardian_ros.judges.goal.task import Task, TaskView
 from guardian_ros.runtimes.arrays import load_arrays, save_arrays
 from guardian_ros.runtimes.feature_cache import kept
 
-T = TypeVar("T", Task, Course)
+T = TypeVar("T", Task, Course, Placing)
 
 VERSION: Final = 2
 """Raise it when a stored class changes its name or fields, or a check its meaning.
@@ -35,13 +38,14 @@ VERSION: Final = 2
 A task of an earlier version is learned again from its examples. See `migration`.
 """
 
-_FILES: Final = {Task: "task", Course: "course"}
+_FILES: Final = {Task: "task", Course: "course", Placing: "places"}
 _STORED: Final = {
     kind.__name__: kind
     for kinds in (
         (Task, TaskView, Camera, Projection, Scene, Memory, Example, Patches),
         (Check, Contrast, Arrival, Spot, Earlier, Likeness, Landmarks),
         (Course, Lens, Route, Usual),
+        (Placing, Layout, Fixture, Place, Part, Look, Limits, Failure),
     )
     for kind in kinds
 }
@@ -52,9 +56,9 @@ def files_of(kind: type[T], folder: Path) -> tuple[Path, Path]:
     return folder / f"{_FILES[kind]}.json", folder / f"{_FILES[kind]}.safetensors"
 
 
-def is_current(folder: Path) -> bool:
+def is_current(folder: Path, kind: type[Task] | type[Placing] = Task) -> bool:
     """Raises `InputError` if a later release wrote the task. The manifest has checked the files."""
-    if (version := json.loads(files_of(Task, folder)[0].read_bytes())["version"]) > VERSION:
+    if (version := json.loads((folder / f"{_FILES[kind]}.json").read_bytes())["version"]) > VERSION:
         raise InputError(
             f"{folder} has version {version}; this release reads {VERSION}. Upgrade guardian_ros."
         )

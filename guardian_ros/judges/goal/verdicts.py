@@ -55,6 +55,22 @@ def judgement_of(
     return explained(found, task, attempt, findings, folder)
 
 
+def result_holds(task: Task, since: Sequence[Seen]) -> Judgement:
+    """PASS if the result has not changed since the step ended.
+
+    The robot may be part of what these checks learned, so a change does not show that it is gone.
+    """
+    results = [
+        seen.before["shape"].nearest(view.result().values)
+        for view, seen in zip(task.views, since, strict=True)
+        if view.camera.fixed
+    ]
+    if any(map(len, results)) and not any(result.changed.any() for result in results):
+        return Judgement(outcome=Outcome.PASS, reasoning="The step's result has not changed.")
+    why = "This judge cannot tell whether the step's result is still there."
+    return Judgement(outcome=Outcome.UNKNOWN, fault=Fault.NO_JUDGE, reasoning=why)
+
+
 def passes(task: Task, attempt: Sequence[Seen]) -> bool:
     """Whether the verdict would be PASS."""
     findings = task.findings(attempt)

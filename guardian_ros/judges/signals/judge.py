@@ -10,7 +10,6 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Judgement, Outcome, undecided, untaught
 from guardian_ros.judges.base import Judge
-from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.judges.signals.felt import Felt
 from guardian_ros.judges.signals.model import SignalModel
@@ -24,7 +23,7 @@ class SignalJudge(Judge):
         self, manifest: Manifest, settings: Settings, cameras: Judge | None = None
     ) -> None:
         tasks, self._cameras, self._explain = manifest.details["tasks"], cameras, settings.explain
-        self._instructions = Instructions(tasks, manifest.details["aliases"])
+        self._instructions = manifest.instructions
         self._models = {key: open_model(manifest.folder / TASKS / key) for key in tasks}
         self.watcher = cameras.watcher if cameras else None
         self.rechecks = bool(cameras and cameras.rechecks)

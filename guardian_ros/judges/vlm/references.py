@@ -12,7 +12,6 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.episodes.kept import stored
-from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import TASKS, Manifest
 
 _THUMBNAIL = (32, 24)
@@ -44,7 +43,7 @@ class References:
                 "does not. Teach one with `guardian teach --demos`."
             )
         self.digest, self._cameras = taught.digest, list(taught.cameras)
-        self._instructions = Instructions(taught.details["tasks"], taught.details["aliases"])
+        self._instructions = taught.instructions
         self._kept = {}
         for key in taught.details["tasks"]:
             folder = taught.folder / TASKS / key

@@ -59,7 +59,7 @@ def _check_cameras(judge: Judge, settings: Settings, frames: Mapping[str, Encode
             views.append(View(camera.name, pixels, pixels, camera.moving))
         elif camera.required or camera.name in taught.cameras:
             raise SetupError(f"It cannot be checked, since camera '{camera.name}' has no picture.")
-    for step in [*taught.tasks.values()][:_MOST_TRIED]:
+    for step in taught.instructions.samples()[:_MOST_TRIED]:
         found = judge.decide(Question("", step, tuple(views)), settings.timeout_s)
         why = found.details.get("handed_over") or f"{found.fault}: {found.reasoning}"
         if not why.startswith((Fault.UNFAMILIAR, *JUDGE_FAULTS)):

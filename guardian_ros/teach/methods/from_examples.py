@@ -1,5 +1,7 @@
 """The methods that keep their examples, learn each task by itself, and cross-validate it."""
 
+import argparse
+import contextlib
 import json
 import logging
 from collections.abc import Callable, Sequence
@@ -24,7 +26,8 @@ from guardian_ros.teach.methods.signals.method import SIGNALS, teach_signals
 from guardian_ros.teach.methods.signals.plot import plot_of
 from guardian_ros.teach.reading import Teachable
 from guardian_ros.teach.report import Card, worth_showing
-from guardian_ros.teach.tasks import Tasks
+from guardian_ros.teach.steps import Coverage
+from guardian_ros.teach.tasks import Tasks, suggestion
 from guardian_ros.teach.trial import Trial, Tried
 
 if TYPE_CHECKING:
@@ -32,10 +35,21 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
+_MOST_TOLERANCE = 0.5
+
 
 def _repeated(metavar: str, words: str, **more: Any) -> Any:
     return field(
         default=(), metadata={"action": "append", "metavar": metavar, "help": words} | more
+    )
+
+
+def _tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (share := float(text)) <= _MOST_TOLERANCE:
+            return share
+    raise argparse.ArgumentTypeError(
+        f"'{text}' must be a share of the part's size, over 0 and up to {_MOST_TOLERANCE}"
     )
 
 
@@ -54,6 +68,20 @@ class Goal(Method):
     ignore: Sequence[regions.Marked] = _repeated(
         "VIEW=LEFT,TOP,RIGHT,BOTTOM", "Never judge this part.", type=regions.parse_marked
     )
+    step: Sequence[str] = _repeated(
+        "PATTERN",
+        "Instructions of this form are one step with parameters, like "
+        "'put the {part} part in slot {slot}'. The judge keeps it.",
+    )
+    tolerance: float | None = field(
+        default=None,
+        metadata={
+            "type": _tolerance,
+            "metavar": "SHARE",
+            "help": "How far off a part may sit in a fixed place, as a share of its size. The "
+            "judge keeps it. Default: what the demonstrations show, and at least 0.15.",
+        },
+    )
     remove: Sequence[str] = _repeated("ID", "With --add: take this example out.")
     forget: Sequence[str] = _repeated("INSTRUCTION", "With --add: take this task out.")
     encoder: str | None = field(default=None, metadata=ENCODER_FLAG)
@@ -64,7 +92,12 @@ class Goal(Method):
         encoder = self.encoder or (base.encoder if base else DINOV2)
         cameras = _learner(encoder, job.settings) if tasks.cameras else None
         details = (cameras.details if cameras else {}) | marks
-        asked = job.selection.paths or job.aliases or self.remove or self.forget
+        if tolerance := self.tolerance or (base and base.details.get("tolerance")):
+            details["tolerance"] = tolerance
+        values, coverage = _steps(tasks)
+        steps = {own.step.pattern: own.taught for own in coverage.values()}
+        Instructions(tasks.instructions, tasks.aliases, steps).check_aliases()
+        asked = job.selection.paths or job.aliases or self.remove or self.forget or self.step
         if not asked or not base or _differs(details, base):
             tasks.changed.update(tasks.instructions)
         trials, cards, signals = {}, [], set()
@@ -74,16 +107,26 @@ class Goal(Method):
                 if key in tasks.changed or (trial := Trial.open(home)) is None:
                     examples.unlearn(home)
                     lesson = self._as_asked(examples.lesson_in(home, instruction), marks)
+                    lesson = replace(lesson, tolerance=tolerance or None)
+                    if key in coverage:
+                        lesson = replace(lesson, step=coverage[key].step, values=values[key])
                     count = len(lesson.demonstrations) + len(lesson.failures)
                     _log.info("Learning '%s' from %d examples.", instruction, count)
                     taught = teach_signals(lesson, cameras.teach(lesson) if cameras else None)
+                    if key in coverage:
+                        more = [*coverage[key].requests, *taught.requests]
+                        taught = replace(taught, requests=more)
                     (trial := _trial(lesson, taught, write)).save(home)
                 trials[key] = trial
                 model = open_model(home)
                 signals |= {layout.name for layout in model.layouts} if model else set()
                 if taught:
                     cards += [Card(h, plot_of(model, h.question)) for h in worth_showing(taught)]
-        own = {"aliases": tasks.aliases, "signals": sorted(signals)}
+        own = {"aliases": tasks.aliases, "signals": sorted(signals)} | (
+            {"steps": steps} if steps else {}
+        )
+        suggested = tasks.suggestions() if cameras else []
+        missing = [value for one in coverage.values() for value in one.missing]
         fewest = min(trial.demonstrations for trial in trials.values())
         manifest = Manifest(
             folder=job.folder,
@@ -101,9 +144,11 @@ class Goal(Method):
             trials=trials,
             episodes={k: e for key in trials for k, e in stored(tasks.home(key)).items()},
             sample=tasks.sample,
-            notes=notes,
+            notes=[*notes, *map(suggestion, suggested)],
             cards=cards,
-            figures=own | marks,
+            figures={"steps": steps, "missing": missing, "suggested_steps": suggested}
+            | own
+            | marks,
         )
 
     def _gather(self, job: Job) -> tuple[Tasks, Sequence[str]]:
@@ -115,11 +160,13 @@ class Goal(Method):
             tasks.forget(instruction)
         if self.remove:
             tasks.remove(self.remove, job.selection.instruction)
+        for pattern in self.step:
+            tasks.add_step(pattern.strip())
         if job.selection.paths:
             corpus = Teachable(job.selection, job.settings)
             tasks.add(corpus, cameras=self.sees, signals=not self.no_signals)
             notes = corpus.notes
-        Instructions(tasks.instructions, tasks.aliases).check_aliases()
+        tasks.check_steps_are_shown()
         return tasks, notes
 
     def _marks(self, job: Job, views: Sequence[str]) -> dict[str, regions.Boxes]:
@@ -153,6 +200,18 @@ class Signals(Goal):
 
     name = SIGNALS
     sees = False
+
+
+def _steps(tasks: Tasks) -> tuple[dict[str, dict[str, dict[str, str]]], dict[str, Coverage]]:
+    """By the key of each task that has parameters: each example's values, and what they cover."""
+    known, values, coverage = tasks.known(), {}, {}
+    for key, step in known.steps.items():
+        kept = [*stored(tasks.home(key)).values()]
+        values[key] = {episode.id: known.match(episode.instruction)[1] for episode in kept}
+        if lost := [episode.instruction for episode in kept if not values[key][episode.id]]:
+            raise InputError(f"With these aliases, '{lost[0]}' is no longer '{step.pattern}'.")
+        coverage[key] = Coverage.of(step, kept, values[key])
+    return values, coverage
 
 
 def _learner(encoder: str, settings: Settings) -> "GoalMethod":

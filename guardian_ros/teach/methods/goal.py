@@ -10,7 +10,9 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
+from guardian_ros.core.verdict import Outcome
 from guardian_ros.episodes import Episode
+from guardian_ros.episodes.kept import is_filmed
 from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.learning import course_of
@@ -27,8 +29,10 @@ from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import GOAL, PatchEncoder
 from guardian_ros.runtimes.source import Source
 from guardian_ros.teach.lesson import MADE_UP, HeldOut, Kind, Lesson, Suspect, TaughtTask
+from guardian_ros.teach.methods.places import teach_places
 
 _MADE_UP_FROM = 10  # The first successes, so that their pictures stay in the cache.
+_NO_TOLERANCE = "The tolerance is not used, since it does not judge a part in a fixed place."
 
 
 class GoalMethod:
@@ -56,7 +60,22 @@ class GoalMethod:
     def teach(self, lesson: Lesson) -> TaughtTask:
         """Write the task into `lesson.folder`."""
         with on_one_thread():
-            return self._teach(lesson)
+            if not (found := teach_places(lesson)):
+                return self._unplaced(lesson, self._teach(lesson))
+            placing, placed = found
+            alone = len(placing.layouts) == len(lesson.demonstrations[0].views)
+            filmed = any(map(is_filmed, lesson.demonstrations))
+            if not lesson.step and (filmed or _wrong(placed) or not (alone or lesson.tolerance)):
+                general = self._teach(lesson)  # It can watch, and it looks through every camera.
+                ties = alone or lesson.tolerance
+                if _wrong(general) < _wrong(placed) + (not ties):
+                    return self._unplaced(lesson, general)
+                placed = replace(placed, watched_from=general.watched_from)
+            storage.save(placing, lesson.folder)
+            return placed
+
+    def _unplaced(self, lesson: Lesson, taught: TaughtTask) -> TaughtTask:
+        return replace(taught, notes=[*taught.notes, _NO_TOLERANCE]) if lesson.tolerance else taught
 
     def _encode(self, picture: Pixels) -> Floats:
         return self._cached(picture, Stop())
@@ -136,3 +155,11 @@ class GoalMethod:
         for kind, shown in made.items():
             ends = zip(task.views, starts, shown.views, strict=True)
             yield kind, shown, [v.see(s, own.frames[-1].read(), self._encode) for v, s, own in ends]
+
+
+def _wrong(taught: TaughtTask) -> int:
+    """How many of the recorded examples got a wrong verdict, or none, when they were held out."""
+    wanted = {"success": Outcome.PASS, "failure": Outcome.FAIL}
+    return sum(
+        h.judgement.outcome is not wanted[h.kind] for h in taught.held_out if h.kind in wanted
+    )

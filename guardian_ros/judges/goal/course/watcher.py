@@ -21,6 +21,7 @@ _NO_COURSE = (
     "'{}' was taught from recordings with no frames between the start and the end. To watch it, "
     "add five that have them, with `guardian teach --demos --add`."
 )
+_NOT_WATCHED = "'{}' is judged by the part in its place at the end, and is not watched."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,8 @@ class GoalWatcher(Watcher):
     def tracker(self, begun: Question, settings: Settings, stop: Stop) -> Tracker:
         if not (key := self.instructions.find(begun.subtask)):
             raise Undecided(Fault.NO_JUDGE, self.instructions.why_unknown(begun.subtask))
-        task = self.tasks[key]
+        if not (task := self.tasks.get(key)):
+            raise Undecided(Fault.NO_JUDGE, _NOT_WATCHED.format(begun.subtask))
         if key not in self.courses:
             raise Undecided(Fault.NO_JUDGE, _NO_COURSE.format(task.instruction))
         views = in_taught_order(begun.views, [view.camera.name for view in task.views])

@@ -1,0 +1,187 @@
+"""What was learned of a step that places parts: each place and each part, once."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+import numpy as np
+
+from guardian_ros.judges.goal.places.fixture import Fixture, Pair
+from guardian_ros.judges.goal.places.looks import SIDE, CloseUp, Look, Match
+from guardian_ros.judges.goal.places.pictures import difference, excess, length, moved, warped
+from guardian_ros.judges.goal.seeing.appearance import Mask
+from guardian_ros.runtimes.export.checkpoint import Floats
+
+LEAST_TURN: Final = float(np.radians(10))
+
+_MOST_HIDDEN = 0.5  # Of a part, by its neighbours.
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Attributes:
+    name: As the user wrote it.
+    transform: From its close-up to the fixture's reference.
+    empty: Its usual close-up before the step.
+    footprint: The pixels of the close-up that its parts have changed.
+    """
+
+    name: str
+    transform: Floats
+    empty: Floats
+    footprint: Mask
+
+    def cut(self, picture: Floats) -> Floats:
+        return warped(picture, self.transform, (SIDE, SIDE))
+
+    def pasted(self, mask: Mask, shape: Sequence[int]) -> Mask:
+        """A mask of the close-up, in the reference."""
+        corners = moved(np.array([[0, 0], [SIDE, SIDE]]), self.transform)
+        low, high = corners.clip(0, shape).astype(int)
+        back = np.linalg.inv(self.transform)
+        back[:2, 2] = moved(low, back)
+        whole = np.zeros(tuple(shape), bool)
+        whole[low[0] : high[0], low[1] : high[1]] = warped(mask, back, high - low) > 0.5
+        return whole
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Attributes:
+    flaw: See `Match`.
+    offset: How far off a part may sit, as a share of its size.
+    """
+
+    flaw: float
+    offset: float
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Attributes:
+    seats: Where its centre is in the close-up of each place that it was shown in.
+    shown, elsewhere: The limits in those places, and in the others.
+    """
+
+    name: str
+    looks: Sequence[Look]
+    seats: Mapping[str, Floats]
+    shown: Limits
+    elsewhere: Limits
+
+    def limits(self, place: str) -> Limits:
+        return self.shown if place in self.seats else self.elsewhere
+
+    def offset(self, match: Match, place: str) -> float:
+        seats = [self.seats[place]] if place in self.seats else [*self.seats.values()]
+        nearest = np.linalg.norm([*seats, np.mean(seats, axis=0)] - match.centre, axis=1).min()
+        return float(nearest / match.look.size)
+
+    def deviation(self, match: Match, place: str) -> float:
+        """Under 1 if it is this part, seated."""
+        limits = self.limits(place)
+        return max(match.flaw / limits.flaw, self.offset(match, place) / limits.offset)
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """A recorded one.
+
+    Attributes:
+        kind: What the checks make of it; empty if they pass it.
+        category: Its label.
+    """
+
+    look: Look
+    part: str
+    kind: str
+    category: str
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What one camera sees. Places and parts are known by their parameters' values.
+
+    Attributes:
+        view: The camera's index.
+        judged: The pixels that the user's regions leave.
+        ignored: Those that the user wants never looked at.
+        holder: Those of the fixture, where nothing may arrive.
+        free: Those that may change, since they did in the demonstrations.
+        busy: Those that changed in many of them, as a belt does.
+        sources: Where the demonstrations took their parts from, shape (parts, 2).
+        strong: The change of tone that counts as a part's.
+        areas: The smallest part's and the largest's, in the reference's pixels.
+        most_turn: By how many radians a part may be turned from one that was shown.
+    """
+
+    view: int
+    fixture: Fixture
+    places: Mapping[str, Place]
+    judged: Mask
+    ignored: Mask
+    holder: Mask
+    strong: float
+    areas: Sequence[float]
+    free: Mask
+    busy: Mask
+    sources: Floats
+    parts: Mapping[str, Part] = field(default_factory=dict)
+    failures: Sequence[Failure] = ()
+    most_turn: float = LEAST_TURN
+
+    @functools.cached_property
+    def footprints(self) -> Mapping[str, Floats]:
+        """Each place's points in the reference."""
+        shape = self.fixture.shape
+        return {k: np.argwhere(p.pasted(p.footprint, shape)) for k, p in self.places.items()}
+
+    def mask_of(self, *places: str) -> Mask:
+        mask = np.zeros(self.fixture.shape, bool)
+        for place in places:
+            mask[tuple(self.footprints[place].T)] = True
+        return mask
+
+    def change_at(self, place: str, pair: Pair) -> CloseUp:
+        """The end, beside its start. What was there at the start and stayed is a neighbour."""
+        own = self.places[place]
+        start, end, empty = own.cut(pair.start), own.cut(pair.end), own.empty.astype(np.float32)
+        since, unusual = (length(excess(end, other, slack=0.5)) for other in (start, empty))
+        stayed = (since < self.strong / 2) & (difference(start, empty) > self.strong)
+        return self._close_up(place, end, np.minimum(since, unusual), stayed)
+
+    def state_at(self, place: str, picture: Floats) -> CloseUp:
+        """One picture by itself. What is in another place's footprint is a neighbour."""
+        own = self.places[place]
+        seen = own.cut(picture)
+        new = length(excess(seen, own.empty.astype(np.float32), slack=0.5))
+        others = own.cut(self.mask_of(*self.places.keys() - {place})) > 0
+        return self._close_up(place, seen, new, others & (new > self.strong / 2))
+
+    def _close_up(self, place: str, seen: Floats, new: Floats, hidden: Mask) -> CloseUp:
+        own = self.places[place]
+        if hidden[own.footprint].mean() > _MOST_HIDDEN:
+            hidden = hidden & ~own.footprint
+        return CloseUp(place, seen, new, ~hidden & (own.cut(self.judged) > 0.5))
+
+
+@dataclass(frozen=True, eq=False)
+class Placing:
+    """One task's judge. With no parameters it has one place and one part, and their keys are empty.
+
+    Attributes:
+        where, what: The names of the parameters that say the place, and of those that say the part.
+    """
+
+    where: Sequence[str]
+    what: Sequence[str]
+    layouts: Sequence[Layout]
+
+    def keys(self, values: Mapping[str, str]) -> tuple[str, str]:
+        """The place's and the part's."""
+        return key_of(values, self.where), key_of(values, self.what)
+
+
+def key_of(values: Mapping[str, str], parameters: Sequence[str]) -> str:
+    return ", ".join(values[name] for name in parameters)

@@ -1,0 +1,105 @@
+"""Pictures as tones, in which a change of light is only an offset.
+
+A point is (row, column), in pixels. A transform is a 3 x 3 matrix that takes a point of the picture
+that is wanted to the same point in the picture that there is.
+"""
+
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from guardian_ros.core.pixels import Pixels
+from guardian_ros.judges.goal.seeing.appearance import Mask
+from guardian_ros.runtimes.export.checkpoint import Floats
+
+FAINT: Final = 0.09
+"""The difference of tones that noise and compression stay under."""
+
+_BLACK = 16  # Near black, a ratio is mostly noise.
+_BLUR = 0.6
+_LIGHT_SAMPLES = 48  # Along the picture.
+
+
+def resized(frame: Pixels, shape: Sequence[int]) -> Floats:
+    small = Image.fromarray(frame).resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
+    return ndimage.gaussian_filter(np.asarray(small, np.float32), (_BLUR, _BLUR, 0))
+
+
+def tones(picture: Floats, like: Floats | None = None) -> Floats:
+    """The logarithm of each colour, in the light of the tones `like`.
+
+    The light may differ in colour, and from one side of the picture to the other.
+    """
+    if like is None:
+        return np.log(picture + _BLACK)
+    step = max(1, max(picture.shape) // _LIGHT_SAMPLES)
+    rows, columns = (np.linspace(-1, 1, n, dtype=np.float32) for n in picture.shape[:2])
+    down, across = np.meshgrid(rows[::step], columns[::step], indexing="ij")
+    terms = np.stack([np.ones_like(down), down, across], axis=2).reshape(-1, 3)
+    then = np.exp(like[::step, ::step].astype(np.float32)) - _BLACK
+    ratios = np.log((then.clip(0) + 1) / (picture[::step, ::step] + 1)).reshape(-1, 3)
+    plane = np.vstack([np.median(ratios, axis=0), np.zeros((2, 3))])
+    for spread in (0.2, 0.1, 0.05, 0.03):
+        weighted = terms.T / (1 + np.square((ratios - terms @ plane) / spread).sum(axis=1)) ** 2
+        plane = np.linalg.solve(weighted @ terms + 1e-6 * np.eye(3), weighted @ ratios)
+    level, per_row, per_column = plane.astype(np.float32)
+    gain = np.exp(level + rows[:, None, None] * per_row) * np.exp(columns[:, None] * per_column)
+    return np.log(picture * gain + _BLACK)
+
+
+def length(differences: Floats) -> Floats:
+    """Of each pixel's difference of tones."""
+    return np.sqrt(np.einsum("...c,...c->...", differences, differences) / 3)
+
+
+def difference(one: Floats, other: Floats) -> Floats:
+    """How much each pixel differs. An edge that has moved by a pixel does not."""
+    return np.maximum(length(excess(one, other)), length(excess(other, one)))
+
+
+def excess(seen: Floats, expected: Floats, slack: float = 1.0) -> Floats:
+    """What is left of `seen - expected` if each pixel may be `slack` of a pixel out of place."""
+    padded = np.pad(expected, ((1, 1), (1, 1), (0, 0)), "edge")
+    bounds = []
+    for extreme in (np.minimum, np.maximum):
+        rows = extreme(extreme(padded[:-2], padded[1:-1]), padded[2:])
+        near = extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+        bounds.append(expected + slack * (near - expected))
+    return seen - np.minimum(np.maximum(seen, bounds[0]), bounds[1])
+
+
+def warped(picture: Floats, transform: Floats, shape: Sequence[int]) -> Floats:
+    """Past the picture, its edge is repeated."""
+    if picture.ndim == 3:
+        return np.stack([warped(own, transform, shape) for own in picture.transpose(2, 0, 1)], 2)
+    return ndimage.affine_transform(
+        picture.astype(np.float32), transform, output_shape=tuple(shape), order=1, mode="nearest"
+    )
+
+
+def shifted(by: Floats | Sequence[float], scale: float = 1.0) -> Floats:
+    return np.array([[scale, 0, by[0]], [0, scale, by[1]], [0, 0, 1]])
+
+
+def moved(points: Floats, transform: Floats) -> Floats:
+    return points @ transform[:2, :2].T + transform[:2, 2]
+
+
+def grown(mask: Mask, pixels: float) -> Mask:
+    return ndimage.maximum_filter(mask, 2 * round(pixels) + 1)
+
+
+def middle(mask: Mask) -> Floats:
+    return np.argwhere(mask).mean(axis=0)
+
+
+def within(boxes: Sequence[Sequence[float]], shape: Sequence[int]) -> Mask:
+    """Each box is left, top, right and bottom, in fractions of the picture."""
+    mask = np.zeros(tuple(shape), bool)
+    for box in boxes:
+        left, top, right, bottom = np.rint(np.multiply(box, [*shape[::-1]] * 2)).astype(int)
+        mask[top:bottom, left:right] = True
+    return mask
