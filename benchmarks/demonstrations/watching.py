@@ -1,6 +1,6 @@
 """Done and warnings, from the first ten demonstrations of each cell: `watching.py CELL...`.
 
-A CELL has episodes under `demos/` and `rollouts/`. Those of `rollouts/` give `done_s` or else
+A CELL has episodes under `demos/` and `rollouts/`. Those of `rollouts/` may give `done_s`, or
 `fault` and `fault_s`. A folder of demonstrations alone is split, and each of the rest is listed.
 """
 
@@ -60,10 +60,12 @@ def in_time(found):
 
 def figures(pairs):
     good, bad = ([(e, f) for e, f in pairs if e.success is wanted] for wanted in (True, False))
-    late = [f["done_s"] - e.extra["done_s"] for e, f in good if f["done_s"] is not None]
+    timed = [(e, f) for e, f in good if f["done_s"] is not None and "done_s" in e.extra]
+    late = [f["done_s"] - e.extra["done_s"] for e, f in timed]
     faults = collections.defaultdict(list)
     for episode, found in bad:
-        faults[episode.extra["fault"]].append((episode.extra["fault_s"], found))
+        if "fault" in episode.extra:
+            faults[episode.extra["fault"]].append((episode.extra["fault_s"], found))
     curves = [f["progress"] for _, f in good if len({s for _, s in f.get("progress", ())}) > 1]
     return {
         "done in successes": share([f["done_s"] is not None for _, f in good]),
@@ -95,10 +97,10 @@ def main(args):
             teach_folder(source, out := Path(folder, "judge"), "--demos", "--threads=1", *chosen)
             judge = caching_judge(Manifest.open(out))
         for number, episode in enumerate(
-            episodes_in(cell / "rollouts") if labelled else everything[args.demos :]
+            episodes_in(cell / args.part)[: args.most] if labelled else everything[args.demos :]
         ):
             for name, way in WAYS.items():
-                if name.startswith("control") and number >= args.controls:
+                if name != "cameras and signals" and number >= args.controls:
                     continue
                 found = watched(judge, episode, way)
                 if labelled:
@@ -120,5 +122,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cells", nargs="+", type=Path)
     parser.add_argument("--demos", type=int, default=10, help="How many to teach from.")
-    parser.add_argument("--controls", type=int, default=4, help="Of each cell's rollouts.")
+    parser.add_argument("--controls", type=int, default=4, help="How many also go without signals.")
+    parser.add_argument("--part", default="rollouts", help="The folder of those to watch.")
+    parser.add_argument("--most", type=int, help="Of each cell's rollouts.")
     main(parser.parse_args())

@@ -19,6 +19,7 @@ from guardian_ros.teach import examples
 from guardian_ros.teach.dataset import check_same_cameras
 from guardian_ros.teach.reading import Teachable, is_kept_apart
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
+from guardian_ros.verifier.ledger import RETRY_OF
 
 MOST_TASKS: Final = 100
 
@@ -148,7 +149,7 @@ class Tasks:
                 self.sample.append(episode)
         for key, own in self._grouped(new).items():
             keeper, problem = examples.Keeper(self.home(key)), None
-            whole = [e for e in own if e.success and "detail" not in e.extra]
+            whole = [e for e in own if e.success and _is_one_clip(e)]
             filmed = whole[-MOST_FILMED:]
             for episode in progress(own, "Reading"):
                 film = any(episode is other for other in filmed)
@@ -227,6 +228,13 @@ def suggestion(pattern: str) -> str:
         "Some instructions differ in only a word or two. If they put parts in fixed places, teach "
         f'them as one step, with --step "{pattern}". Then every pairing is judged.'
     )
+
+
+def _is_one_clip(episode: Episode) -> bool:
+    """A recording thins out routine attempts, and begins a retry with its first try's start."""
+    verdict = episode.extra.get("verdict")
+    retried = isinstance(verdict, dict) and RETRY_OF in (verdict.get("details") or ())
+    return "detail" not in episode.extra and not retried
 
 
 def _with_only(episode: Episode, cameras: bool, signals: bool) -> Episode:

@@ -50,7 +50,7 @@ def test_a_success_advances_and_is_done_once_the_result_has_held(judge):
 @pytest.mark.parametrize(
     ("fault", "warning", "within_s", "words"),
     [
-        ("stall", "stalled", 1.41, "has stayed at"),
+        ("stall", "stalled", 0.61, "has stayed at"),
         ("stray", "off_course", 1.0, "top view"),
         ("drop", "dropped", 0.21, "'width' of 'gripper'"),
         ("push", "unusual_force", 0.21, "'force.z' of 'wrist'"),
@@ -115,7 +115,7 @@ def test_an_untaught_instruction_names_the_nearest(judge):
 @pytest.mark.parametrize("rate", [0.2, 0.05, 0.01])
 def test_the_limits_keep_the_chosen_rate_of_false_alarms(rate):
     rng = np.random.default_rng(0)
-    runs = rng.normal((4, 4, 4, 3, 3, 1, 1), (2, 2, 2, 1, 1, 0.2, 0.2), (1500, 11, 7))
+    runs = rng.normal((4, 4, 3, 3, 3, 1, 1), (2, 2, 1, 1, 1, 0.2, 0.2), (1500, 11, 7))
     alarmed = np.mean([(run[-1] > limits(run[:-1], 2, rate)).any() for run in runs])
     assert abs(alarmed - rate) < 3 * np.sqrt(rate / len(runs))
 

@@ -1,12 +1,13 @@
 """What is usual at each point of the way, and how far an attempt is from it.
 
-There is an alarm for each camera, two for a stall, and one for each channel of the signals.
+There is an alarm for each camera, three for a stall, and one for each channel of the signals.
 Their scores come in that order.
 """
 
 import collections
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +15,16 @@ from scipy import stats
 
 from guardian_ros.runtimes.export.checkpoint import Floats
 
+ABOUT: Final = 0.9
+"""Frames do not come on the dot, so this share of a time will do."""
+
 _NEAR = 0.04  # Shares of the way.
 _SLACK = 0.08
 _LEAST_VARIANCE = 0.1  # Of a measure's variance over the whole way.
 _MARGIN = 2.0  # Standard deviations of a channel, on each side of the range that it had.
-_LEAST_PAUSES_S = (0.7, 1.0)
+_LEAST_PAUSES_S = (0.55, 1.0)
 _START_PAUSE_S = 2.0  # A policy may take a while to send its first action.
+_NO_MOTION = 0.003
 _FLOORS = {"camera": (2.0, 0.5), "stall": (0.8, 0.15), "channel": (0.15, 0.05)}
 """However alike the demonstrations were, a success's peak has at least this mean and spread."""
 
@@ -31,6 +36,7 @@ class Look:
     Attributes:
         measures: Three of oddness for each camera.
         pauses_s: How long the pictures have stood still, and how long the share has.
+        motion: The share of the pixels that have just changed, in the camera where most have.
         felt: Shape (2, channels): the least and the most that each read since the last look.
         first: What each channel read at the start. Both are NaN for a channel that is absent.
     """
@@ -39,6 +45,7 @@ class Look:
     share: float
     measures: Floats
     pauses_s: Floats
+    motion: float
     felt: Floats
     first: Floats
 
@@ -55,6 +62,7 @@ class Usual:
     shares: Floats
     measures: Floats
     pauses_s: Floats
+    motions: Floats
     felt: Floats
     left_s: Floats
 
@@ -65,6 +73,7 @@ class Usual:
                 look.share,
                 look.measures,
                 look.pauses_s,
+                look.motion,
                 _both_ways(look),
                 own[-1].time_s - look.time_s,
             )
@@ -87,6 +96,16 @@ class Usual:
         at_start = (look.share < _SLACK) | (look.pauses_s >= look.time_s)
         least_s = np.where(at_start, _START_PAUSE_S, _LEAST_PAUSES_S)
         return np.maximum(least_s, self.pauses_s[self._near(look.share, look.share)].max(axis=0))
+
+    def slowness(self, look: Look) -> float:
+        """1 if it moves half as much as the slowest demonstration near this share, 2 if a quarter.
+
+        Where they never pause, this tells a stall long before a pause could be timed.
+        """
+        if look.share < _SLACK or look.time_s < _START_PAUSE_S / 2:
+            return 0.0
+        least = self.motions[self._near(look.share, look.share)].min()
+        return max(0.0, float(np.log2((least + _NO_MOTION) / (look.motion + _NO_MOTION))))
 
     def straying(self, look: Look, since: float) -> Floats:
         """How far each channel left the demonstrations' range, as a share of its whole swing.
@@ -121,9 +140,9 @@ class Scorer:
     def scores(self, look: Look) -> Floats:
         usual, recent = self._usual, self._recent
         deviations = usual.deviations(look)
-        seen = deviations.reshape(-1, 3).mean(axis=1)
+        seen = np.append(deviations.reshape(-1, 3).mean(axis=1), usual.slowness(look))
         recent.append((look.time_s, seen))
-        while len(recent) > 2 and look.time_s - recent[1][0] >= self._hold_s:
+        while len(recent) > 2 and look.time_s - recent[1][0] >= ABOUT * self._hold_s:
             recent.popleft()
         held = np.min([scores for _, scores in recent], axis=0) * (len(recent) > 1)
         since, self._share = self._share, look.share
@@ -149,7 +168,7 @@ def limits(peaks: Floats, cameras: int, false_alarm_rate: float) -> Floats:
 
 def kinds_of(alarms: int, cameras: int) -> NDArray[np.str_]:
     """What each score is about."""
-    own = ["camera"] * cameras + ["stall", "stall"]
+    own = ["camera"] * cameras + ["stall"] * 3
     return np.array(own + ["channel"] * (alarms - len(own)))
 
 

@@ -1,13 +1,15 @@
 """All that was learned of how one task runs, and measuring an attempt against it."""
 
+import collections
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from guardian_ros.core.timeline import Signal
-from guardian_ros.judges.goal.course.alarms import Look, Usual
+from guardian_ros.judges.goal.course.alarms import ABOUT, Look, Usual
 from guardian_ros.judges.goal.course.channels import Channel
 from guardian_ros.judges.goal.course.route import Follower, Lens, Route
 from guardian_ros.judges.goal.seeing.appearance import grid
@@ -16,6 +18,7 @@ from guardian_ros.runtimes.export.checkpoint import Floats
 
 _STILL_S = 0.25  # Pictures stand still if they change less than a moving robot's do in this time.
 _LEAST_ADVANCE = 0.05
+_MOVED = 12  # Levels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,12 @@ class Course:
 def spacing_s(routes: Sequence[Route]) -> float:
     """The usual time between two of their frames."""
     return float(np.median([route.times[1] for route in routes]))
+
+
+def _thumbnails(shots: Sequence[Shot]) -> Floats:
+    return np.array(
+        [s.gain * np.asarray(Image.fromarray(s.picture).reduce(4)) for s in shots], np.float32
+    )
 
 
 class _Pause:
@@ -72,7 +81,8 @@ class Measurer:
         self._shown = np.array(
             [((places >= shot.visible[0]) & (places <= shot.visible[1])).all(1) for shot in start]
         )
-        self._time_s = 0.0
+        self._time_s, self._spacing_s = 0.0, spacing_s(routes)
+        self._earlier = collections.deque([(0.0, _thumbnails(start))])
         self._first = np.full(len(channels), np.nan, np.float32)
 
     def look(self, shots: Sequence[Shot], signals: Sequence[Signal], time_s: float) -> Look:
@@ -85,7 +95,24 @@ class Measurer:
         self._first = np.where(np.isnan(self._first), first, self._first)
         still, stuck = self._pauses
         pauses_s = np.array([still.after(outline, time_s), stuck.after([share], time_s)])
-        return Look(time_s, share, measures, pauses_s, np.array(felt), self._first)
+        return Look(
+            time_s,
+            share,
+            measures,
+            pauses_s,
+            self._motion(shots, time_s),
+            np.array(felt),
+            self._first,
+        )
+
+    def _motion(self, shots: Sequence[Shot], time_s: float) -> float:
+        """Since as long ago as the demonstrations' frames are apart, however often it looks."""
+        earlier, now = self._earlier, _thumbnails(shots)
+        while len(earlier) > 1 and time_s - earlier[1][0] >= ABOUT * self._spacing_s:
+            earlier.popleft()
+        moved = np.abs(now - earlier[0][1]).max(axis=-1) > _MOVED
+        earlier.append((time_s, now))
+        return float(moved.mean(axis=(1, 2)).max())
 
     def _patches(self, shots: Sequence[Shot]) -> list[Floats]:
         return [lens.patches(s.features) for lens, s in zip(self._lenses, shots, strict=True)]

@@ -27,7 +27,7 @@ _HELD_S = 0.3
 
 
 class GoalTracker(Tracker):
-    """It looks done near the end of the way, once the verdict's own checks pass.
+    """It looks done near the end of the way, once its verdict would be PASS.
 
     Args:
         starts: Each of the task's cameras' start, and the name that the camera has today.
@@ -110,4 +110,6 @@ class GoalTracker(Tracker):
         if seen.max() >= 1:
             view = self._names[seen.argmax()]
             return OFF_COURSE, f"At {where}, the {view} view looks unlike every demonstration."
+        if excess[self._kinds == "stall"][1:].max() < 1:
+            return STALLED, f"It has stayed at {where}, where every demonstration moves on."
         return STALLED, f"It has stayed at {where} for {look.pauses_s.max():.1f} s."
