@@ -13,6 +13,7 @@ from guardian_ros.runtimes.export.checkpoint import Floats
 
 _WORST = 6
 _EXAMPLES = 10
+_TRIED = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +38,12 @@ class Earlier(Measure):
     def _likeness(self, seen: Seen, memory: Memory) -> Floats:
         own = seen.before[self.aspect]
         ends = [example.patches[self.aspect] for example in memory.ends[-_EXAMPLES:]]
-        starts = [
-            example.patches[self.aspect] for example in (*memory.starts[-_EXAMPLES:], *memory.early)
-        ]
-        others = [*starts, *(end.that_stayed for end in ends), seen.after[self.aspect].that_changed]
-        made, other = (
-            np.min([seen.apart(own, patches) for patches in some], axis=0)
-            for some in ([end.that_changed for end in ends], others)
-        )
-        return (other - made).clip(0) * ~own.changed
+        made = np.min([seen.apart(own, end.that_changed) for end in ends], axis=0)
+        # One background rules out most patches, which spares looking for them in all the rest.
+        most = (seen.apart(own, ends[0].that_stayed) - made) * ~own.changed
+        rows = np.argsort(-most)[:_TRIED]
+        others = [e.patches[self.aspect] for e in (*memory.starts[-_EXAMPLES:], *memory.early)]
+        others += [*(end.that_stayed for end in ends), seen.after[self.aspect].that_changed]
+        found = np.zeros(len(own), np.float32)
+        found[rows] = Patches.joined(others).distances(own.values[rows]) - made[rows]
+        return found.clip(0) * ~own.changed
