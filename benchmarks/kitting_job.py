@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import uniform_filter
+from tqdm import tqdm
 
 from guardian_ros import Guardian
 from guardian_ros.core.question import Question
@@ -120,7 +121,7 @@ def with_judge(judge, seeds, mistakes=None):
     settings = Settings.from_parameters(PARAMETERS)
     counts, ends, flawed = collections.Counter(), [], {}
     with Guardian(settings, judge=judge) as guardian:
-        for seed in seeds:
+        for seed in tqdm(seeds, unit="kit", mininterval=10):
             with contextlib.closing(Line(seed, guardian, counts, mistakes)) as line:
                 result = fill_kit(line.cell.plan(), line.run, line, settings)
             ends.append((result.completed, line.cell.done()))

@@ -58,6 +58,7 @@ class GoalJudge(Judge):
         self._encode, self._explain = encoding(encoder), settings.explain
         self._folder = manifest.folder.resolve() / TASKS
         self._instructions = manifest.instructions
+        self.rechecks = manifest.has_steps  # In other jobs, one step often undoes the last.
         self._tasks: dict[str, Task] = {}
         courses: dict[str, Course] = {}
         self._placings: dict[str, Placing] = {}
