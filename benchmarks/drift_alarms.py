@@ -20,7 +20,7 @@ from PIL import Image, ImageFilter
 sys.path.insert(0, str(Path(__file__).with_name("demonstrations")))
 
 from common import episodes_in, taught
-from drifts import drifted, jpeg, light, nudge, stray
+from drifts import drifted, jpeg, light, noise, nudge, stray
 
 from guardian_ros.evaluate.statistics import rate
 from guardian_ros.outputs.drift import Course
@@ -46,7 +46,26 @@ def blur(frame, number):
     return np.asarray(Image.fromarray(frame).filter(ImageFilter.GaussianBlur(frame.shape[1] / 150)))
 
 
-DRIFTS = {drift.__name__: drift for drift in (light, shade, nudge, stray, batch, blur, jpeg)}
+def recolour(frame, number):
+    """Red becomes green, green blue and blue red, wherever the colour is strong."""
+    vivid = np.array(Image.fromarray(frame).convert("HSV"))[..., 1:2] > 130
+    return np.where(vivid, np.roll(frame, 1, axis=2), frame)
+
+
+def dusk(frame, number):
+    """A third of the light, and the noise that comes with it."""
+    return noise(frame // 3, number)
+
+
+def knock(frame, number):
+    """The camera turns by eight degrees."""
+    return np.asarray(Image.fromarray(frame).rotate(8, Image.Resampling.BICUBIC))
+
+
+DRIFTS = {
+    drift.__name__: drift
+    for drift in (light, shade, nudge, stray, batch, blur, jpeg, recolour, dusk, knock)
+}
 
 
 def shift(rng, verdicts, weights, count):
