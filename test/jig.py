@@ -43,7 +43,7 @@ def _bench():
 
 def _draw_part(draw, name, centre, turn=0.0, tilt=0.0):
     corners, height = PARTS[name]
-    draw.polygon(_ring(centre + (0.012, 0), _RADIUS, corners, 0, turn), (45, 48, 55))
+    draw.polygon(_ring(np.add(centre, (0.012, 0)), _RADIUS, corners, 0, turn), (45, 48, 55))
     for z in np.linspace(0, height, 6):
         draw.polygon(_ring(centre, _RADIUS, corners, z, turn, tilt), (120, 122, 126))
     draw.polygon(_ring(centre, _RADIUS, corners, height, turn, tilt), (185, 187, 190))
@@ -86,7 +86,7 @@ def attempt(seed, part="hex nut", nest="A1", fault="", off=0.07, slide=0.0):
     supply = (part, rng.uniform((-1.15, -0.4), (-0.9, 0.4)), rng.uniform(0, 3))
     start = drawn(rng, jig, [*there, supply], parked(), light)
     _, centre, turn = own = seated(part, nest)
-    away, loose = rng.uniform(0, 7), np.array([rng.uniform(-0.3, 0.4), -0.8])
+    away, loose = rng.uniform(0, 7), rng.uniform((0.8, 0.6), (0.85, 0.8))
     ends = {
         **dict.fromkeys(("nothing_placed", "taken", "done"), (*there, supply)),
         "dropped": [*there, (part, loose, away)],

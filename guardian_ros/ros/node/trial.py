@@ -36,7 +36,9 @@ def load_and_try(
     names = [camera.name for camera in settings.cameras]
     question = Scenes(names=names).question(len(names))
     if isinstance(tasks, dict) and tasks:  # Any other step would not reach its model.
-        question = replace(question, subtask=next(iter(tasks.values())))
+        question = replace(
+            question, subtask=Manifest.named(settings.judge).instructions.samples()[0]
+        )
     judge = load_judge(settings)
     try:
         if names and (found := judge.decide(question, settings.timeout_s)).fault in JUDGE_FAULTS:
@@ -62,7 +64,7 @@ def _check_cameras(judge: Judge, settings: Settings, frames: Mapping[str, Encode
     for step in taught.instructions.samples()[:_MOST_TRIED]:
         found = judge.decide(Question("", step, tuple(views)), settings.timeout_s)
         why = found.details.get("handed_over") or f"{found.fault}: {found.reasoning}"
-        if not why.startswith((Fault.UNFAMILIAR, *JUDGE_FAULTS)):
+        if not why.startswith((Fault.UNFAMILIAR, Fault.COVERED, *JUDGE_FAULTS)):
             return
     raise SetupError(
         f"It does not know what this cell's cameras show. {why.partition(': ')[2]} Set the cell up "

@@ -27,12 +27,14 @@ class Change:
         strengths: How much each changed.
         reaches_in: Whether it is joined to the edge of the picture, as an arm or a hand is.
         arrived: Whether it stands out more at the end than at the start.
+        tones: Its usual tone at the start, and at the end.
     """
 
     points: Floats
     strengths: Floats
     reaches_in: bool
     arrived: bool
+    tones: Floats
 
     @property
     def area(self) -> int:
@@ -80,4 +82,6 @@ def changes_in(pair: Pair, strengths: Floats, changed: Mask) -> Iterator[Change]
             before, after = (length(t[near][own] - around).mean() for t in (pair.start, pair.end))
             arrived = bool(after > before)
         points = np.argwhere(own) + np.array([rows.start, columns.start])
-        yield Change(points, strengths[near][own], bool((own & edge[near]).sum() > _SPECK), arrived)
+        reaches_in = bool((own & edge[near]).sum() > _SPECK)
+        usual = np.array([np.median(t[near][own][::4], axis=0) for t in (pair.start, pair.end)])
+        yield Change(points, strengths[near][own], reaches_in, arrived, usual)

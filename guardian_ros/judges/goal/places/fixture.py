@@ -7,14 +7,15 @@ import numpy as np
 
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.verdict import Region
-from guardian_ros.judges.goal.places.pictures import moved, resized, shifted, tones, warped
+from guardian_ros.judges.goal.places.pictures import colours, moved, resized, shifted, tones, warped
 from guardian_ros.judges.goal.places.registration import edges, located
 from guardian_ros.judges.goal.seeing.alignment import UNMOVED, find_transform
 from guardian_ros.judges.goal.seeing.appearance import Mask
 from guardian_ros.runtimes.export.checkpoint import Floats
 
 _LEAST_FIT = 0.55  # Of the usual fit.
-_SURE_FIT = 0.9
+_FAIR_FIT, _SURE_FIT = 0.65, 0.9
+_GREY, _SWAPPED = 2, 0.5
 _STILL = 1.0  # Pixels.
 
 
@@ -103,7 +104,7 @@ class Fixture:
         best = max(start, end, key=lambda own: own.fit)
         corners = self.corner + np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * self.pattern.shape
         slid = np.abs(moved(corners, start.transform) - moved(corners, end.transform)).mean()
-        apart = slid > _STILL and min(start.fit, end.fit) > _SURE_FIT * best.fit
+        apart = slid > _STILL and min(start.fit, end.fit) > _FAIR_FIT
         first, last = (start.transform, end.transform) if apart else (best.transform,) * 2
         before = tones(warped(start.picture, first, self.shape), self.reference)
 
@@ -113,7 +114,20 @@ class Fixture:
         rows, columns = moved(np.indices(self.shape).transpose(1, 2, 0), last).transpose(2, 0, 1)
         shown = (rows > -1) & (rows < self.shape[0]) & (columns > -1) & (columns < self.shape[1])
         ended = before if frame is None else after(last)
-        return Pair(before, ended, after(first) if apart else None, last, shown, best.fit)
+        fit = 0.0 if self._is_miscoloured(start) else best.fit
+        return Pair(before, ended, after(first) if apart else None, last, shown, fit)
+
+    def _is_miscoloured(self, sight: Sight) -> bool:
+        """Whether a driver has made it grey, or swapped red and blue. Light does neither."""
+        picture = warped(
+            sight.picture, sight.transform @ shifted((0, 0), 4), np.add(self.shape, 3) // 4
+        )
+        usual = self.reference[::4, ::4]
+        if np.ptp(picture, axis=2).max() <= _GREY:
+            return bool(np.ptp(colours(usual), axis=2).max() > 5 * _GREY)
+        then, now = (own[..., 0] - own[..., 2] for own in (usual, tones(picture)))
+        then, now = then - np.median(then), now - np.median(now)
+        return bool(np.abs(then + now).mean() < _SWAPPED * np.abs(then - now).mean())
 
 
 def is_found(pair: Pair) -> bool:
@@ -122,7 +136,7 @@ def is_found(pair: Pair) -> bool:
 
 def camera_move(reference: Floats, picture: Floats) -> Floats:
     """The transform from the tones `reference` to `picture`, by all that is in them."""
-    then, now = (own.clip(0, 255).astype(np.uint8) for own in (np.exp(reference), picture))
+    then, now = (own.clip(0, 255).astype(np.uint8) for own in (colours(reference), picture))
     if (found := find_transform(then, now)) is UNMOVED:
         return np.eye(3)
     height, width = picture.shape[:2]

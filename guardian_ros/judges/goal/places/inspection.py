@@ -6,15 +6,22 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from guardian_ros.core.verdict import Fault
-from guardian_ros.judges.goal.places.changes import Change, changes_in, noticed, strengths_of
+from guardian_ros.judges.goal.places.changes import (
+    Change,
+    changes_in,
+    noticed,
+    strengths_of,
+)
 from guardian_ros.judges.goal.places.fixture import Pair, is_found
 from guardian_ros.judges.goal.places.layout import Layout
 from guardian_ros.judges.goal.places.looks import CENTRE, SIDE, CloseUp, Look, Match
 from guardian_ros.judges.goal.places.pictures import (
+    FAINT,
     difference,
     grown,
     length,
     moved,
+    shaded,
     shifted,
     warped,
 )
@@ -28,6 +35,7 @@ _SOMETHING, _FILLED = 0.2, 0.5  # Of the smallest part's area.
 _LARGE = 2.5  # Times the largest part's. Nothing that a step leaves is as large.
 _RIVALS = 2
 _CLEARLY = 0.7  # One error is clearly less than another.
+_NEARER = 0.85  # Enough to choose between two parts that both fit.
 _OTHER_COLOUR = 0.15
 _ALIKE = 0.6
 _SPREAD = 0.25  # Of a part's size: how far its shadow may reach.
@@ -63,8 +71,7 @@ class Inspection:
     def verdict(self) -> Found:
         if (unseen := self._unseen()) is not None:
             return unseen
-        layout, place = self._layout, self._place
-        if (self._strengths[self._here] > layout.strong).sum() < _SOMETHING * self._least:
+        if (self._strengths[self._here] > self._layout.strong).sum() < _SOMETHING * self._least:
             found = self._untouched(self._state(self._pair.end))
         else:
             found = self._touched()
@@ -135,7 +142,7 @@ class Inspection:
     def _identified(self, close: CloseUp) -> Found:
         """Which part is there, and whether it is seated."""
         layout, place, part = self._layout, close.place, self._layout.parts[self._part]
-        match = close.match(part.looks, layout.most_turn)
+        match = close.match(part.looks, part.most_turn)
         deviation = part.deviation(match, place)
         figures = {
             "flaw": match.flaw / part.limits(place).flaw,
@@ -144,12 +151,10 @@ class Inspection:
         mask = layout.places[place].pasted(match.mask, layout.fixture.shape)
         found = Found(SEATED, mask if mask.any() else self._here, deviation, look=match.look)
         found = replace(found, figures=figures)
-        for key, rival in self._rivals(close):
+        for key, rival in self._likely(close, [k for k in layout.parts if k != self._part]):
             other = layout.parts[key]
             fits = other.deviation(rival, place) < 1
-            margin = 1.0 if deviation >= 1 and fits else _CLEARLY if fits else _CLEARLY**2
-            if fits and deviation < 1:  # Both are within their limits, so the nearer one it is.
-                margin = (1 + _CLEARLY) / 2
+            margin = _CLEARLY**2 if not fits else 1.0 if deviation >= 1 else _NEARER
             if rival.error < margin * match.error:
                 worse = max(deviation, match.error / (margin * rival.error + 1e-6))
                 return replace(found, what="wrong_part", instead=other.name, deviation=worse)
@@ -157,14 +162,13 @@ class Inspection:
             return found
         return replace(found, what="wrong_part" if _differs(close, match) else "not_seated")
 
-    def _rivals(self, close: CloseUp) -> list[tuple[str, Match]]:
-        """The other parts that fit best, the best first."""
-        parts, turn = self._layout.parts, self._layout.most_turn
-        others = [key for key in parts if key != self._part]
-        if len(others) > _RIVALS:
-            firsts = close.costs([parts[key].looks[0] for key in others], np.eye(3))
-            others = [others[n] for n in np.argsort([cost for cost, _ in firsts])[:_RIVALS]]
-        matches = [(key, close.match(parts[key].looks, turn)) for key in others]
+    def _likely(self, close: CloseUp, keys: list[str]) -> list[tuple[str, Match]]:
+        """Of these parts, the few that fit best, the best first."""
+        parts = self._layout.parts
+        if len(keys) > _RIVALS:
+            firsts = close.costs([parts[key].looks[0] for key in keys], np.eye(3))
+            keys = [keys[n] for n in np.argsort([cost for cost, _ in firsts])[:_RIVALS]]
+        matches = [(key, close.match(parts[key].looks, parts[key].most_turn)) for key in keys]
         return sorted(matches, key=lambda pair: pair[1].error)
 
     @functools.cached_property
@@ -181,7 +185,23 @@ class Inspection:
             outside = change.share(layout.holder) < _CLEARLY or change.share(self._here) > 0
             if change.reaches_in or (large and outside):
                 found |= change.mask(found.shape)
+        if not (layout.parts and (found & layout.holder).any()):
+            return found
+        # A part that only a shadow joins to the arm is no part of the arm.
+        solid = (
+            found & (self._strengths > layout.strong) & ~shaded(self._pair.start, self._pair.end)
+        )
+        for change in changes_in(self._pair, self._strengths, solid):
+            small = not change.reaches_in and change.area < _LARGE * layout.areas[1]
+            if small and change.share(layout.holder) > 0.5 and self._has_parts_colours(change):
+                found &= ~change.mask(found.shape)
         return found
+
+    def _has_parts_colours(self, change: Change) -> bool:
+        at = tuple(change.points[:: 1 + change.area // 200].T)
+        seen = np.array([self._pair.start[at], self._pair.end[at]])
+        apart = length(seen[:, :, None] - self._layout.colours).min(axis=(0, 2))
+        return bool(np.mean(apart < FAINT) > _FILLED)
 
     def _is_covered(self, among: Mask, picture: Floats | None = None) -> bool:
         """Whether something that is no part lies on the place, and on pixels that are `among`."""
@@ -218,18 +238,20 @@ class Inspection:
             taken = next((change for change in harms if self._is_source(change)), None)
             harms = [change for change in harms if change is not taken]
         for change in sorted(harms, key=lambda change: (not change.arrived, -change.area)):
-            key = max(layout.places, key=lambda key: change.share(layout.mask_of(key)))
-            known = key != self._place and change.share(layout.mask_of(key)) > _SOMETHING
-            name, mask = layout.places[key].name if known else "", change.mask(shape)
-            filled = self._was_filled(key) if known else change.arrived
+            if self._was_nudged(change):
+                continue
+            key, mask = self._place_of(change), change.mask(shape)
+            name = "" if key is None else layout.places[key].name
+            filled = change.arrived if key is None else self._was_filled(key)
             deviation = change.area / (_SOMETHING * self._least)
             if filled and not placed:
-                if known or self._is_like_the_place(change):
+                if key is not None or self._is_like_the_place(change):
                     return Found("wrong_place", mask, deviation, name)
                 return Found("dropped", mask, deviation, figures={"on_fixture": 1})
             return Found("disturbed", mask, deviation, name)
-        if emptied := self._emptied():
-            return Found("disturbed", layout.mask_of(emptied), instead=layout.places[emptied].name)
+        if beside := self._beside_the_arm(placed=placed):
+            return beside
+        changes = [change for change in changes if change not in harms]
         strays = [c for c in changes if c.arrived and c.area > _FILLED * self._least]
         strays = [change for change in strays if change.share(layout.busy) < 0.5]
         if strays and not placed:
@@ -239,19 +261,42 @@ class Inspection:
     def _was_filled(self, place: str) -> bool:
         return self._is_empty(self._layout.state_at(place, self._pair.start), _FILLED)
 
-    def _emptied(self) -> str:
-        """A place that lost its part, though that change is joined to the arm's."""
+    def _occupant(self, place: str, picture: Floats) -> str | None:
+        """`EMPTY`, the key of the part that is seated there, or None."""
+        layout, close = self._layout, self._layout.state_at(place, picture)
+        if self._is_empty(close, _SOMETHING):
+            return EMPTY
+        for key, match in self._likely(close, [*layout.parts])[:1]:
+            if layout.parts[key].deviation(match, place) < 1:
+                return key
+        return None
+
+    def _was_nudged(self, change: Change) -> bool:
+        """Whether it is a neighbour that has moved, and is still seated."""
+        if (place := self._place_of(change)) is None:
+            return False
+        before = self._occupant(place, self._pair.start)
+        return before not in (None, EMPTY) and before == self._occupant(place, self._pair.end)
+
+    def _place_of(self, change: Change) -> str | None:
+        """Another place, if the change is on one."""
+        layout = self._layout
+        shares = {k: change.share(layout.mask_of(k)) for k in layout.places if k != self._place}
+        place = max(shares, key=shares.__getitem__, default=None)
+        return place if place is not None and shares[place] > _SOMETHING else None
+
+    def _beside_the_arm(self, *, placed: bool) -> Found | None:
+        """A place that has lost or gained a part, though that change is joined to the arm's."""
         layout = self._layout
         for key, points in layout.footprints.items():
             at = tuple(points.T)
-            changed = (self.intruders[at] & layout.judged[at]).mean() > _FILLED
-            if key == self._place or not changed:
+            if key == self._place or (self.intruders[at] & layout.judged[at]).mean() < _FILLED:
                 continue
-            if self._is_empty(layout.state_at(key, self._pair.end), _SOMETHING):
-                before = Inspection(layout, self._pair, key, self._part)._state(self._pair.start)
-                if before.what == SEATED or before.instead:
-                    return key
-        return ""
+            before, after = (self._occupant(key, t) for t in (self._pair.start, self._pair.end))
+            if None not in (before, after) and (before == EMPTY) != (after == EMPTY):
+                what = "wrong_place" if before == EMPTY and not placed else "disturbed"
+                return Found(what, layout.mask_of(key), instead=layout.places[key].name)
+        return None
 
     def _is_source(self, change: Change) -> bool:
         """Whether it is the step's own part that left, from a spot that no demonstration used."""
@@ -278,13 +323,12 @@ class Inspection:
         alike = [f for f in alike if f.part == self._part] or ([] if passed else alike)
         if not alike:
             return found
-        close = layout.change_at(self._place, self._pair)
-        match = close.match([failure.look for failure in alike], layout.most_turn)
+        close, part = layout.change_at(self._place, self._pair), layout.parts[self._part]
+        match = close.match([failure.look for failure in alike], part.most_turn)
         category = next(failure.category for failure in alike if failure.look is match.look)
         if not passed:
             return replace(found, category=category)
-        part = layout.parts[self._part]
-        good = close.match(part.looks, layout.most_turn)
+        good = close.match(part.looks, part.most_turn)
         away = np.linalg.norm(match.centre - match.look.centre) / match.look.size
         nearer = (good.flaw + part.offset(good, self._place)) / (match.flaw + away + 1e-6)
         if nearer * _CLEARLY < 1:

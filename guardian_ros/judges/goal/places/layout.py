@@ -3,19 +3,29 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Final
 
 import numpy as np
+from scipy import ndimage
 
 from guardian_ros.judges.goal.places.fixture import Fixture, Pair
 from guardian_ros.judges.goal.places.looks import SIDE, CloseUp, Look, Match
-from guardian_ros.judges.goal.places.pictures import difference, excess, length, moved, warped
+from guardian_ros.judges.goal.places.pictures import (
+    FAINT,
+    colours,
+    difference,
+    excess,
+    grown,
+    length,
+    moved,
+    shaded,
+    tones,
+    warped,
+)
 from guardian_ros.judges.goal.seeing.appearance import Mask
 from guardian_ros.runtimes.export.checkpoint import Floats
 
-LEAST_TURN: Final = float(np.radians(10))
-
 _MOST_HIDDEN = 0.5  # Of a part, by its neighbours.
+_OWN_SHADOW, _LEAST_SHADOW = 10, 0.12  # How far a part's reaches, and another's share of the rest.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +72,7 @@ class Part:
     """Attributes:
     seats: Where its centre is in the close-up of each place that it was shown in.
     shown, elsewhere: The limits in those places, and in the others.
+    most_turn: By how many radians it may be turned from one of its looks.
     """
 
     name: str
@@ -69,6 +80,7 @@ class Part:
     seats: Mapping[str, Floats]
     shown: Limits
     elsewhere: Limits
+    most_turn: float
 
     def limits(self, place: str) -> Limits:
         return self.shown if place in self.seats else self.elsewhere
@@ -113,7 +125,6 @@ class Layout:
         sources: Where the demonstrations took their parts from, shape (parts, 2).
         strong: The change of tone that counts as a part's.
         areas: The smallest part's and the largest's, in the reference's pixels.
-        most_turn: By how many radians a part may be turned from one that was shown.
     """
 
     view: int
@@ -129,13 +140,19 @@ class Layout:
     sources: Floats
     parts: Mapping[str, Part] = field(default_factory=dict)
     failures: Sequence[Failure] = ()
-    most_turn: float = LEAST_TURN
 
     @functools.cached_property
     def footprints(self) -> Mapping[str, Floats]:
         """Each place's points in the reference."""
         shape = self.fixture.shape
         return {k: np.argwhere(p.pasted(p.footprint, shape)) for k, p in self.places.items()}
+
+    @functools.cached_property
+    def colours(self) -> Floats:
+        """Some of the parts' tones, shape (tones, 3)."""
+        looks = [look for part in self.parts.values() for look in part.looks[:4]]
+        cores = [own.tones[ndimage.minimum_filter(own.mask, 3)] for own in looks]
+        return np.concatenate([own[:: 1 + len(own) // 12] for own in cores]).astype(np.float32)
 
     def mask_of(self, *places: str) -> Mask:
         mask = np.zeros(self.fixture.shape, bool)
@@ -147,23 +164,25 @@ class Layout:
         """The end, beside its start. What was there at the start and stayed is a neighbour."""
         own = self.places[place]
         start, end, empty = own.cut(pair.start), own.cut(pair.end), own.empty.astype(np.float32)
-        since, unusual = (length(excess(end, other, slack=0.5)) for other in (start, empty))
+        lit = _unshaded(end, start, own.footprint)
+        since, unusual = (_unlike(other, (end, *lit)) for other in (start, empty))
         stayed = (since < self.strong / 2) & (difference(start, empty) > self.strong)
-        return self._close_up(place, end, np.minimum(since, unusual), stayed)
+        return CloseUp(place, end, lit, np.minimum(since, unusual), self._clear(place, stayed))
 
     def state_at(self, place: str, picture: Floats) -> CloseUp:
         """One picture by itself. What is in another place's footprint is a neighbour."""
         own = self.places[place]
-        seen = own.cut(picture)
-        new = length(excess(seen, own.empty.astype(np.float32), slack=0.5))
+        seen, empty = own.cut(picture), own.empty.astype(np.float32)
+        lit = _unshaded(seen, empty, own.footprint)
+        new = _unlike(empty, (seen, *lit))
         others = own.cut(self.mask_of(*self.places.keys() - {place})) > 0
-        return self._close_up(place, seen, new, others & (new > self.strong / 2))
+        return CloseUp(place, seen, lit, new, self._clear(place, others & (new > self.strong / 2)))
 
-    def _close_up(self, place: str, seen: Floats, new: Floats, hidden: Mask) -> CloseUp:
+    def _clear(self, place: str, hidden: Mask) -> Mask:
         own = self.places[place]
         if hidden[own.footprint].mean() > _MOST_HIDDEN:
             hidden = hidden & ~own.footprint
-        return CloseUp(place, seen, new, ~hidden & (own.cut(self.judged) > 0.5))
+        return ~hidden & (own.cut(self.judged) > 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,3 +204,18 @@ class Placing:
 
 def key_of(values: Mapping[str, str], parameters: Sequence[str]) -> str:
     return ", ".join(values[name] for name in parameters)
+
+
+def _unlike(expected: Floats, ways: Sequence[Floats]) -> Floats:
+    return np.min([length(excess(seen, expected, slack=0.5)) for seen in ways], axis=0)
+
+
+def _unshaded(seen: Floats, usual: Floats, footprint: Mask) -> list[Floats]:
+    """If a shadow falls across the close-up, it as it would be without all or half of that."""
+    around = ~grown(footprint, _OWN_SHADOW)
+    darker = (seen - usual).mean(axis=2) < -FAINT
+    shadow = around & darker & shaded(usual, seen)
+    if shadow.sum() <= _LEAST_SHADOW * around.sum():
+        return []
+    depth = np.median(length(colours(usual)[shadow]) / (length(colours(seen)[shadow]) + 1))
+    return [tones(colours(seen) * float(depth) ** share) for share in (0.5, 1)]

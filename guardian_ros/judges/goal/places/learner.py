@@ -13,7 +13,7 @@ from guardian_ros.core.verdict import FAILURE_KINDS
 from guardian_ros.judges.goal.places.changes import Change
 from guardian_ros.judges.goal.places.fixture import Pair, is_found
 from guardian_ros.judges.goal.places.inspection import SEATED, Inspection
-from guardian_ros.judges.goal.places.layout import LEAST_TURN, Failure, Layout, Limits, Part
+from guardian_ros.judges.goal.places.layout import Failure, Layout, Limits, Part
 from guardian_ros.judges.goal.places.looks import CloseUp, Look, Match
 from guardian_ros.judges.goal.places.mapping import (
     arrival_in,
@@ -28,18 +28,21 @@ from guardian_ros.judges.goal.seeing.appearance import Mask
 
 _FOR_FIXTURE, _FOR_PLACE, _MOST_LOOKS, _MOST_FAILURES = 12, 10, 12, 40
 _OF_CONTRAST = 0.4  # Of the faintest part's. A weaker change is a shadow.
-_LEAST_FLAW = 0.15  # Of the part's contrast.
+_LEAST_FLAW, _ODD_FLAW = 0.08, 0.3  # Of the part's contrast.
 _LEAST_OFFSET, _OFFSET_ELSEWHERE = 0.15, 0.04
-_MARGIN, _ELSEWHERE = 1.7, 1.3
-_OFTEN = 0.3
+_MARGIN, _ELSEWHERE = 2.0, 1.4
+_OFFSET_MARGIN = 1.6
+_OFTEN = 0.4
 _ODD = 3.0  # Times the median.
+_LEAST_TURN = float(np.radians(10))
 _TURN = float(np.radians(80))  # For each part's size of tolerance.
+_FOR_TURN, _MUCH_BETTER = 5, 0.6
 _NEAR_SOURCE, _NEAR_ROBOT = 1.0, 0.5  # Of a part's size.
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """One episode in one camera. `place` and `part` are keys, and `names` as the user wrote them."""
+    """One episode in one camera. `place` and `part` are keys, and `names` their spellings."""
 
     view: View
     place: str
@@ -101,7 +104,7 @@ class Learner:
         strong, nowhere = max(FAINT, _OF_CONTRAST * float(faintest)), np.zeros_like(judged)
         layout = Layout(
             view, fixture, named, judged, ignored, nowhere, strong, (min(areas), max(areas)),
-            nowhere, nowhere, np.empty((0, 2)), most_turn=max(LEAST_TURN, _TURN * (tolerance or 0)),
+            nowhere, nowhere, np.empty((0, 2)),
         )  # fmt: skip
         holder = holder_of(fixture.reference, layout.mask_of(*places), max(areas) ** 0.5)
         self._bare = replace(layout, holder=holder if (judged | ignored).all() else judged)
@@ -114,6 +117,8 @@ class Learner:
         self._matches: dict[str, list[tuple[set[str], Match]]] = collections.defaultdict(list)
         self._others: dict[str, tuple[list[Change], Mask]] = {}
         self.good = [name for name in surveys if name in self._looks and self._shows_part(name)]
+        shown = _grouped(self.good, {name: examples[name].part for name in self.good})
+        self._turns = {key: self._most_turn(names) for key, names in shown.items()}
 
     def pair(self, name: str) -> Pair:
         return self._pairs[name]
@@ -138,7 +143,7 @@ class Learner:
             misses = self._misses(names, self._chosen(names), elsewhere=False)
             if len(misses) > 2:
                 usual = _ODD * np.median([*misses.values()], axis=0)
-                floors = (2 * _LEAST_FLAW, max(_LEAST_OFFSET, self._tolerance or 0))
+                floors = (_ODD_FLAW, max(_LEAST_OFFSET, self._tolerance or 0))
                 found += [n for n, own in misses.items() if (own > np.maximum(usual, floors)).any()]
         return found
 
@@ -166,6 +171,22 @@ class Learner:
 
     def _contrast(self, name: str) -> float:
         return float(np.median(self._close_ups[name].new[self._looks[name].mask]))
+
+    def _most_turn(self, names: Sequence[str]) -> float:
+        """Any angle, if the demonstrations' parts are alike only when they are turned."""
+        kept, least = self._chosen(names), max(_LEAST_TURN, _TURN * (self._tolerance or 0))
+
+        def flaw(turn: float) -> float:
+            flaws = [
+                self._close_ups[name].match([self._looks[n] for n in kept if n != name], turn).flaw
+                / self._contrast(name)
+                for name in kept[:_FOR_TURN]
+            ]
+            return float(np.mean(flaws))
+
+        if len(kept) < 3 or (upright := flaw(least)) < _LEAST_FLAW:
+            return least
+        return np.pi if flaw(np.pi) < _MUCH_BETTER * upright else least
 
     def _chosen(self, names: Sequence[str]) -> list[str]:
         """The newest, and then each time the one that is least like those chosen."""
@@ -206,7 +227,8 @@ class Learner:
         for among, match in self._matches[name]:
             if match.look.id in others and among >= {*others}:
                 return match
-        match = self._close_ups[name].match([self._looks[n] for n in others], self._bare.most_turn)
+        turn = self._turns[self._examples[name].part]
+        match = self._close_ups[name].match([self._looks[n] for n in others], turn)
         self._matches[name].append(({*others}, match))
         return match
 
@@ -236,15 +258,16 @@ class Learner:
 
         seats, contrast = self._seats(names), float(np.median([*map(self._contrast, names)]))
         flaw = max(_LEAST_FLAW, _MARGIN * max(high([own], 0, 0.9), high(same, 0, 0.75)))
-        offset = max(_LEAST_OFFSET, _MARGIN * max(self._offsets(names, seats)))
+        offset = max(_LEAST_OFFSET, _OFFSET_MARGIN * max(self._offsets(names, seats)))
         other_flaw = max(_ELSEWHERE * flaw, _MARGIN * high(across, 0, 0.75))
-        other_offset = max(offset + _OFFSET_ELSEWHERE, _MARGIN * high(across, 1, 0.75))
+        other_offset = max(offset + _OFFSET_ELSEWHERE, _OFFSET_MARGIN * high(across, 1, 0.75))
         return Part(
             self._examples[names[0]].names[1],
             [self._looks[name] for name in kept],
             seats,
             Limits(flaw * contrast, self._tolerance or offset),
             Limits(other_flaw * contrast, self._tolerance or other_offset),
+            self._turns[self._examples[names[0]].part],
         )
 
     def _with_freedom(self, layout: Layout, good: Sequence[str]) -> Layout:
@@ -254,11 +277,12 @@ class Learner:
         for name in good:
             changes, intruders = self._changes(name)
             robot |= intruders
-            times += grown(intruders, 2)
+            changed = intruders.copy()
             for change in changes:
                 things |= change.mask(things.shape)
-                times[tuple(change.points.T)] += change.arrived
+                changed |= change.mask(things.shape)
                 sources += [] if change.arrived else [change.centre]
+            times += grown(changed, 3)
         size = layout.areas[1] ** 0.5
         around = grown(things, _NEAR_SOURCE * size) | grown(robot, _NEAR_ROBOT * size)
         on_holder = grown(things & layout.holder, _NEAR_ROBOT * size)

@@ -32,7 +32,7 @@ SIDE: Final = 72
 CENTRE: Final = np.full(2, (SIDE - 1) / 2)
 
 _REACH = 16
-_REFINED = 3
+_REFINED = 2
 _TURN_STEP = np.radians(14)
 _ZOOM, _ZOOM_ELSEWHERE = 0.04, 0.12
 _SHADE, _TINT = 0.2, 0.06  # By how much a part's lightness, and each colour, may differ.
@@ -90,12 +90,14 @@ class Match:
 @dataclass(frozen=True, eq=False)
 class CloseUp:
     """Attributes:
+    unshaded: What its tones may be, where a shadow falls across it.
     new: How much each pixel differs from what was there without a part.
     clear: The pixels that no neighbour hides.
     """
 
     place: str
     tones: Floats
+    unshaded: Sequence[Floats]
     new: Floats
     clear: Mask
 
@@ -115,8 +117,10 @@ class CloseUp:
 
     def costs(self, looks: Sequence[Look], turning: Floats) -> list[tuple[float, Floats]]:
         """For each, the least squared error that pasting it adds, and its shift there."""
-        own = warped(self.tones, turning, (SIDE, SIDE)).transpose(2, 0, 1)
-        new, clear = (warped(one, turning, (SIDE, SIDE)) for one in (self.new, self.clear))
+        own, new, clear = (
+            warped(one, turning, (SIDE, SIDE)) for one in (self.tones, self.new, self.clear)
+        )
+        own = own.transpose(2, 0, 1)
         terms = clear * np.array([(own**2).sum(axis=0) - 3 * new**2, *(-2 * own), new * 0 + 1])
         spectra, found = _spectra(terms), []
         for look in looks:
@@ -142,11 +146,15 @@ class CloseUp:
         back = np.linalg.inv(transform)
         expected, mask = warped(known, back, (SIDE, SIDE)), warped(look.mask, back, (SIDE, SIDE))
         mask = mask > 0.5
+        seen = self.tones
+        for other in self.unshaded:
+            nearer = length(other - expected) < length(seen - expected)
+            seen = np.where(nearer[..., None], other, seen)
         if (inside := mask & self.clear).any():
-            offsets = np.median((self.tones - expected)[inside], axis=0)
+            offsets = np.median((seen - expected)[inside], axis=0)
             shade = offsets.mean().clip(-_SHADE, _SHADE)
             expected += shade + (offsets - shade).clip(-_TINT, _TINT)
-        errors = length(excess(self.tones, expected, slack=0.5))
+        errors = length(excess(seen, expected, slack=0.5))
         # A part's rim is blended with whatever is behind it, so there either will do.
         core = ndimage.minimum_filter(mask, 5)
         either = np.minimum(errors, self.new)

@@ -32,7 +32,7 @@ _AROUND = 2.0  # How many parts' lengths around the places the fixture is known 
 _ROUNDS = 3
 _UNSTEADY = 0.03
 _ALIKE = 0.6
-_MOST_ZOOM = 1.5
+_ZOOMS, _MOST_ZOOM = (1.0, 0.92, 1.08, 0.84, 1.18, 0.76, 1.3), 1.5
 _MOST_HOLDER = 0.5  # Of the picture. A larger surface is the table.
 _OF_CONTRAST = 0.3
 
@@ -93,9 +93,10 @@ def learn_places(
         if places:
             like = min(places.values(), key=lambda p: _distance(p, place))
             weights = grown(like.footprint, PART / 6).astype(np.float32)
-            move, fit = located(
-                edges(like.empty), weights, edges(place.empty), np.eye(3), PART // 3
-            )
+            pattern, seen = edges(like.empty), edges(place.empty)
+            guesses = (shifted(CENTRE, zoom) @ shifted(-CENTRE) for zoom in _ZOOMS)
+            tried = (located(pattern, weights, seen, guess, PART // 3) for guess in guesses)
+            move, fit = max(tried, key=lambda one: one[1])
             zoom = float(np.sqrt(np.linalg.det(move)))
             if fit > _ALIKE and 1 / _MOST_ZOOM < zoom < _MOST_ZOOM:
                 unturned = shifted(moved(CENTRE, move), zoom) @ shifted(-CENTRE)

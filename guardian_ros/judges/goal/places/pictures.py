@@ -19,6 +19,7 @@ FAINT: Final = 0.09
 """The difference of tones that noise and compression stay under."""
 
 _BLACK = 16  # Near black, a ratio is mostly noise.
+_DIM, _SAME_HUE, _DEEPEST_SHADOW = 4, 0.09, 1.2
 _BLUR = 0.6
 _LIGHT_SAMPLES = 48  # Along the picture.
 
@@ -39,8 +40,8 @@ def tones(picture: Floats, like: Floats | None = None) -> Floats:
     rows, columns = (np.linspace(-1, 1, n, dtype=np.float32) for n in picture.shape[:2])
     down, across = np.meshgrid(rows[::step], columns[::step], indexing="ij")
     terms = np.stack([np.ones_like(down), down, across], axis=2).reshape(-1, 3)
-    then = np.exp(like[::step, ::step].astype(np.float32)) - _BLACK
-    ratios = np.log((then.clip(0) + 1) / (picture[::step, ::step] + 1)).reshape(-1, 3)
+    then = colours(like[::step, ::step])
+    ratios = np.log((then + 1) / (picture[::step, ::step] + 1)).reshape(-1, 3)
     plane = np.vstack([np.median(ratios, axis=0), np.zeros((2, 3))])
     for spread in (0.2, 0.1, 0.05, 0.03):
         weighted = terms.T / (1 + np.square((ratios - terms @ plane) / spread).sum(axis=1)) ** 2
@@ -48,6 +49,10 @@ def tones(picture: Floats, like: Floats | None = None) -> Floats:
     level, per_row, per_column = plane.astype(np.float32)
     gain = np.exp(level + rows[:, None, None] * per_row) * np.exp(columns[:, None] * per_column)
     return np.log(picture * gain + _BLACK)
+
+
+def colours(toned: Floats) -> Floats:
+    return (np.exp(toned.astype(np.float32)) - _BLACK).clip(0)
 
 
 def length(differences: Floats) -> Floats:
@@ -71,8 +76,18 @@ def excess(seen: Floats, expected: Floats, slack: float = 1.0) -> Floats:
     return seen - np.minimum(np.maximum(seen, bounds[0]), bounds[1])
 
 
+def shaded(one: Floats, other: Floats) -> Mask:
+    """The pixels that have kept their hue, as under a shadow."""
+    start, end = colours(one) + _DIM, colours(other) + _DIM
+    ratios = length(end) / length(start)
+    turned = length(end / ratios[..., None] - start) / length(start)
+    return (turned < _SAME_HUE) & (np.abs(np.log(ratios)) < _DEEPEST_SHADOW)
+
+
 def warped(picture: Floats, transform: Floats, shape: Sequence[int]) -> Floats:
     """Past the picture, its edge is repeated."""
+    if picture.shape[:2] == tuple(shape) and np.allclose(transform, np.eye(3)):
+        return picture.astype(np.float32)
     if picture.ndim == 3:
         return np.stack([warped(own, transform, shape) for own in picture.transpose(2, 0, 1)], 2)
     return ndimage.affine_transform(

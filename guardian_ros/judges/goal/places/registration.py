@@ -8,9 +8,9 @@ from scipy import ndimage, signal
 from guardian_ros.judges.goal.places.pictures import moved, shifted, warped
 from guardian_ros.runtimes.export.checkpoint import Floats
 
-_POINTS = 2500
-_STEPS = 8
-_SETTLED = 0.02  # Pixels.
+_SAMPLES = 1500
+_STEPS = 6
+_SETTLED = 0.05  # Pixels.
 _CLEARLY_BETTER = 0.03
 
 
@@ -61,7 +61,8 @@ def refined(
     """
     down, across = np.gradient(pattern, axis=(0, 1))
     telling = (weights * (down**2 + across**2).sum(axis=2)).ravel()
-    chosen = np.unravel_index(np.argsort(-telling)[:_POINTS], weights.shape)
+    count = min(_SAMPLES // pattern.shape[2], len(telling) - 1)
+    chosen = np.unravel_index(np.argpartition(-telling, count)[:count], weights.shape)
     centre, radius = (np.array(weights.shape) - 1) / 2, max(weights.shape) / 2
     points, down, across = np.transpose(chosen), down[chosen], across[chosen]
     y, x = ((points - centre) / radius).T[..., None]

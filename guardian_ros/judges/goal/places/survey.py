@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 import numpy as np
@@ -12,7 +12,7 @@ from guardian_ros.core.timeline import View
 from guardian_ros.judges.goal.places.changes import Change, changes_in, noticed, strengths_of
 from guardian_ros.judges.goal.places.fixture import Pair, camera_move
 from guardian_ros.judges.goal.places.layout import key_of
-from guardian_ros.judges.goal.places.pictures import FAINT, resized, tones, warped
+from guardian_ros.judges.goal.places.pictures import FAINT, length, resized, tones, warped
 from guardian_ros.judges.goal.seeing.appearance import Mask
 from guardian_ros.runtimes.export.checkpoint import Floats
 
@@ -62,10 +62,26 @@ def surveyed(view: View, first: Floats, judged: Mask) -> Surveyed:
                 joined |= change.mask(shape)
             elif change.area >= _LEAST_AREA and change.share(judged) > 0.5:
                 apart.append(change)
-        levels.append(apart)
+        levels.append([_traced(change, apart) for change in apart])
         changed = joined & (strengths > next_level)
     largest = sorted(itertools.chain(*levels), key=lambda change: -change.area)
     return Surveyed(move, largest[:_MOST_CANDIDATES], levels[0])
+
+
+def _traced(change: Change, others: Sequence[Change]) -> Change:
+    """A part that fills a hole in a tray of its own colour stands out less than the hole did.
+
+    It has arrived all the same, if something of its tone and size has left another spot.
+    """
+    came = any(
+        not other.arrived
+        and other is not change
+        and 1 / 2 < other.area / change.area < 2
+        and length(other.tones[0] - change.tones[1]) < FAINT
+        and length(other.tones[1] - change.tones[0]) > FAINT
+        for other in others
+    )
+    return replace(change, arrived=True) if came else change
 
 
 def arrivals(surveys: Mapping[str, Surveyed], values: Mapping[str, Values]) -> dict[str, Change]:

@@ -37,8 +37,8 @@ _WORDS = {
     Fault.COVERED: "Something hides the place. Move it away, and look again",
     Fault.ALREADY_DONE: "The part was in its place before the step began",
     Fault.PLACE_TAKEN: "Something else was in the place before the step began",
-    Fault.UNFAMILIAR: "The scene has changed: the place and what is around it are not in view. "
-    "Restore them, or add successes from the new scene",
+    Fault.UNFAMILIAR: "The scene has changed: the place is not in view, or not in its colours. "
+    "Restore it, or add successes from the new scene",
 }
 
 
