@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
-from guardian_ros.console import attempts, failures, history, lesson, review, trust
+from guardian_ros.console import attempts, failures, history, lesson, review, steps, trust
 from guardian_ros.console.access import UPLOAD, Access
 from guardian_ros.console.console import Console
 from guardian_ros.core.errors import GuardianError, InputError
@@ -60,6 +60,11 @@ class Wanted(BaseModel):
             for view, boxes in views.items()
             for sides in [",".join(map(str, box)) for box in boxes] or ["none"]
         ]
+
+
+class Named(BaseModel):
+    pattern: Text
+    wanted: bool = True
 
 
 class Signed(BaseModel):
@@ -169,7 +174,11 @@ def _teaching(app: FastAPI, console: Console) -> None:
     def readiness(task: str = "") -> Json:
         node = console.link.status()
         base = lesson.base_for(console.index, node.judge_folder) if node else None
-        return {"tasks": lesson.readiness(console.index, task, base)}
+        return lesson.readiness(console.index, task, base, steps.named_in(console.judges.folder))
+
+    @app.post("/api/step")
+    def name_step(asked: Named) -> None:
+        steps.name(console.judges.folder, asked.pattern, wanted=asked.wanted)
 
     @app.get("/api/judges")
     def judges() -> Json:

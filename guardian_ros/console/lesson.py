@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.console.index import LABELLED, Index, task_of
+from guardian_ros.console.steps import covered
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.kept import stored
 from guardian_ros.episodes.label_log import LABELS
@@ -19,6 +20,7 @@ from guardian_ros.teach.examples import MOST_EXAMPLES
 from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
 from guardian_ros.teach.tasks import MOST_TASKS
 
+_MOST_INSTRUCTIONS: Final = 2000
 # A judge has one set of cameras. If the cell's have changed, the newest are the ones that count.
 _CAMERAS: Final = f"""SELECT cameras FROM attempts INDEXED BY labelled WHERE {LABELLED}
     ORDER BY is_demonstration DESC, number DESC LIMIT 1"""
@@ -33,10 +35,13 @@ class Lesson:
     taught: Sequence[sqlite3.Row]
     tested: Sequence[sqlite3.Row]
     left_out: Sequence[str]
+    steps: Sequence[str]
 
 
-def readiness(index: Index, only: str = "", base: Manifest | None = None) -> list[dict[str, Any]]:
-    """What there is to teach each task from, or `only` one, with the best supplied first.
+def readiness(
+    index: Index, only: str = "", base: Manifest | None = None, named: Sequence[str] = ()
+) -> dict[str, list[dict[str, Any]]]:
+    """What there is to teach the `steps` from, and the `tasks` or `only` one, the best first.
 
     A task that `base` knows misses nothing.
     """
@@ -45,15 +50,18 @@ def readiness(index: Index, only: str = "", base: Manifest | None = None) -> lis
             total(n * ({_USABLE} AND NOT sampled AND success)) AS successes,
             total(n * ({_USABLE} AND NOT sampled AND NOT success)) AS failures,
             total(n * ({_USABLE} AND sampled)) AS kept_apart
-        FROM tally WHERE n AND has_evidence AND is_step AND ? IN ('', task)
-        GROUP BY task ORDER BY successes DESC, sum(n) DESC LIMIT {MOST_TASKS}""",
-        [task_of(only)],
+        FROM tally WHERE n AND has_evidence AND is_step
+        GROUP BY task ORDER BY successes DESC, sum(n) DESC LIMIT {_MOST_INSTRUCTIONS}"""
     )
     tasks = []
     for task in found:
         needed = 0 if base and base.task_of(task["instruction"]) else ENOUGH_DEMONSTRATIONS
-        tasks.append(dict(task) | {"missing": max(0, needed - task["successes"])})
-    return tasks
+        missing = max(0, needed - task["successes"])
+        tasks.append(dict(task) | {"missing": missing, "ready": not missing, "step": ""})
+    steps = covered(named, base, tasks)
+    tasks = [task for task in tasks if task_of(only) in ("", task["task"])]
+    plain = [task for task in tasks if not task["step"]][:MOST_TASKS]
+    return {"tasks": plain + [task for task in tasks if task["step"]], "steps": steps}
 
 
 def base_for(index: Index, judge_folder: str) -> Manifest | None:
@@ -76,9 +84,9 @@ def withdrawn(index: Index, base: Manifest) -> list[str]:
     return [attempt["id"] for attempt in found if attempt["id"] in kept]
 
 
-def lesson_in(index: Index, base: Manifest | None = None) -> Lesson:
-    tasks = readiness(index, base=base)
-    ready = [task["task"] for task in tasks if not task["missing"]]
+def lesson_in(index: Index, base: Manifest | None = None, named: Sequence[str] = ()) -> Lesson:
+    tasks, steps = readiness(index, base=base, named=named).values()
+    ready = [task["task"] for task in tasks if task["ready"]]
     among = f"FROM attempts WHERE {_USABLE} AND task IN ({', '.join('?' * len(ready))})"
     taught = index.query(
         f"""SELECT * FROM (
@@ -92,7 +100,10 @@ def lesson_in(index: Index, base: Manifest | None = None) -> Lesson:
         f"SELECT * {among} AND sample_rank IS NOT NULL ORDER BY sample_rank LIMIT {MOST_ASKED}",
         ready,
     )
-    return Lesson(len(ready), taught, tested, [t["instruction"] for t in tasks if t["missing"]])
+    count = len({task["step"] or task["task"] for task in tasks if task["ready"]})
+    left_out = [task["instruction"] for task in tasks if not task["ready"]]
+    new = [step["pattern"] for step in steps if step["ready"] and not step["known"]]
+    return Lesson(count, taught, tested, left_out, new)
 
 
 def write_episodes(index: Index, attempts: Sequence[sqlite3.Row], folder: Path) -> Path:

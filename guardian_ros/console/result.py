@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from guardian_ros.evaluate.statistics import Figures, rate
 from guardian_ros.teach.gate import tested
 
-_AS_THEY_ARE = ("deploy", "measured", "conclusion", "objections", "requests", "notes", "lost_tasks")
+_AS_THEY_ARE = ("deploy", "measured", "conclusion", "objections", "requests", "lost_tasks")
 _OF_A_TASK = ("instruction", "demonstrations", "watched_from", "promise", "notes", "suspects")
 
 
@@ -22,6 +22,7 @@ def result_of(figures: Figures, left_out: Sequence[str]) -> Figures:
         ]
     return {
         **{key: figures[key] for key in _AS_THEY_ARE},
+        "notes": [note for note in figures["notes"] if "--step" not in note],
         "scores": scores,
         "comparison": old["conclusion"] if old["base_judge"] and not old["worse"] else "",
         "tasks": [

@@ -20,6 +20,7 @@ from guardian_ros.console.judges import Judges
 from guardian_ros.console.lesson import base_for, lesson_in, withdrawn, write_episodes
 from guardian_ros.console.link import NodeStatus
 from guardian_ros.console.result import result_of
+from guardian_ros.console.steps import named_in
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.judges.manifest import Manifest
@@ -51,7 +52,7 @@ class Teaching:
         self._flags = flags
         self._index, self._judges, self._node, self._title = index, judges, node, title.strip()
         self._base = base_for(index, node.judge_folder) if node else None
-        self._lesson = lesson_in(index, self._base)
+        self._lesson = lesson_in(index, self._base, named_in(judges.folder))
         self._withdrawn = withdrawn(index, self._base) if self._base else []
         if not (
             self._lesson.taught
@@ -109,6 +110,7 @@ class Teaching:
     def _teach(self, work: Path) -> None:
         lesson, judge = self._lesson, work / "judge"
         words: list[object] = [f"--out={judge}", *self._flags]
+        words += [f"--step={pattern}" for pattern in lesson.steps]
         if attempts := [*lesson.taught, *lesson.tested]:
             words.append(write_episodes(self._index, attempts, work / "lesson"))
         if self._base:

@@ -16,9 +16,12 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
+from guardian_ros.core.errors import InputError
 from guardian_ros.core.verdict import Judgement
 from guardian_ros.evaluate.verdicts import replacing
 from guardian_ros.judges.instructions import wording
+from guardian_ros.judges.manifest import Manifest
+from guardian_ros.judges.steps import Step
 from guardian_ros.outputs.background import Background
 from guardian_ros.outputs.shadow import is_a_judges_word
 from guardian_ros.verifier.events import Concluded
@@ -98,15 +101,18 @@ def _differ(then: NDArray[np.float64], now: NDArray[np.float64], least: float) -
 class Drift(Background):
     """What is usual is kept in `folder`, so that a restart does not make a drift the usual.
 
+    Args:
+        judge: Its name, and `home` its folder. A step with parameters is watched as one.
+
     Attributes:
         findings: By the step's instruction. Any thread may read it, and `watched` too.
         watched: How many steps have had enough attempts.
     """
 
-    def __init__(self, folder: Path | None, judge: str) -> None:
+    def __init__(self, folder: Path | None, judge: str, home: str = "") -> None:
         self._path = folder and folder / FILE
         self._courses: dict[str, Course]
-        self._begin(judge)
+        self._begin(judge, home)
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             noted = json.loads(self._path.read_bytes()) if self._path else {}
             if (noted["version"], noted["judge"]) == (VERSION, judge):
@@ -116,23 +122,29 @@ class Drift(Background):
                 }
         super().__init__("drift", _MOST_WAITING)
 
-    def restart(self, judge: str) -> None:
+    def restart(self, judge: str, home: str) -> None:
         """Learn what is usual afresh."""
-        self.offer(partial(self._begin, judge))
+        self.offer(partial(self._begin, judge, home))
         self.offer(self._save)
 
     def note(self, event: Concluded) -> None:
         if is_a_judges_word(verdict := event.report.verdict):
             self.offer(partial(self._add, verdict.subtask, verdict))
 
-    def _begin(self, judge: str) -> None:
+    def _begin(self, judge: str, home: str) -> None:
+        self._steps: list[Step] = []
+        with contextlib.suppress(InputError):
+            if home:
+                self._steps += Manifest.read(Path(home)).instructions.steps.values()
         self._judge, self.watched = judge, 0
         self._courses = {}
         self._names: dict[str, str] = {}
         self.findings: dict[str, str] = {}
 
     def _add(self, subtask: str, judgement: Judgement) -> None:
-        step = " ".join(wording(subtask))
+        words = wording(subtask)
+        pattern = next((step.pattern for step in self._steps if step.values(words)), "")
+        step, subtask = pattern or " ".join(words), pattern or subtask
         if step not in self._courses and len(self._courses) >= _MOST_STEPS:
             self._names.pop(rarest := min(self._courses, key=self._seen), None)
             del self._courses[rarest]

@@ -180,7 +180,7 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
     bad = cell.attempt(21, end="beside")
     assert (bad.outcome, bad.judge.split()[0]) == ("fail", "goal")
     see(page, bad.reasoning)
-    expect(page.locator(".box")).to_have_count(2)  # In the attempt, and in a demonstration.
+    expect(page.locator(".box")).to_have_count(3)  # In the attempt, and in two examples.
     assert fits_a_phone(page)
 
     cell.attempt(22, MARKUP)
@@ -266,3 +266,11 @@ def test_no_attempt_is_labelled_unseen_or_given_to_two_windows(page, tmp_path):
         assert [episode.success for episode in read_folder(recording)] == [None, None, None, True]
         page.evaluate("location.hash = 'attempt?id=e0'")
         expect(page.get_by_role("button", name="Undo", exact=True)).to_be_disabled()
+        visit(page, "Teach")
+        page.get_by_text("Name a step with parameters").click()
+        page.get_by_label("The step's form").fill("put the {part} in the tray")
+        page.get_by_role("button", name="Name it").press("Enter")
+        see(page, "block needs 4 more")
+        assert fits_a_phone(page)
+        visit(page, "Show it")
+        see(page, "block needs 4 more")

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import urlopen
 
+import jig
 import pytest
 from drawn_signals import record_presses
 from fakes import picture
@@ -523,3 +524,21 @@ def test_the_last_releases_labels_open(public_data):
         name: site.ask("attempt", id=name)["success"] for name in site.ids()
     }.items()
     assert any(episode.success is not None for episode in episodes)
+
+
+def test_a_named_step_says_what_needs_showing_and_is_taught_as_one(tmp_path):
+    pairings = [(part, nest) for part in ("hex nut", "wedge") for nest in ("A1", "A2")]
+    folder = jig.record(tmp_path / "jig", range(3), pairings)
+    jig.record(folder, [20], [("washer", "A1")])
+    site = Site(folder)
+    assert "too few demonstrations" in site.tell("teach")["error"]
+    assert "has a brace" in site.tell("step", pattern="load {nest")["error"]
+    site.tell("step", pattern=jig.STEP)
+    [step] = Site(folder).ask("lesson")["steps"]
+    assert step["more"]["part"] == {"hex nut": 0, "wedge": 0, "washer": 4}
+    site.tell("teach")
+    assert site.taught()["message"] == "The new judge is ready."
+    taught = Manifest.open(Path(site.ask("judges")["judges"][0]["folder"]))
+    assert taught.details["steps"][jig.STEP]["part"] == ["hex nut", "wedge"]
+    site.tell("step", pattern=jig.STEP, wanted=False)
+    assert site.ask("lesson")["steps"] == []

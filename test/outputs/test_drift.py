@@ -7,6 +7,7 @@ from fakes import FAIL, PASS
 
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.verdict import undecided
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.outputs.drift import Course, Drift
 from guardian_ros.verifier.events import Concluded
 
@@ -57,3 +58,14 @@ def test_a_restart_does_not_make_a_drift_the_usual_and_another_judge_begins_afre
     assert run("old", 60, 1) == run("old", 20, 0.6, "demonstration-1") == {}
     assert run("old", 20, 0.6) == {"lift it": "the light has changed"}
     assert run("new", 20, 0.6) == {}
+
+
+def test_a_step_with_parameters_is_watched_as_one(tmp_path):
+    step, rng = "fill slot {slot}", np.random.default_rng(0)
+    details = {"tasks": {"a": step}, "aliases": {}, "steps": {step: {"slot": ["1"]}}}
+    Manifest(folder=tmp_path, method="goal", encoder="", cameras=(), details=details).save()
+    with contextlib.closing(Drift(None, "judge", str(tmp_path))) as drift:
+        for n in range(80):
+            verdict = Request("a", f"fill slot {n % 9}").verdict(steady(rng, 1 if n < 60 else 0.6))
+            drift.note(Concluded(Report(verdict)))
+    assert drift.findings == {step: "the light has changed"}

@@ -5,6 +5,7 @@ import { linkTo, truthBadge } from "./attempt.js";
 import { showCameras } from "./cameras.js";
 import { labeller } from "./labels.js";
 import { badge, button, card, complain, count, field, fill, h, quiet, say, show } from "./parts.js";
+import { coverage } from "./steps.js";
 
 const WANTED = 10;
 
@@ -23,6 +24,7 @@ export function showPage() {
     },
   });
   task.setAttribute("list", known.id);
+  const steps = h("div");
   let seen, state;
 
   async function list() {
@@ -30,6 +32,7 @@ export function showPage() {
       get("history", { shown: "demonstration", task: task.value }), get("lesson", { task: task.value }),
     ]);
     fill(known, tasks.map(({ instruction }) => h("option", { value: instruction })));
+    show(steps, lesson.steps, (named) => named.length > 0 && card("What still needs showing", coverage(named)));
     show(kept, task.value.trim() ? [attempts, lesson.tasks[0]] : [[]], (found) => gallery(...found));
   }
 
@@ -69,7 +72,7 @@ export function showPage() {
     content: h("div.columns",
       h("div", card("Cameras", cameras), card("Demonstrations of this task", kept)),
       h("div", h("div.first", card("Record a demonstration",
-        field("The task, in the planner's words", task), known, clock, controls, advice)))),
+        field("The task, in the planner's words", task), known, clock, controls, advice)), steps)),
     update(latest) {
       state = latest;
       showCameras(cameras, state);

@@ -5,6 +5,7 @@ import { linkTo } from "./attempt.js";
 import { labeller, labellerField } from "./labels.js";
 import { act, badge, button, card, estimate, field, fill, h, quiet, say, show, table, when } from "./parts.js";
 import { marks, regionEditor } from "./regions.js";
+import { coverage, stepNamer } from "./steps.js";
 import { comparison } from "./trust.js";
 
 const LINKED = 8;
@@ -23,7 +24,7 @@ export function teachPage() {
   });
 
   async function load() {
-    const [{ tasks }, { judges, shadow, imported, ...deployed }] = await Promise.all([get("lesson"), get("judges")]);
+    const [{ tasks, steps }, { judges, shadow, imported, ...deployed }] = await Promise.all([get("lesson"), get("judges")]);
     const node = state.node && { judge: state.node.judge, folder: state.node.judge_folder, shadow: state.node.shadow_folder };
     live = deployed.running;
     show(shadowed, shadow, () => shadow && card("The shadow judge", h("p", h("strong", nameOf(shadow))), comparison(shadow),
@@ -34,7 +35,7 @@ export function teachPage() {
       h("div.row", judge.folder === node?.folder ? badge("good", "It is running")
         : [button("Check and deploy", () => deploy(judge, judge.folder), { disabled: !node }), shadowButton(judge, judge.folder, node)]),
     ]));
-    show(lesson, tasks, readiness);
+    show(lesson, [tasks, steps], () => [readiness(tasks), coverage(steps, load)]);
     show(running, [node, deployed], () => runningJudge(node, deployed));
     show(results, [judges, node], () => [
       judges.length ? card("The newest judge", result(judges[0], node)) : null,
@@ -45,7 +46,7 @@ export function teachPage() {
 
   return {
     content: h("div.columns",
-      h("div", card("Teach a new judge", lesson, regions.content, field("A name for it, if you like", title), controls, progress), results),
+      h("div", card("Teach a new judge", lesson, stepNamer(load), regions.content, field("A name for it, if you like", title), controls, progress), results),
       h("div", card("The running judge", running), shadowed,
         card("From another cell", field("A judge's file", file), others), card("", labellerField()))),
     update(latest) {
@@ -63,7 +64,8 @@ export function teachPage() {
 
 function readiness(tasks) {
   if (!tasks.length) return quiet("There is nothing to teach from yet. Open ", h("a", { href: "#show" }, "Show it"), ".");
-  return table(["Task", "Worked", "Failed", "Kept apart", "Ready"], tasks.map((task) => [
+  const plain = tasks.filter(({ step }) => !step);
+  return plain.length > 0 && table(["Task", "Worked", "Failed", "Kept apart", "Ready"], plain.map((task) => [
     task.instruction, task.successes, task.failures, task.kept_apart,
     task.missing ? badge("warning", `Needs ${task.missing} more`) : badge("good", "Yes"),
   ]));

@@ -219,7 +219,9 @@ class VerifierNode(LifecycleNode):
             settings, judge, self._events, self._now
         )
         folder = Path(settings.record_dir).expanduser() if settings.record_dir else None
-        self._diagnostics.drift = drift = self._own(Drift(folder, judge.name))
+        self._diagnostics.drift = drift = self._own(
+            Drift(folder, judge.name, absolute(settings.judge))
+        )
         self._events.listen(Concluded, drift.note)
         if self._recorder:
             self._own(self._shadowing).resume(settings, self._recorder)
@@ -275,7 +277,7 @@ class VerifierNode(LifecycleNode):
             await run(_swap, live, judge, self._diagnoser)
             self._shadowing.note_deployed(folder)
             if drift := self._diagnostics.drift:
-                drift.restart(judge.name)
+                drift.restart(judge.name, absolute(folder))
             unsaved = await run(self._deployment.note, folder)
         finally:
             self._changing = False
