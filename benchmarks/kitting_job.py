@@ -1,6 +1,8 @@
 """Kits that the executor finishes in the simulated cell, with one step in five made to fail.
 
 python benchmarks/kitting_job.py --kits 300 --seed 1000
+
+Ctrl-C ends a judge's row with the kits so far.
 """
 
 import argparse
@@ -114,13 +116,14 @@ def figures(ends):
     """From whether each kit was passed, and whether it was right."""
     finished = sum(passed and right for passed, right in ends)
     wrong = sum(passed and not right for passed, right in ends)
-    return {**rate("finished", finished, len(ends)), **rate("passed_wrong", wrong, len(ends))}
+    kits = len(ends)
+    return {"kits": kits, **rate("finished", finished, kits), **rate("passed_wrong", wrong, kits)}
 
 
 def with_judge(judge, seeds, mistakes=None):
     settings = Settings.from_parameters(PARAMETERS)
     counts, ends, flawed = collections.Counter(), [], {}
-    with Guardian(settings, judge=judge) as guardian:
+    with Guardian(settings, judge=judge) as guardian, contextlib.suppress(KeyboardInterrupt):
         for seed in tqdm(seeds, unit="kit", mininterval=10):
             with contextlib.closing(Line(seed, guardian, counts, mistakes)) as line:
                 result = fill_kit(line.cell.plan(), line.run, line, settings)
@@ -149,7 +152,7 @@ def main():
             else:
                 demonstrations.teach(shown, judge)
                 found = with_judge(judge, seeds, args.mistakes and EpisodeWriter(args.mistakes))
-            print(json.dumps({"row": row, "kits": args.kits, **found}, indent=1), flush=True)
+            print(json.dumps({"row": row, **found}, indent=1), flush=True)
 
 
 if __name__ == "__main__":
