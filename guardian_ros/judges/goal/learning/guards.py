@@ -20,12 +20,15 @@ from guardian_ros.judges.goal.seeing.patches import Indices, Patches
 from guardian_ros.judges.goal.task import TaskView
 from guardian_ros.runtimes.export.checkpoint import Floats
 
+Spreads = tuple[float, float]
+"""How far a limit is from a usual success: in the least spread, and in the successes' own."""
+
 _LEAST_SPREAD = 0.022  # However alike the successes were, the next may differ by this much.
-_SLOPES = {"shape": 0.25, "colour": 0.0}
+_SLOPES = {"shape": 0.25, "colour": 0.0}  # See `Check`.
 _EDGE = 0.15
-_ROOM, _ROOM_IF_MOVING = 0.28, 0.12
+_ROOM, _ROOM_IF_MOVING = 0.28, 0.12  # Of the way from a success to an attempt that did nothing.
 _NOT_DONE = 0.8  # The limit of a change, on the way from a success to an attempt that did nothing.
-_ABSENT = {"shape": 0.8, "colour": 0.6}
+_ABSENT = {"shape": 0.8, "colour": 0.6}  # Of the way from a thing to the bare background.
 _EARLIER = 0.17  # The least room that `Earlier` gets.
 _MARGIN = 2.5  # How many of its spreads a change must keep from that limit, or it is not asked for.
 _PLAIN = 0.4  # How far a thing must be from the background, for its absence to show.
@@ -44,13 +47,12 @@ class Guard:
 
 
 def learn_guards(
-    evidence: Evidence, view: TaskView, confirmed: Collection[str], spreads: float
+    evidence: Evidence, view: TaskView, confirmed: Collection[str], spreads: Spreads
 ) -> list[Guard]:
     """From the successes in the view's memory.
 
     Args:
         confirmed: Those that a person labelled. No change is asked for that one of them lacks.
-        spreads: How far a contrast's limit is from the usual success.
     """
     names = [example.id for example in view.memory.ends]
     sure = np.array([name in confirmed for name in names])
@@ -73,7 +75,7 @@ def usual_and_spread(scores: Floats) -> tuple[float, float]:
 
 
 def _contrasts(
-    evidence: Evidence, view: TaskView, names: Sequence[str], spreads: float
+    evidence: Evidence, view: TaskView, names: Sequence[str], spreads: Spreads
 ) -> Iterator[Guard]:
     others = [view.memory.without(name) for name in names]
     for aspect in ASPECTS:
@@ -81,7 +83,7 @@ def _contrasts(
         scores = np.array([measure.score(evidence.seen[n], memory) for n, memory in pairs])
         undone = np.median([measure.score(evidence.seen[n].undone, m) for n, m in pairs[:10]])
         usual, spread = usual_and_spread(scores)
-        room = spreads * np.hypot(spread, _LEAST_SPREAD)
+        room = np.hypot(spreads[1] * spread, spreads[0] * _LEAST_SPREAD)
         share = _ROOM if view.camera.fixed else _ROOM_IF_MOVING
         limit = usual + max(room, share * (undone - usual))
         yield Guard(Check(measure, usual, float(limit), _SLOPES[aspect]), scores)
@@ -89,7 +91,7 @@ def _contrasts(
             earlier = Earlier(aspect)
             scores = np.array([earlier.score(evidence.seen[n], memory) for n, memory in pairs])
             usual, spread = usual_and_spread(scores)
-            yield Guard(Check(earlier, usual, usual + max(spreads * spread, _EARLIER)), scores)
+            yield Guard(Check(earlier, usual, usual + max(spreads[1] * spread, _EARLIER)), scores)
 
 
 def _spots(evidence: Evidence, view: TaskView, names: Sequence[str], sure: Mask) -> Iterator[Guard]:

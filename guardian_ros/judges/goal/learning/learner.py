@@ -74,9 +74,10 @@ class Learner:
         return [evidence.seen[name] for evidence in self.cameras]
 
     def fit(self, good: Sequence[str], bad: Sequence[str]) -> Fit:
-        # The more failures it has been shown, the less likely is one of a new kind. And each
-        # camera is one more chance for a success to fail.
-        spreads = _SPREADS + float(np.log1p(len(bad)) + np.log(len(self.cameras)) / 2)
+        # Each camera is one more chance for a success to fail. And the more failures it has been
+        # shown, the less likely is one of a new kind, so the more the successes may vary.
+        least = _SPREADS + float(np.log(len(self.cameras))) / 2
+        spreads = (least, least + float(np.log1p(len(bad))))
         views, guarded = [], dict[str, tuple[float, int]]()
         for number, evidence in enumerate(self.cameras):
             view = evidence.view({*good, *bad})
