@@ -83,10 +83,10 @@ def attempt(seed, part="hex nut", nest="A1", fault="", off=0.07, slide=0.0):
     other = "washer" if part == "hex nut" else "hex nut"
     there = [seated(rng.choice([*PARTS][:3]), where) for where in others[: rng.integers(1, 3)]]
     there += {"taken": [seated(other, nest)], "done": [seated(part, nest)]}.get(fault, [])
-    supply = (part, rng.uniform((-1.15, -0.4), (-0.9, 0.4)), rng.uniform(0, 3))
+    supply = (part, rng.uniform((-1.15, -0.2), (-0.9, 0.5)), rng.uniform(0, 3))
     start = drawn(rng, jig, [*there, supply], parked(), light)
     _, centre, turn = own = seated(part, nest)
-    away, loose = rng.uniform(0, 7), rng.uniform((0.8, 0.6), (0.85, 0.8))
+    away, loose = rng.uniform(0, 7), rng.uniform((-0.85, -0.62), (-0.75, -0.55))
     ends = {
         **dict.fromkeys(("nothing_placed", "taken", "done"), (*there, supply)),
         "dropped": [*there, (part, loose, away)],

@@ -69,7 +69,7 @@ def as_written(value: str, instruction: str) -> str:
 
 def suggested(instructions: Iterable[str]) -> list[str]:
     """A pattern for each group of instructions that differ in only a word or two."""
-    left, patterns = [tuple(text.split()) for text in dict.fromkeys(instructions)], []
+    left, patterns = [tuple(text.split()) for text in dict.fromkeys(instructions)], list[str]()
     while True:
         groups = collections.defaultdict(list)
         for words, count in itertools.product(left, range(1, _MOST_DIFFERENT + 1)):

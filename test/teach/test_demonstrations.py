@@ -190,6 +190,15 @@ def test_a_goal_that_held_before_the_step_is_already_done(judge, seed):
     assert (found.outcome, found.fault) == ("unknown", "already_done")
 
 
+def test_the_start_alone_shows_what_is_untaught_or_done(judge):
+    start, end = frames(120)
+    assert judge.before(attempt(120)) is None
+    assert judge.before(attempt(120, "fold the towel")).details["untaught"] == "1"
+    assert judge.before(Question("", PUT, (View("top", end, None),))).fault == "already_done"
+    assert judge.still_holds(Question("", PUT, (View("top", end, end),))).passed
+    assert not judge.still_holds(Question("", PUT, (View("top", end, start),))).passed
+
+
 def test_an_instruction_that_was_never_taught_names_the_nearest(judge):
     assert judge.decide(attempt(20, "Put a block into the TRAY."), 60).passed
     found = judge.decide(attempt(20, "put the ball in the tray"), 60)

@@ -63,7 +63,9 @@ class SignalJudge(Judge):
         return untaught(why, self.name)
 
     def still_holds(self, question: Question) -> Judgement:
-        return (self._cameras or super()).still_holds(question)
+        if self._cameras:
+            return self._cameras.still_holds(question)
+        return super().still_holds(question)
 
     def aside(self) -> Judge:
         """A diagnosis asks about parts of an attempt, which only the cameras can judge."""

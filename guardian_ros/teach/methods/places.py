@@ -62,7 +62,8 @@ def teach_places(lesson: Lesson) -> tuple[Placing, TaughtTask] | None:
     fixed = [n for n, view in enumerate(shown[0].views) if not view.moving]
     cameras = [c for n in fixed if (c := _surveyed(lesson, shown, values, n, _SIDE))]
     if not cameras:
-        return _refuse(lesson)
+        _refuse(lesson)
+        return None
     parameters = lesson.step.parameters if lesson.step else ()
     choices = [survey.place_parameters(c.arrivals, values, parameters) for c in cameras]
     where, *as_likely = max(choices, key=lambda sets: len(sets[0]))
@@ -71,7 +72,8 @@ def teach_places(lesson: Lesson) -> tuple[Placing, TaughtTask] | None:
     used = [*shown, *(episodes[name] for name in bad)]
     learners = [own for c in cameras if (own := _learner(lesson, c, placing, used, values))]
     if not learners:
-        return _refuse(lesson)
+        _refuse(lesson)
+        return None
     doubts = _doubts(learners, shown)
     good = [episode.id for episode in shown if episode.id not in doubts]
     whole = replace(placing, layouts=[learner.fit(good, bad) for learner in learners])

@@ -8,9 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from guardian_ros.judges.goal.places.fixture import Pair
-from guardian_ros.judges.goal.places.pictures import FAINT, difference, grown, length
+from guardian_ros.judges.goal.places.pictures import FAINT, Array, difference, grown, length
 from guardian_ros.judges.goal.seeing.appearance import Mask
-from guardian_ros.runtimes.export.checkpoint import Floats
 
 _GAP = 2  # Pixels. Pieces that are nearer than twice this are one thing.
 _RING = 4
@@ -30,18 +29,18 @@ class Change:
         tones: Its usual tone at the start, and at the end.
     """
 
-    points: Floats
-    strengths: Floats
+    points: Array
+    strengths: Array
     reaches_in: bool
     arrived: bool
-    tones: Floats
+    tones: Array
 
     @property
     def area(self) -> int:
         return len(self.points)
 
     @functools.cached_property
-    def centre(self) -> Floats:
+    def centre(self) -> Array:
         return self.points.mean(axis=0)
 
     def share(self, mask: Mask) -> float:
@@ -54,7 +53,7 @@ class Change:
         return mask
 
 
-def strengths_of(pair: Pair) -> Floats:
+def strengths_of(pair: Pair) -> Array:
     """How much each pixel changed. If the fixture slid, neither it nor the table has changed."""
     found = difference(pair.start, pair.end)
     if pair.unshifted is not None:
@@ -62,11 +61,11 @@ def strengths_of(pair: Pair) -> Floats:
     return found * pair.shown
 
 
-def noticed(strengths: Floats) -> Mask:
+def noticed(strengths: Array) -> Mask:
     return strengths > max(FAINT, _NOISE * float(np.median(strengths[::4, ::4])))
 
 
-def changes_in(pair: Pair, strengths: Floats, changed: Mask) -> Iterator[Change]:
+def changes_in(pair: Pair, strengths: Array, changed: Mask) -> Iterator[Change]:
     changed = grown(ndimage.minimum_filter(changed, 2), 1) & changed  # Without lines and specks.
     labels = ndimage.label(grown(changed, _GAP))[0]
     edge = ~ndimage.minimum_filter(pair.shown, 5, mode="constant")

@@ -7,11 +7,18 @@ import numpy as np
 
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.verdict import Region
-from guardian_ros.judges.goal.places.pictures import colours, moved, resized, shifted, tones, warped
+from guardian_ros.judges.goal.places.pictures import (
+    Array,
+    colours,
+    moved,
+    resized,
+    shifted,
+    tones,
+    warped,
+)
 from guardian_ros.judges.goal.places.registration import edges, located
 from guardian_ros.judges.goal.seeing.alignment import UNMOVED, find_transform
 from guardian_ros.judges.goal.seeing.appearance import Mask
-from guardian_ros.runtimes.export.checkpoint import Floats
 
 _LEAST_FIT = 0.55  # Of the usual fit.
 _FAIR_FIT, _SURE_FIT = 0.65, 0.9
@@ -29,8 +36,8 @@ class Sight:
         fit: How well the fixture fits there. The usual is 1.
     """
 
-    picture: Floats
-    transform: Floats
+    picture: Array
+    transform: Array
     fit: float
 
     @property
@@ -48,10 +55,10 @@ class Pair:
         shown: The pixels that the camera still sees.
     """
 
-    start: Floats
-    end: Floats
-    unshifted: Floats | None
-    transform: Floats
+    start: Array
+    end: Array
+    unshifted: Array | None
+    transform: Array
     shown: Mask
     fit: float
 
@@ -72,9 +79,9 @@ class Fixture:
     reach: How many pixels it is looked for from where it was.
     """
 
-    reference: Floats
-    pattern: Floats
-    weights: Floats
+    reference: Array
+    pattern: Array
+    weights: Array
     corner: Sequence[int]
     reach: int
     usual_fit: float = 1.0
@@ -83,7 +90,7 @@ class Fixture:
     def shape(self) -> tuple[int, ...]:
         return self.reference.shape[:2]
 
-    def see(self, frame: Pixels, guess: Floats | None = None) -> Sight:
+    def see(self, frame: Pixels, guess: Array | None = None) -> Sight:
         picture = resized(frame, self.shape)
         seen = edges(tones(picture))
         sight = self.sight(picture, seen, np.eye(3) if guess is None else guess)
@@ -92,7 +99,7 @@ class Fixture:
             sight = max(sight, self.sight(picture, seen, nudge), key=lambda own: own.fit)
         return sight
 
-    def sight(self, picture: Floats, seen: Floats, guess: Floats) -> Sight:
+    def sight(self, picture: Array, seen: Array, guess: Array) -> Sight:
         """`seen` is the picture's edges."""
         corner = shifted(self.corner)
         transform, fit = located(self.pattern, self.weights, seen, guess @ corner, self.reach)
@@ -108,7 +115,7 @@ class Fixture:
         first, last = (start.transform, end.transform) if apart else (best.transform,) * 2
         before = tones(warped(start.picture, first, self.shape), self.reference)
 
-        def after(transform: Floats) -> Floats:
+        def after(transform: Array) -> Array:
             return tones(warped(end.picture, transform, self.shape), before)
 
         rows, columns = moved(np.indices(self.shape).transpose(1, 2, 0), last).transpose(2, 0, 1)
@@ -134,7 +141,7 @@ def is_found(pair: Pair) -> bool:
     return pair.fit >= _LEAST_FIT
 
 
-def camera_move(reference: Floats, picture: Floats) -> Floats:
+def camera_move(reference: Array, picture: Array) -> Array:
     """The transform from the tones `reference` to `picture`, by all that is in them."""
     then, now = (own.clip(0, 255).astype(np.uint8) for own in (colours(reference), picture))
     if (found := find_transform(then, now)) is UNMOVED:

@@ -11,6 +11,7 @@ from guardian_ros.judges.goal.places.fixture import Fixture, Pair
 from guardian_ros.judges.goal.places.looks import SIDE, CloseUp, Look, Match
 from guardian_ros.judges.goal.places.pictures import (
     FAINT,
+    Array,
     colours,
     difference,
     excess,
@@ -22,7 +23,6 @@ from guardian_ros.judges.goal.places.pictures import (
     warped,
 )
 from guardian_ros.judges.goal.seeing.appearance import Mask
-from guardian_ros.runtimes.export.checkpoint import Floats
 
 _MOST_HIDDEN = 0.5  # Of a part, by its neighbours.
 _OWN_SHADOW, _LEAST_SHADOW = 10, 0.12  # How far a part's reaches, and another's share of the rest.
@@ -38,17 +38,17 @@ class Place:
     """
 
     name: str
-    transform: Floats
-    empty: Floats
+    transform: Array
+    empty: Array
     footprint: Mask
 
-    def cut(self, picture: Floats) -> Floats:
+    def cut(self, picture: Array) -> Array:
         return warped(picture, self.transform, (SIDE, SIDE))
 
     def pasted(self, mask: Mask, shape: Sequence[int]) -> Mask:
         """A mask of the close-up, in the reference."""
-        corners = moved(np.array([[0, 0], [SIDE, SIDE]]), self.transform)
-        low, high = corners.clip(0, shape).astype(int)
+        corners = moved(SIDE * np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), self.transform)
+        low, high = np.array([corners.min(axis=0), corners.max(axis=0)]).clip(0, shape).astype(int)
         back = np.linalg.inv(self.transform)
         back[:2, 2] = moved(low, back)
         whole = np.zeros(tuple(shape), bool)
@@ -61,23 +61,25 @@ class Limits:
     """Attributes:
     flaw: See `Match`.
     offset: How far off a part may sit, as a share of its size.
+    slack: By how many pixels of the close-up each of its edges may be out of place.
     """
 
     flaw: float
     offset: float
+    slack: float
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
     """Attributes:
-    seats: Where its centre is in the close-up of each place that it was shown in.
+    seats: Where its centre is in the close-up of each place that it has two looks in.
     shown, elsewhere: The limits in those places, and in the others.
     most_turn: By how many radians it may be turned from one of its looks.
     """
 
     name: str
     looks: Sequence[Look]
-    seats: Mapping[str, Floats]
+    seats: Mapping[str, Array]
     shown: Limits
     elsewhere: Limits
     most_turn: float
@@ -85,8 +87,11 @@ class Part:
     def limits(self, place: str) -> Limits:
         return self.shown if place in self.seats else self.elsewhere
 
+    def match(self, close: CloseUp) -> Match:
+        return close.match(self.looks, self.most_turn, self.limits(close.place).slack)
+
     def offset(self, match: Match, place: str) -> float:
-        seats = [self.seats[place]] if place in self.seats else [*self.seats.values()]
+        seats = [self.seats[place]] if place in self.seats else [own.centre for own in self.looks]
         nearest = np.linalg.norm([*seats, np.mean(seats, axis=0)] - match.centre, axis=1).min()
         return float(nearest / match.look.size)
 
@@ -137,18 +142,18 @@ class Layout:
     areas: Sequence[float]
     free: Mask
     busy: Mask
-    sources: Floats
+    sources: Array
     parts: Mapping[str, Part] = field(default_factory=dict)
     failures: Sequence[Failure] = ()
 
     @functools.cached_property
-    def footprints(self) -> Mapping[str, Floats]:
+    def footprints(self) -> Mapping[str, Array]:
         """Each place's points in the reference."""
         shape = self.fixture.shape
         return {k: np.argwhere(p.pasted(p.footprint, shape)) for k, p in self.places.items()}
 
     @functools.cached_property
-    def colours(self) -> Floats:
+    def colours(self) -> Array:
         """Some of the parts' tones, shape (tones, 3)."""
         looks = [look for part in self.parts.values() for look in part.looks[:4]]
         cores = [own.tones[ndimage.minimum_filter(own.mask, 3)] for own in looks]
@@ -169,7 +174,7 @@ class Layout:
         stayed = (since < self.strong / 2) & (difference(start, empty) > self.strong)
         return CloseUp(place, end, lit, np.minimum(since, unusual), self._clear(place, stayed))
 
-    def state_at(self, place: str, picture: Floats) -> CloseUp:
+    def state_at(self, place: str, picture: Array) -> CloseUp:
         """One picture by itself. What is in another place's footprint is a neighbour."""
         own = self.places[place]
         seen, empty = own.cut(picture), own.empty.astype(np.float32)
@@ -206,11 +211,11 @@ def key_of(values: Mapping[str, str], parameters: Sequence[str]) -> str:
     return ", ".join(values[name] for name in parameters)
 
 
-def _unlike(expected: Floats, ways: Sequence[Floats]) -> Floats:
+def _unlike(expected: Array, ways: Sequence[Array]) -> Array:
     return np.min([length(excess(seen, expected, slack=0.5)) for seen in ways], axis=0)
 
 
-def _unshaded(seen: Floats, usual: Floats, footprint: Mask) -> list[Floats]:
+def _unshaded(seen: Array, usual: Array, footprint: Mask) -> list[Array]:
     """If a shadow falls across the close-up, it as it would be without all or half of that."""
     around = ~grown(footprint, _OWN_SHADOW)
     darker = (seen - usual).mean(axis=2) < -FAINT

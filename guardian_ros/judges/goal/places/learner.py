@@ -12,9 +12,9 @@ from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import FAILURE_KINDS
 from guardian_ros.judges.goal.places.changes import Change
 from guardian_ros.judges.goal.places.fixture import Pair, is_found
-from guardian_ros.judges.goal.places.inspection import SEATED, Inspection
+from guardian_ros.judges.goal.places.inspection import Inspection
 from guardian_ros.judges.goal.places.layout import Failure, Layout, Limits, Part
-from guardian_ros.judges.goal.places.looks import CloseUp, Look, Match
+from guardian_ros.judges.goal.places.looks import LEAST_SLACK, CloseUp, Look, Match
 from guardian_ros.judges.goal.places.mapping import (
     arrival_in,
     extent,
@@ -23,21 +23,27 @@ from guardian_ros.judges.goal.places.mapping import (
     learn_places,
 )
 from guardian_ros.judges.goal.places.pictures import FAINT, grown
+from guardian_ros.judges.goal.places.reading import SEATED
+from guardian_ros.judges.goal.places.surroundings import Surroundings
 from guardian_ros.judges.goal.places.survey import Surveyed
 from guardian_ros.judges.goal.seeing.appearance import Mask
 
-_FOR_FIXTURE, _FOR_PLACE, _MOST_LOOKS, _MOST_FAILURES = 12, 10, 12, 40
+_FOR_FIXTURE, _FOR_PLACE, _MOST_LOOKS, _MOST_FAILURES = 12, 10, 20, 40
 _OF_CONTRAST = 0.4  # Of the faintest part's. A weaker change is a shadow.
 _LEAST_FLAW, _ODD_FLAW = 0.08, 0.3  # Of the part's contrast.
 _LEAST_OFFSET, _OFFSET_ELSEWHERE = 0.15, 0.04
 _MARGIN, _ELSEWHERE = 2.0, 1.4
-_OFFSET_MARGIN = 1.6
+_OFFSET_MARGIN, _MARGIN_ELSEWHERE = 1.6, 1.5
+_SLACKS = (1.0, 1.5, 2.0, 3.0)
 _OFTEN = 0.4
 _ODD = 3.0  # Times the median.
 _LEAST_TURN = float(np.radians(10))
 _TURN = float(np.radians(80))  # For each part's size of tolerance.
 _FOR_TURN, _MUCH_BETTER = 5, 0.6
 _NEAR_SOURCE, _NEAR_ROBOT = 1.0, 0.5  # Of a part's size.
+
+_Misses = dict[str, np.ndarray]
+"""By an example's id: its flaw as a share of its contrast, and its offset."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +120,9 @@ class Learner:
             if own.place in places and is_found(self._pairs[name]):
                 self._close_ups[name] = self._bare.change_at(own.place, self._pairs[name])
                 self._looks[name] = self._look(name)
-        self._matches: dict[str, list[tuple[set[str], Match]]] = collections.defaultdict(list)
+        self._matches: dict[tuple[str, float], list[tuple[set[str], Match]]] = (
+            collections.defaultdict(list)
+        )
         self._others: dict[str, tuple[list[Change], Mask]] = {}
         self.good = [name for name in surveys if name in self._looks and self._shows_part(name)]
         shown = _grouped(self.good, {name: examples[name].part for name in self.good})
@@ -127,10 +135,18 @@ class Learner:
         usable = [name for name in self.good if name in good]
         by_part = _grouped(usable, {name: self._examples[name].part for name in usable})
         kept = {key: self._chosen(names) for key, names in by_part.items()}
-        same = {k: self._misses(names, kept[k], elsewhere=False) for k, names in by_part.items()}
-        across = [self._misses(names, kept[k], elsewhere=True) for k, names in by_part.items()]
+        same = {k: self._misses(names, kept[k]) for k, names in by_part.items()}
+        usual = _high(same.values(), 0, 0.75)
+        # Perspective moves a part's edges from one place to the next. So it is their slack that
+        # grows, and the flaw that is allowed hardly does.
+        for slack in _SLACKS:
+            across = [self._misses(names, kept[k], slack) for k, names in by_part.items()]
+            if _high(across, 0, 0.75) <= max(_MARGIN * usual, _LEAST_FLAW):
+                break
+        slack = slack if any(across) else _SLACKS[1]
+        other = Limits(_high(across, 0, 0.75), _high(across, 1, 0.75), slack)
         parts = {
-            key: self._part(names, kept[key], same[key], [*same.values()], across)
+            key: self._part(names, kept[key], max(usual, _high([same[key]], 0, 0.9)), other)
             for key, names in by_part.items()
         }
         layout = self._with_freedom(replace(self._bare, parts=parts), usable)
@@ -140,7 +156,7 @@ class Learner:
         """The demonstrations whose parts are unlike any other's, or sit where no other's does."""
         found = []
         for names in _grouped(self.good, {n: self._examples[n].part for n in self.good}).values():
-            misses = self._misses(names, self._chosen(names), elsewhere=False)
+            misses = self._misses(names, self._chosen(names))
             if len(misses) > 2:
                 usual = _ODD * np.median([*misses.values()], axis=0)
                 floors = (_ODD_FLAW, max(_LEAST_OFFSET, self._tolerance or 0))
@@ -149,7 +165,7 @@ class Learner:
 
     def likeness(self) -> tuple[float, float]:
         """How much a demonstration's part usually differs from the others', and in its offset."""
-        misses = self._misses(self.good, self._chosen(self.good), elsewhere=False)
+        misses = self._misses(self.good, self._chosen(self.good))
         offsets = self._offsets(self.good, self._seats(self.good))
         return float(np.median([own[0] for own in misses.values()])), float(np.median(offsets))
 
@@ -174,7 +190,11 @@ class Learner:
 
     def _most_turn(self, names: Sequence[str]) -> float:
         """Any angle, if the demonstrations' parts are alike only when they are turned."""
-        kept, least = self._chosen(names), max(_LEAST_TURN, _TURN * (self._tolerance or 0))
+        places = _grouped(names, {name: self._looks[name].place for name in names})
+        kept, least = (
+            self._chosen(max(places.values(), key=len)),
+            max(_LEAST_TURN, _TURN * (self._tolerance or 0)),
+        )
 
         def flaw(turn: float) -> float:
             flaws = [
@@ -200,36 +220,27 @@ class Learner:
             chosen.append(int(apart.argmax()))
         return [names[index] for index in chosen]
 
-    def _misses(
-        self, names: Sequence[str], kept: Sequence[str], *, elsewhere: bool
-    ) -> dict[str, np.ndarray]:
-        """Each one's flaw as a share of its contrast, and its offset, by the other examples.
-
-        Args:
-            elsewhere: By those in other places alone.
-        """
+    def _misses(self, names: Sequence[str], kept: Sequence[str], slack: float = 0) -> _Misses:
+        """By the other examples in its place or, with a `slack`, by those in other places."""
         found = {}
         for name in names:
-            place = self._looks[name].place
-            others = [
-                n for n in kept if n != name and not (elsewhere and self._looks[n].place == place)
-            ]
+            here = [n for n in kept if self._looks[n].place == self._looks[name].place]
+            others = [n for n in kept if n != name and (n in here) != bool(slack)]
             if others:
-                match = self._best_match(name, others)
-                here = [n for n in others if self._looks[n].place == place] or others
-                centres = [self._looks[n].centre for n in here]
+                match = self._best_match(name, others, slack or LEAST_SLACK)
+                centres = [self._looks[n].centre for n in others]
                 offset = np.linalg.norm(centres - match.centre, axis=1).min() / match.look.size
                 found[name] = np.array([match.flaw / self._contrast(name), offset])
         return found
 
-    def _best_match(self, name: str, others: Sequence[str]) -> Match:
+    def _best_match(self, name: str, others: Sequence[str], slack: float) -> Match:
         """A fold seldom takes an example's best match away, so that one is remembered."""
-        for among, match in self._matches[name]:
+        for among, match in self._matches[name, slack]:
             if match.look.id in others and among >= {*others}:
                 return match
         turn = self._turns[self._examples[name].part]
-        match = self._close_ups[name].match([self._looks[n] for n in others], turn)
-        self._matches[name].append(({*others}, match))
+        match = self._close_ups[name].match([self._looks[n] for n in others], turn, slack)
+        self._matches[name, slack].append(({*others}, match))
         return match
 
     def _seats(self, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -242,31 +253,21 @@ class Learner:
         looks = [self._looks[name] for name in names]
         return [float(np.linalg.norm(own.centre - seats[own.place]) / own.size) for own in looks]
 
-    def _part(
-        self,
-        names: Sequence[str],
-        kept: Sequence[str],
-        own: Mapping[str, np.ndarray],
-        same: Sequence[Mapping[str, np.ndarray]],
-        across: Sequence[Mapping[str, np.ndarray]],
-    ) -> Part:
-        """A part has few examples, so its limits are at least what most parts need."""
-
-        def high(misses: Iterable[Mapping[str, np.ndarray]], column: int, share: float) -> float:
-            every = [miss[column] for some in misses for miss in some.values()]
-            return float(np.quantile(every, share)) if every else 0.0
-
+    def _part(self, names: Sequence[str], kept: Sequence[str], flaw: float, other: Limits) -> Part:
+        """`flaw` and `other` are what demonstrations need, in their own places and in others."""
         seats, contrast = self._seats(names), float(np.median([*map(self._contrast, names)]))
-        flaw = max(_LEAST_FLAW, _MARGIN * max(high([own], 0, 0.9), high(same, 0, 0.75)))
+        flaw = max(_LEAST_FLAW, _MARGIN * flaw)
         offset = max(_LEAST_OFFSET, _OFFSET_MARGIN * max(self._offsets(names, seats)))
-        other_flaw = max(_ELSEWHERE * flaw, _MARGIN * high(across, 0, 0.75))
-        other_offset = max(offset + _OFFSET_ELSEWHERE, _OFFSET_MARGIN * high(across, 1, 0.75))
+        other_flaw = max(_ELSEWHERE * flaw, _MARGIN_ELSEWHERE * other.flaw)
+        other_offset = max(offset + _OFFSET_ELSEWHERE, _OFFSET_MARGIN * other.offset)
+        looks = [self._looks[name] for name in kept]
+        counts = collections.Counter(look.place for look in looks)
         return Part(
             self._examples[names[0]].names[1],
-            [self._looks[name] for name in kept],
-            seats,
-            Limits(flaw * contrast, self._tolerance or offset),
-            Limits(other_flaw * contrast, self._tolerance or other_offset),
+            looks,
+            {place: seat for place, seat in seats.items() if counts[place] > 1},
+            Limits(flaw * contrast, self._tolerance or offset, LEAST_SLACK),
+            Limits(other_flaw * contrast, self._tolerance or other_offset, other.slack),
             self._turns[self._examples[names[0]].part],
         )
 
@@ -296,9 +297,8 @@ class Learner:
 
     def _changes(self, name: str) -> tuple[list[Change], Mask]:
         if name not in self._others:
-            own = self._examples[name]
-            inspection = Inspection(self._bare, self._pairs[name], own.place, own.part)
-            self._others[name] = inspection.others(), inspection.intruders
+            around = Surroundings(self._bare, self._pairs[name], self._examples[name].place)
+            self._others[name] = around.others(), around.intruders
         return self._others[name]
 
     def _failures(self, layout: Layout, bad: Collection[str]) -> list[Failure]:
@@ -318,6 +318,11 @@ def in_turns(groups: Iterable[Sequence[str]]) -> list[str]:
     """The newest of each group, then the next newest of each, and so on."""
     rounds = itertools.zip_longest(*(group[::-1] for group in groups))
     return [name for name in itertools.chain(*rounds) if name is not None]
+
+
+def _high(misses: Iterable[_Misses], column: int, share: float) -> float:
+    every = [miss[column] for some in misses for miss in some.values()]
+    return float(np.quantile(every, share)) if every else 0.0
 
 
 def _grouped(names: Iterable[str], keys: Mapping[str, str]) -> dict[str, list[str]]:

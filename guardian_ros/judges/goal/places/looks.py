@@ -13,6 +13,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from guardian_ros.judges.goal.places.pictures import (
+    Array,
     excess,
     grown,
     length,
@@ -23,7 +24,6 @@ from guardian_ros.judges.goal.places.pictures import (
 )
 from guardian_ros.judges.goal.places.registration import refined
 from guardian_ros.judges.goal.seeing.appearance import Mask
-from guardian_ros.runtimes.export.checkpoint import Floats
 
 PART: Final = 32
 """The pixels that the longest part spans in a close-up."""
@@ -31,12 +31,16 @@ SIDE: Final = 72
 """Of a close-up."""
 CENTRE: Final = np.full(2, (SIDE - 1) / 2)
 
+LEAST_SLACK: Final = 0.5
+"""By how many pixels an edge may always be out of place."""
+
 _REACH = 16
 _REFINED = 2
 _TURN_STEP = np.radians(14)
-_ZOOM, _ZOOM_ELSEWHERE = 0.04, 0.12
+_BENT, _BENT_ELSEWHERE = 0.04, 0.12  # How far a look may be zoomed or skewed.
 _SHADE, _TINT = 0.2, 0.06  # By how much a part's lightness, and each colour, may differ.
 _HALO = 5
+_PALETTE = 48
 _SPOT = 5  # The side of the smallest difference that counts in full.
 
 
@@ -53,11 +57,11 @@ class Look:
     picture: str
     box: Sequence[float]
     place: str
-    tones: Floats
+    tones: Array
     mask: Mask
 
     @functools.cached_property
-    def centre(self) -> Floats:
+    def centre(self) -> Array:
         return middle(self.mask)
 
     @functools.cached_property
@@ -66,7 +70,7 @@ class Look:
         return float(np.sqrt(self.mask.sum()))
 
     @functools.cached_property
-    def spectra(self) -> Floats:
+    def spectra(self) -> Array:
         """For `CloseUp.costs`."""
         own = self.tones.astype(np.float32).transpose(2, 0, 1)
         return _spectra(self.mask * np.array([np.ones(own.shape[1:]), *own, (own**2).sum(axis=0)]))
@@ -77,11 +81,11 @@ class Match:
     """Attributes:
     centre, mask: Where the part is in the close-up.
     flaw: How much the spot that fits worst differs.
-    error: How much all of it differs.
+    error: How much all of it differs, with the least slack.
     """
 
     look: Look
-    centre: Floats
+    centre: Array
     mask: Mask
     flaw: float
     error: float
@@ -96,26 +100,26 @@ class CloseUp:
     """
 
     place: str
-    tones: Floats
-    unshaded: Sequence[Floats]
-    new: Floats
+    tones: Array
+    unshaded: Sequence[Array]
+    new: Array
     clear: Mask
 
-    def match(self, looks: Sequence[Look], most_turn: float) -> Match:
-        """The best, if the part may be turned by this many radians."""
+    def match(self, looks: Sequence[Look], most_turn: float, slack: float = LEAST_SLACK) -> Match:
+        """The best, if the part may be turned by so many radians, and its edges be `slack` off."""
         steps = int(most_turn / _TURN_STEP)
         tried = []
         for turn in np.arange(-steps, steps + 1) * _TURN_STEP:
-            turning = _about(CENTRE, turn, 1.0)
+            turning = _about(CENTRE, turn)
             tried += [
                 (cost, look, turning @ shifted(shift))
                 for look, (cost, shift) in zip(looks, self.costs(looks, turning), strict=True)
             ]
         best = sorted(tried, key=lambda one: one[0])[:_REFINED]
-        matches = [self._fitted(look, guess, most_turn) for _, look, guess in best]
+        matches = [self._fitted(look, guess, most_turn, slack) for _, look, guess in best]
         return min(matches, key=lambda match: match.flaw)
 
-    def costs(self, looks: Sequence[Look], turning: Floats) -> list[tuple[float, Floats]]:
+    def costs(self, looks: Sequence[Look], turning: Array) -> list[tuple[float, Array]]:
         """For each, the least squared error that pasting it adds, and its shift there."""
         own, new, clear = (
             warped(one, turning, (SIDE, SIDE)) for one in (self.tones, self.new, self.clear)
@@ -130,19 +134,25 @@ class CloseUp:
             found.append((float(near.min()), shift))
         return found
 
-    def _fitted(self, look: Look, guess: Floats, most_turn: float) -> Match:
-        most_zoom = _ZOOM if look.place == self.place else _ZOOM_ELSEWHERE
+    def _fitted(self, look: Look, guess: Array, most_turn: float, slack: float) -> Match:
+        skewed = look.place != self.place  # A tall part leans away from the picture's middle.
+        most = _BENT_ELSEWHERE if skewed else _BENT
 
-        def bounded(transform: Floats) -> Floats:
-            cosine, sine = transform[0, :2]
-            turn = np.clip(np.arctan2(sine, cosine), -most_turn, most_turn)
-            zoom = np.clip(np.hypot(sine, cosine), 1 - most_zoom, 1 + most_zoom)
-            shift = moved(look.centre, transform) - look.centre
-            return shifted(shift) @ _about(look.centre, turn, zoom)
+        def bounded(transform: Array) -> Array:
+            (a, b), (c, d) = transform[:2, :2]
+            turn = np.arctan2(b - c, a + d)
+            bend = np.eye(3)
+            bend[:2, :2] += (_about(CENTRE, -turn)[:2, :2] @ transform[:2, :2] - np.eye(2)).clip(
+                -most, most
+            )
+            turning = _about(np.zeros(2), np.clip(turn, -most_turn, most_turn))
+            return shifted(moved(look.centre, transform)) @ turning @ bend @ shifted(-look.centre)
 
         known = look.tones.astype(np.float32)
         weights = look.mask * warped(self.clear, guess, (SIDE, SIDE))
-        transform = refined(known, weights, self.tones, guess, spread=0.2, bounded=bounded)
+        transform = refined(
+            known, weights, self.tones, guess, spread=0.2, skewed=skewed, bounded=bounded
+        )
         back = np.linalg.inv(transform)
         expected, mask = warped(known, back, (SIDE, SIDE)), warped(look.mask, back, (SIDE, SIDE))
         mask = mask > 0.5
@@ -154,26 +164,35 @@ class CloseUp:
             offsets = np.median((seen - expected)[inside], axis=0)
             shade = offsets.mean().clip(-_SHADE, _SHADE)
             expected += shade + (offsets - shade).clip(-_TINT, _TINT)
-        errors = length(excess(seen, expected, slack=0.5))
-        # A part's rim is blended with whatever is behind it, so there either will do.
-        core = ndimage.minimum_filter(mask, 5)
-        either = np.minimum(errors, self.new)
-        errors = np.where(core, errors, np.where(grown(mask, 1), either, self.new))
-        errors = errors * (grown(mask, _HALO) & self.clear)
+
+        def errors(slack: float) -> Array:
+            """A part's rim is blended with whatever is behind it, so there either will do."""
+            own, rim = length(excess(seen, expected, slack)), int(np.ceil(slack))
+            core = ~grown(~mask, rim + 1)
+            near = grown(mask, rim)
+            found = np.where(near, np.minimum(own, self.new), self.new)
+            if slack > LEAST_SLACK:  # From another place, a side may show that the look hides.
+                edge, palette = near & ~core, known[look.mask][:: 1 + look.mask.sum() // _PALETTE]
+                unlike = length(seen[edge][:, None] - palette).min(axis=1)
+                found[edge] = np.minimum(found[edge], unlike)
+            return np.where(core, own, found) * (grown(mask, _HALO + rim) & self.clear)
+
+        strict = errors(LEAST_SLACK)
+        spots = ndimage.uniform_filter(errors(slack) if slack > LEAST_SLACK else strict, _SPOT)
         return Match(
             look,
             moved(look.centre, transform),
             mask,
-            float(ndimage.uniform_filter(errors, _SPOT).max()),
-            float(np.sqrt(np.square(errors).sum()) / PART),
+            float(spots.max()),
+            float(np.sqrt(np.square(strict).sum()) / PART),
         )
 
 
-def _spectra(pictures: Floats) -> Floats:
+def _spectra(pictures: Array) -> Array:
     return fft.rfft2(pictures.astype(np.float32))
 
 
-def _about(centre: Floats, turn: float, zoom: float) -> Floats:
-    cosine, sine = zoom * np.cos(turn), zoom * np.sin(turn)
+def _about(centre: Array, turn: float) -> Array:
+    cosine, sine = np.cos(turn), np.sin(turn)
     turning = np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])
     return shifted(centre) @ turning @ shifted(-centre)

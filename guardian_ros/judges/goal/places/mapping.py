@@ -14,25 +14,24 @@ from guardian_ros.judges.goal.places.layout import Place
 from guardian_ros.judges.goal.places.looks import CENTRE, PART, SIDE
 from guardian_ros.judges.goal.places.pictures import (
     FAINT,
+    Array,
     excess,
     grown,
     length,
     middle,
-    moved,
     resized,
     shifted,
     tones,
     warped,
 )
-from guardian_ros.judges.goal.places.registration import edges, located
+from guardian_ros.judges.goal.places.registration import coloured_edges, edges, located
 from guardian_ros.judges.goal.seeing.appearance import Mask
-from guardian_ros.runtimes.export.checkpoint import Floats
 
 _AROUND = 2.0  # How many parts' lengths around the places the fixture is known by.
 _ROUNDS = 3
 _UNSTEADY = 0.03
 _ALIKE = 0.6
-_ZOOMS, _MOST_ZOOM = (1.0, 0.92, 1.08, 0.84, 1.18, 0.76, 1.3), 1.5
+_ZOOMS, _MOST_ZOOM = (1.0, 0.88, 1.14, 0.77, 1.3), 1.5
 _MOST_HOLDER = 0.5  # Of the picture. A larger surface is the table.
 _OF_CONTRAST = 0.3
 
@@ -42,7 +41,7 @@ def extent(change: Change) -> float:
 
 
 def learn_fixture(
-    views: Sequence[View], moves: Sequence[Floats], arrived: Sequence[Change], ignored: Mask
+    views: Sequence[View], moves: Sequence[Array], arrived: Sequence[Change], ignored: Mask
 ) -> Fixture:
     """From some demonstrations, each with its camera's move, and all the arrivals."""
     shape, span = ignored.shape, float(np.median([extent(change) for change in arrived]))
@@ -77,7 +76,7 @@ def learn_fixture(
 
 
 def learn_places(
-    pairs: Mapping[str, Sequence[Pair]], centres: Mapping[str, Floats], span: float
+    pairs: Mapping[str, Sequence[Pair]], centres: Mapping[str, Array], span: float
 ) -> dict[str, Place]:
     """With no names yet. Places that look alike get close-ups that agree, in perspective too.
 
@@ -92,20 +91,13 @@ def learn_places(
             place = _place(own, place.transform @ shifted(middle(place.footprint) - CENTRE))
         if places:
             like = min(places.values(), key=lambda p: _distance(p, place))
-            weights = grown(like.footprint, PART / 6).astype(np.float32)
-            pattern, seen = edges(like.empty), edges(place.empty)
-            guesses = (shifted(CENTRE, zoom) @ shifted(-CENTRE) for zoom in _ZOOMS)
-            tried = (located(pattern, weights, seen, guess, PART // 3) for guess in guesses)
-            move, fit = max(tried, key=lambda one: one[1])
-            zoom = float(np.sqrt(np.linalg.det(move)))
-            if fit > _ALIKE and 1 / _MOST_ZOOM < zoom < _MOST_ZOOM:
-                unturned = shifted(moved(CENTRE, move), zoom) @ shifted(-CENTRE)
-                place = _place(own, place.transform @ unturned)
+            if (move := _agreement(like, place)) is not None:
+                place = _place(own, place.transform @ move)
         places[key] = place
     return places
 
 
-def arrival_in(new: Floats) -> Mask:
+def arrival_in(new: Array) -> Mask:
     """The part's pixels in a close-up, given how much each has changed."""
     central = np.linalg.norm(np.indices(new.shape).T - CENTRE, axis=2) < PART / 2
     changed = new > max(FAINT, _OF_CONTRAST * np.quantile(new[central], 0.9))
@@ -116,7 +108,7 @@ def arrival_in(new: Floats) -> Mask:
     return own | (ndimage.binary_fill_holes(own) & (new > FAINT / 2))
 
 
-def holder_of(reference: Floats, places: Mask, size: float) -> Mask:
+def holder_of(reference: Array, places: Mask, size: float) -> Mask:
     """The surface that the places are in, such as a tray, with all that it encloses."""
     ring = grown(places, 0.3 * size) & ~grown(places, 0.05 * size)
     colours = reference[ring][:: max(1, ring.sum() // 40)]
@@ -127,7 +119,7 @@ def holder_of(reference: Floats, places: Mask, size: float) -> Mask:
     return holder if holder.mean() < _MOST_HOLDER else _hull(grown(places, _AROUND * size))
 
 
-def _place(pairs: Sequence[Pair], transform: Floats) -> Place:
+def _place(pairs: Sequence[Pair], transform: Array) -> Place:
     starts = [warped(pair.start, transform, (SIDE, SIDE)) for pair in pairs]
     empty, masks = np.median(starts, axis=0), []
     for pair, start in zip(pairs, starts, strict=True):
@@ -136,6 +128,23 @@ def _place(pairs: Sequence[Pair], transform: Floats) -> Place:
     footprint = np.mean(masks, axis=0) > 0.25
     footprint[tuple(CENTRE.astype(int))] |= not footprint.any()
     return Place("", transform, empty.astype(np.float16), footprint)
+
+
+def _agreement(like: Place, place: Place) -> Array | None:
+    """The transform from one's close-up to the other's, if they look alike when empty."""
+    # Only the place itself, since what is beyond it differs between the fixture's edge and middle.
+    weights = ndimage.gaussian_filter(grown(like.footprint, 2).astype(np.float32), 1.5)
+    sharp = [coloured_edges(own.empty) for own in (like, place)]
+    soft = [ndimage.gaussian_filter(own, (1.5, 1.5, 0)) for own in sharp]
+    tried = []
+    for zoom in _ZOOMS:
+        move = shifted(CENTRE) @ np.diag([zoom, zoom, 1]) @ shifted(-CENTRE)
+        for (pattern, seen), reach in ((soft, PART // 3), (soft, 0), (sharp, 0)):
+            move, fit = located(pattern, weights, seen, move, reach, skewed=True)
+        if np.abs(np.log(np.linalg.svd(move[:2, :2])[1])).max() < np.log(_MOST_ZOOM):
+            tried.append((fit, move))
+    fit, move = max(tried, key=lambda one: one[0], default=(0, np.eye(3)))
+    return move if fit > _ALIKE else None
 
 
 def _distance(one: Place, other: Place) -> float:

@@ -5,15 +5,17 @@ that is wanted to the same point in the picture that there is.
 """
 
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.judges.goal.seeing.appearance import Mask
-from guardian_ros.runtimes.export.checkpoint import Floats
+
+Array = NDArray[Any]
 
 FAINT: Final = 0.09
 """The difference of tones that noise and compression stay under."""
@@ -24,12 +26,12 @@ _BLUR = 0.6
 _LIGHT_SAMPLES = 48  # Along the picture.
 
 
-def resized(frame: Pixels, shape: Sequence[int]) -> Floats:
+def resized(frame: Pixels, shape: Sequence[int]) -> Array:
     small = Image.fromarray(frame).resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
     return ndimage.gaussian_filter(np.asarray(small, np.float32), (_BLUR, _BLUR, 0))
 
 
-def tones(picture: Floats, like: Floats | None = None) -> Floats:
+def tones(picture: Array, like: Array | None = None) -> Array:
     """The logarithm of each colour, in the light of the tones `like`.
 
     The light may differ in colour, and from one side of the picture to the other.
@@ -51,32 +53,35 @@ def tones(picture: Floats, like: Floats | None = None) -> Floats:
     return np.log(picture * gain + _BLACK)
 
 
-def colours(toned: Floats) -> Floats:
+def colours(toned: Array) -> Array:
     return (np.exp(toned.astype(np.float32)) - _BLACK).clip(0)
 
 
-def length(differences: Floats) -> Floats:
+def length(differences: Array) -> Array:
     """Of each pixel's difference of tones."""
     return np.sqrt(np.einsum("...c,...c->...", differences, differences) / 3)
 
 
-def difference(one: Floats, other: Floats) -> Floats:
+def difference(one: Array, other: Array) -> Array:
     """How much each pixel differs. An edge that has moved by a pixel does not."""
     return np.maximum(length(excess(one, other)), length(excess(other, one)))
 
 
-def excess(seen: Floats, expected: Floats, slack: float = 1.0) -> Floats:
-    """What is left of `seen - expected` if each pixel may be `slack` of a pixel out of place."""
-    padded = np.pad(expected, ((1, 1), (1, 1), (0, 0)), "edge")
+def excess(seen: Array, expected: Array, slack: float = 1.0) -> Array:
+    """What is left of `seen - expected` if each pixel may be `slack` pixels out of place."""
     bounds = []
     for extreme in (np.minimum, np.maximum):
-        rows = extreme(extreme(padded[:-2], padded[1:-1]), padded[2:])
-        near = extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
-        bounds.append(expected + slack * (near - expected))
+        bound = expected
+        for done in range(int(np.ceil(slack))):
+            padded = np.pad(bound, ((1, 1), (1, 1), (0, 0)), "edge")
+            rows = extreme(extreme(padded[:-2], padded[1:-1]), padded[2:])
+            near = extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+            bound = near if slack - done >= 1 else bound + (slack - done) * (near - bound)
+        bounds.append(bound)
     return seen - np.minimum(np.maximum(seen, bounds[0]), bounds[1])
 
 
-def shaded(one: Floats, other: Floats) -> Mask:
+def shaded(one: Array, other: Array) -> Mask:
     """The pixels that have kept their hue, as under a shadow."""
     start, end = colours(one) + _DIM, colours(other) + _DIM
     ratios = length(end) / length(start)
@@ -84,7 +89,7 @@ def shaded(one: Floats, other: Floats) -> Mask:
     return (turned < _SAME_HUE) & (np.abs(np.log(ratios)) < _DEEPEST_SHADOW)
 
 
-def warped(picture: Floats, transform: Floats, shape: Sequence[int]) -> Floats:
+def warped(picture: Array, transform: Array, shape: Sequence[int] | Array) -> Array:
     """Past the picture, its edge is repeated."""
     if picture.shape[:2] == tuple(shape) and np.allclose(transform, np.eye(3)):
         return picture.astype(np.float32)
@@ -95,11 +100,11 @@ def warped(picture: Floats, transform: Floats, shape: Sequence[int]) -> Floats:
     )
 
 
-def shifted(by: Floats | Sequence[float], scale: float = 1.0) -> Floats:
+def shifted(by: Array | Sequence[float], scale: float = 1.0) -> Array:
     return np.array([[scale, 0, by[0]], [0, scale, by[1]], [0, 0, 1]])
 
 
-def moved(points: Floats, transform: Floats) -> Floats:
+def moved(points: Array, transform: Array) -> Array:
     return points @ transform[:2, :2].T + transform[:2, 2]
 
 
@@ -107,7 +112,7 @@ def grown(mask: Mask, pixels: float) -> Mask:
     return ndimage.maximum_filter(mask, 2 * round(pixels) + 1)
 
 
-def middle(mask: Mask) -> Floats:
+def middle(mask: Mask) -> Array:
     return np.argwhere(mask).mean(axis=0)
 
 

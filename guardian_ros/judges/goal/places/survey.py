@@ -12,9 +12,8 @@ from guardian_ros.core.timeline import View
 from guardian_ros.judges.goal.places.changes import Change, changes_in, noticed, strengths_of
 from guardian_ros.judges.goal.places.fixture import Pair, camera_move
 from guardian_ros.judges.goal.places.layout import key_of
-from guardian_ros.judges.goal.places.pictures import FAINT, length, resized, tones, warped
+from guardian_ros.judges.goal.places.pictures import FAINT, Array, length, resized, tones, warped
 from guardian_ros.judges.goal.seeing.appearance import Mask
-from guardian_ros.runtimes.export.checkpoint import Floats
 
 Values = Mapping[str, str]
 
@@ -39,12 +38,12 @@ class Surveyed:
         apart: Those that were not even joined to the robot by a shadow.
     """
 
-    move: Floats
+    move: Array
     candidates: Sequence[Change]
     apart: Sequence[Change]
 
 
-def surveyed(view: View, first: Floats, judged: Mask) -> Surveyed:
+def surveyed(view: View, first: Array, judged: Mask) -> Surveyed:
     """`first` is the tones of the first demonstration's start."""
     shape = judged.shape
     start, end = (resized(frame, shape) for frame in (view.start, view.frames[-1].read()))
@@ -127,7 +126,7 @@ def in_place(
     groups = collections.defaultdict(list)
     for name in found:
         groups[key_of(values[name], where)].append(name)
-    kept = {}
+    kept: dict[str, Change] = {}
     for names in groups.values():
         centres = np.array([found[name].centre for name in names])
         size = np.median([found[name].area for name in names]) ** 0.5

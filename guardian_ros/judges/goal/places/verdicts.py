@@ -18,8 +18,9 @@ from guardian_ros.core.verdict import (
     undecided,
 )
 from guardian_ros.judges.goal.places.fixture import Pair
-from guardian_ros.judges.goal.places.inspection import EMPTY, SEATED, Found, Inspection
+from guardian_ros.judges.goal.places.inspection import Inspection
 from guardian_ros.judges.goal.places.layout import Layout, Placing
+from guardian_ros.judges.goal.places.reading import EMPTY, SEATED, Found
 
 _STEEPNESS = 5.0
 _MOST_DEVIATION = 6.0
