@@ -218,6 +218,12 @@ def test_early_stop(run):
     assert found["stopped early"]["robot_s"] < found["to the budget"]["robot_s"]
 
 
+def test_kitting_job(run):
+    out = "".join(run("benchmarks/kitting_job.py", "--kits", 1, "--seed", 0))
+    assert re.findall(r'"row": "(\w+)"', out) == ["none", "colour", "guardian"]
+    assert re.findall(r'"passed_wrong": (\d)', out)[::2] == ["1", "0"]
+
+
 def test_encoder(run):
     [found] = map(json.loads, run("benchmarks/encoder.py", 2))
     assert min(found["quick_ms"], found["full_ms"]) > 0

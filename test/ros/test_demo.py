@@ -28,6 +28,7 @@ from guardian_ros.sim.parameters import CAMERA_PARAMETERS, PARAMETERS
 from guardian_ros.sim.planner import plan_flaw
 
 SEED = 4
+KIT = 0
 
 
 @pytest.fixture
@@ -104,3 +105,11 @@ def test_the_robot_stops_when_the_verifier_dies(tmp_path):
 def test_a_video_that_cannot_be_written_is_refused_at_once(tmp_path, capsys):
     assert main(["demo", f"--video={tmp_path}/absent/demo.mp4"]) == 2
     assert "--video" in capsys.readouterr().err
+
+
+def test_a_judge_is_taught_from_demonstrations_and_a_kit_is_filled_live(tmp_path, capfd):
+    flags = ["--kitting", "--episodes=1", f"--seed={KIT}", "--headless", "--json"]
+    assert main(["demo", *flags, f"--video={tmp_path}/demo.mp4"]) == 0
+    out, err = capfd.readouterr()
+    assert json.loads(out)["success_rate"] == {"none": 0, "guardian": 1}
+    assert "the whole job" in err
