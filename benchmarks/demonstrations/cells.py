@@ -132,6 +132,6 @@ if __name__ == "__main__":
         help="Added to ten demonstrations. WRONG of each kind get the other label.",
     )
     add("--draws", type=int, default=3)
-    add("--seed", type=int, default=2027)
+    add("--seed", type=int, default=2026)
     add("--peers", action="store_true", help="This needs anomalib.")
     main(parser.parse_args())
