@@ -51,10 +51,19 @@ def teach_folder(folder, out, *flags):
     return figures
 
 
-def taught(episodes, *flags):
-    """A judge of the cameras alone that caches features on disk, and its teaching's figures."""
+def taught(episodes, *flags, source=None):
+    """A judge of the cameras alone that caches features on disk, and its teaching's figures.
+
+    Given their `source` folder, the episodes are demonstrations, and it gets their whole clips.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        figures = teach(episodes, Path(folder, "judge"), "--threads=1", "--no-signals", *flags)
+        words = (Path(folder, "judge"), "--threads=1", "--no-signals", *flags)
+        if source:
+            figures = teach_folder(
+                source, *words, "--demos", *(f"--episode={e.id}" for e in episodes)
+            )
+        else:
+            figures = teach(episodes, *words)
         manifest = Manifest.open(Path(folder, "judge"))
         if manifest.method == "head":
             return Calibrated(Head().load(manifest, SETTINGS), manifest.calibration), figures

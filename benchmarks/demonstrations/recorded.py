@@ -49,7 +49,7 @@ def main(args):
         block = episodes[first : first + args.demos]
         others = [e for e in episodes if e not in block + bad]
         tested = others + [cuts[e.id] for e in others]
-        judge, figures = taught(block, "--method=goal")
+        judge, figures = taught(block, "--method=goal", source=args.folder)
         name = f"{block[0].id} to {block[-1].id}"
         verdicts = {e.id: judge.decide(e.question(), 600).outcome for e in bad}
         print(json.dumps({"taught": name, "suspects": figures["suspects"], "bad": verdicts}))

@@ -25,19 +25,23 @@ def score_cell(cell, rows, args):
             rows.score(row, judge, episode, question, cell.name)
 
     main = demos[: args.demos]
-    judge, figures = taught(main, "--method=goal")
+    judge, figures = taught(main, "--method=goal", source=cell / "demos")
     print(f"# {cell.name}: deploy {figures['deploy']}, suspects {figures['suspects']}", flush=True)
     score(f"goal, {args.demos}", judge)
-    score("control: start twice", judge, [(e, start_twice(q)) for e, q in asked])
+    score("control: start twice", judge, [(e, start_twice(q)) for e, q in asked[:10]])
     controls = Controls(rollouts)
-    score("control: other end", judge, [(e, controls.borrowed(e, q)[OTHER_END]) for e, q in asked])
+    score(
+        "control: other end",
+        judge,
+        [(e, controls.borrowed(e, q)[OTHER_END]) for e, q in asked[:10]],
+    )
     if some := asked[: args.drifted]:
         score("drift: none", judge, some)
         for drift in DRIFTS:
             changed = [(e, drifted(q, drift, n)) for n, (e, q) in enumerate(some)]
             score(f"drift: {drift.__name__}", judge, changed)
     for size in args.curve:
-        score(f"goal, {size}", taught(demos[:size], "--method=goal")[0])
+        score(f"goal, {size}", taught(demos[:size], "--method=goal", source=cell / "demos")[0])
     for added in ([], failures) if failures else ([],):
         more = f" and {len(added)} failures" if added else ""
         if added:

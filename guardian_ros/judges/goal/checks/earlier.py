@@ -14,6 +14,7 @@ from guardian_ros.runtimes.export.checkpoint import Floats
 _WORST = 6
 _EXAMPLES = 10
 _TRIED = 32
+_NEARER = 1.5  # Background that the successes uncover is only somewhat like what they made.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,10 @@ class Earlier(Measure):
         ends = [example.patches[self.aspect] for example in memory.ends[-_EXAMPLES:]]
         made = np.min([seen.apart(own, end.that_changed) for end in ends], axis=0)
         # One background rules out most patches, which spares looking for them in all the rest.
-        most = (seen.apart(own, ends[0].that_stayed) - made) * ~own.changed
+        most = (seen.apart(own, ends[0].that_stayed) - _NEARER * made) * ~own.changed
         rows = np.argsort(-most)[:_TRIED]
         others = [e.patches[self.aspect] for e in (*memory.starts[-_EXAMPLES:], *memory.early)]
         others += [*(end.that_stayed for end in ends), seen.after[self.aspect].that_changed]
         found = np.zeros(len(own), np.float32)
-        found[rows] = Patches.joined(others).distances(own.values[rows]) - made[rows]
+        found[rows] = Patches.joined(others).distances(own.values[rows]) - _NEARER * made[rows]
         return found.clip(0) * ~own.changed
