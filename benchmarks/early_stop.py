@@ -99,9 +99,8 @@ def demonstration(seed):
     return Question("", TEXT, tuple(views), signals=moments[-1].signals)
 
 
-def attempt(robot, judge, settings, number, budget_s, stops):
+def attempt(robot, begun, number, judge, settings, budget_s, stops):
     """Whether it passed. It is stopped early unless `stops`, which counts why, is None."""
-    begun = Question("", TEXT, robot.moment().views)
     watch = Watch(judge, begun, settings, robot.world.data.time)
 
     def look():
@@ -119,9 +118,11 @@ def attempt(robot, judge, settings, number, budget_s, stops):
 
 
 def one_task(seed, *how):
-    robot, (judge, settings, budget_s, stops) = Robot(seed), how
+    """As in the node, every try is judged from the first one's start."""
+    robot = Robot(seed)
     with contextlib.closing(robot.cameras):
-        passed = any(attempt(robot, judge, settings, n, budget_s, stops) for n in range(TRIES))
+        begun = Question("", TEXT, robot.moment().views)
+        passed = any(attempt(robot, begun, number, *how) for number in range(TRIES))
     return passed and not robot.facts().unmet(robot.task), robot.world.data.time
 
 
