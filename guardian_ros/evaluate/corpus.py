@@ -81,7 +81,7 @@ class Selection:
 def _went_wrong(episode: Episode) -> bool:
     """Whether the node failed it, its run failed, or it was shown in the console and not kept."""
     verdict = verdict_in(episode.extra)
-    faults = (Fault.ABORTED, Fault.CANCELLED, Fault.ALREADY_DONE)
+    faults = (Fault.ABORTED, Fault.CANCELLED, Fault.ALREADY_DONE, Fault.PLACE_TAKEN, Fault.COVERED)
     failed = verdict.get("outcome") == Outcome.FAIL or verdict.get("fault") in faults
     return failed or is_demonstration(episode.extra) or bool(episode.extra.get(PART_OF_FAILURE))
 

@@ -27,7 +27,15 @@ from guardian_ros.verifier.events import Concluded
 VERSION: Final = 1
 
 _MOST_WAITING: Final = 4
-_OF_A_JUDGE: Final = ("", Fault.UNSURE, Fault.UNFAMILIAR, Fault.NO_JUDGE)
+_OF_A_JUDGE: Final = (
+    "",
+    Fault.UNSURE,
+    Fault.UNFAMILIAR,
+    Fault.NO_JUDGE,
+    Fault.ALREADY_DONE,
+    Fault.PLACE_TAKEN,
+    Fault.COVERED,
+)
 _KEPT: Final = ("outcome", "p_success", "category", "fault", "reasoning", "judge")
 
 

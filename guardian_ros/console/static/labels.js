@@ -29,6 +29,7 @@ export function labelButtons(attempt, saved, blind = false) {
     await saved();
   };
   const model = !blind && attempt.success === null && attempt.suggestion;
+  const own = h("input", { placeholder: "part on rim", maxLength: 64, ariaLabel: "Your own category" });
   return [
     model && h("div.suggestion",
       h("p", truthBadge(model.success, "Model-labelled: "), " ", words(model.category)),
@@ -41,6 +42,7 @@ export function labelButtons(attempt, saved, blind = false) {
     h("h3", "Or say how it failed"),
     h("div.row", CATEGORIES.map((category, n) =>
       button(words(category), give(false, { category }), { key: String(n + 1) }))),
+    h("div.row", own, button("Save as your own category", () => give(false, { category: own.value })())),
     !blind && attempt.label?.success != null && h("div.row", button("Withdraw the label", give(null))),
   ];
 }
