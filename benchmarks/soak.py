@@ -118,6 +118,7 @@ class Soak:
         self.done, self._others_may_go = threading.Event(), threading.Event()
         self._others_may_go.set()
         self._failed = collections.defaultdict(set)
+        self._began = {}
         self._lock = threading.Lock()
         self._lifecycle = self.node.create_client(ChangeState, "guardian/change_state")
         self.node.create_subscription(Verdict, "guardian/verdicts", self._published, 1000)
@@ -140,6 +141,7 @@ class Soak:
         began, first_tick = time.monotonic(), self.world.ticks
         receipt = client.begin(subtask, episode_id=episode)
         begun_s = time.monotonic() - began
+        self._began[receipt.attempt_id] = first_tick
         time.sleep(lasting_s)
         ended, last_tick = time.monotonic(), self.world.ticks
         verdict = client.verify(receipt, timeout_s=TIMEOUT_S)
@@ -160,6 +162,8 @@ class Soak:
 
     def _check_frames(self, verdict, first_tick, last_tick):
         ticks = json.loads(verdict.details["ticks"])
+        # A retry's cameras start where its first try's did, so that is when they had to be fresh.
+        first_tick = self._began.get(verdict.details.get("retry_of"), first_tick)
         for start, end in ticks:
             age_s = max(first_tick - start, last_tick - end) / RATE_HZ
             self.oldest_s = max(self.oldest_s, age_s)

@@ -24,16 +24,16 @@ def score_cell(cell, rows, args):
         for episode, question in pairs:
             rows.score(row, judge, episode, question, cell.name)
 
-    main = demos[: args.demos]
-    judge, figures = taught(main, "--method=goal", source=cell / "demos")
+    main, source = demos[: args.demos], args.clips and cell / "demos"
+    judge, figures = taught(main, "--method=goal", source=source)
     print(f"# {cell.name}: deploy {figures['deploy']}, suspects {figures['suspects']}", flush=True)
     score(f"goal, {args.demos}", judge)
-    score("control: start twice", judge, [(e, start_twice(q)) for e, q in asked[:10]])
+    score("control: start twice", judge, [(e, start_twice(q)) for e, q in asked])
     controls = Controls(rollouts)
     score(
         "control: other end",
         judge,
-        [(e, controls.borrowed(e, q)[OTHER_END]) for e, q in asked[:10]],
+        [(e, controls.borrowed(e, q)[OTHER_END]) for e, q in asked],
     )
     if some := asked[: args.drifted]:
         score("drift: none", judge, some)
@@ -41,7 +41,7 @@ def score_cell(cell, rows, args):
             changed = [(e, drifted(q, drift, n)) for n, (e, q) in enumerate(some)]
             score(f"drift: {drift.__name__}", judge, changed)
     for size in args.curve:
-        score(f"goal, {size}", taught(demos[:size], "--method=goal", source=cell / "demos")[0])
+        score(f"goal, {size}", taught(demos[:size], "--method=goal", source=source)[0])
     for added in ([], failures) if failures else ([],):
         more = f" and {len(added)} failures" if added else ""
         if added:
@@ -62,6 +62,7 @@ if __name__ == "__main__":
     add("cells", nargs="+", type=Path)
     add("--demos", type=int, default=10, help="How many to teach from.")
     add("--curve", type=int, nargs="*", default=[], help="Other numbers to teach from.")
+    add("--clips", action="store_true", help="Teach from the frames in between, too.")
     add("--failures", type=int, default=0, help="Also teach with this many failures.")
     add("--drifted", type=int, default=0, help="How many of a cell's rollouts get each drift.")
     add("--resnet", action="store_true", help="Score this classifier too.")
