@@ -123,7 +123,7 @@ def test_the_authors_wording_is_recovered(tmp_path):
     question = Question("make <image> tea", "lift it", (LEFT,))
     assert shown(prompt, question) == "A [0] B [1]\nGoal: make < image> tea. Did it lift it {{ok}}?"
     with pytest.raises(InputError, match=r"prompts for \[2\] images, and this has 4"):
-        load_judge(Settings(prompt=str(path), cameras=(Camera("a"), Camera("b"))))
+        load_judge(Settings(model="smolvlm", prompt=str(path), cameras=(Camera("a"), Camera("b"))))
 
 
 def test_the_authors_wording_for_plans_is_recovered(tmp_path):
