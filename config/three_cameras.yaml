@@ -1,5 +1,5 @@
 # An arm with two fixed cameras and one on its wrist. Every parameter is listed in
-# docs/reference.md.
+# docs/reference/settings.md.
 #
 #   ros2 launch guardian_ros verifier.launch.py config:=/path/to/three_cameras.yaml
 #

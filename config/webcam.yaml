@@ -1,4 +1,4 @@
-# One webcam. Every parameter is listed in docs/reference.md.
+# One webcam. Every parameter is listed in docs/reference/settings.md.
 #
 #   ros2 run v4l2_camera v4l2_camera_node
 #   ros2 launch guardian_ros verifier.launch.py

@@ -1,4 +1,4 @@
-"""docs/reference.md says what the code does."""
+"""docs/reference/node.md says what the code does."""
 
 import re
 from pathlib import Path
@@ -17,7 +17,7 @@ from guardian_ros.sensing.signals.collector import MAX_KEPT
 from guardian_ros.verifier import ledger, passed, registry, store, verifier
 
 ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/node.md").read_text(encoding="utf-8")
 
 
 def section(title):
@@ -86,7 +86,7 @@ def test_every_link_in_the_manual_leads_somewhere():
         return {"", *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles)}
 
     broken = []
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = page.parent / name if name else page
             if not target.exists() or (anchor and anchor not in anchors(target)):

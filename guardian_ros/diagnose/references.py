@@ -36,7 +36,7 @@ def read_references(path: Path, taxonomy: Taxonomy) -> Iterator[Reference | Skip
     """
     file = path / INDEX if path.is_dir() else path
     if not file.is_file():
-        raise InputError(f"There is no {file}. docs/diagnosing.md gives its format.")
+        raise InputError(f"There is no {file}. docs/guides/diagnosing.md gives its format.")
     return read_rows(file, partial(_reference, file.parent, taxonomy))
 
 

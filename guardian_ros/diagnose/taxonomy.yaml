@@ -1,5 +1,5 @@
 # The dimensions, types and severities are RoboGaze's (Nguyen et al., arXiv 2606.28385).
-# A model is shown each `meaning` as one choice of a question. docs/diagnosing.md has the format.
+# A model is shown each `meaning` as one choice of a question. docs/guides/diagnosing.md has the format.
 version: 1
 dimensions:
   task_progress:

@@ -42,7 +42,7 @@ class FirstConfig:
 
     def text(self, record_dir: Path) -> str:
         lines = [
-            "# Written by guardian init. Every parameter is listed in docs/reference.md.",
+            "# Written by guardian init. Every parameter is listed in docs/reference/settings.md.",
             *(f"# {line}" for note in self.notes for line in note.splitlines()),
             "/**:",
             "  ros__parameters:",

@@ -1,4 +1,4 @@
-"""On small random models. docs/fine-tuning.md has the run on a real one."""
+"""On small random models. docs/results.md has the run on a real one."""
 
 import json
 import os
