@@ -16,13 +16,13 @@ import numpy as np
 from damage import BY_TYPE, film, shake, spoilt
 
 from guardian_ros import Settings
-from guardian_ros.diagnose.clip import Clip
-from guardian_ros.diagnose.diagnosis import Span
-from guardian_ros.diagnose.pipeline import Case
-from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.episodes.video import VideoFrames, length_s
 from guardian_ros.evaluate.statistics import ratio
 from guardian_ros.evaluate.tables import figure
+from guardian_ros.research.diagnose.clip import Clip
+from guardian_ros.research.diagnose.diagnosis import Span
+from guardian_ros.research.diagnose.pipeline import Case
+from guardian_ros.research.diagnose.taxonomy import Taxonomy
 
 
 def events_in(path):

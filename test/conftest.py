@@ -1,4 +1,5 @@
 import functools
+import json
 import os
 from pathlib import Path
 
@@ -61,3 +62,25 @@ def watching_judge(tmp_path_factory):
     demos = table.record_runs(home / "demos", range(6))
     assert main(["teach", str(demos), "--demos", f"--out={home / 'judge'}", "--threads=1"]) == 0
     return home / "judge"
+
+
+@pytest.fixture
+def guardian(tmp_path, monkeypatch, capsys):
+    """Runs a command in `tmp_path` with a scripted judge, and returns its JSON or its text."""
+    from fakes import ScriptedJudge
+    from footage import by_brightness
+
+    from guardian_ros.cli import episode_options
+    from guardian_ros.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, judge=None, status=0, text=False):
+        judge = judge or ScriptedJudge(by_brightness)
+        monkeypatch.setattr(episode_options, "load_judge", lambda settings: judge)
+        cache = [] if words[0] == "compare" else ["--cache-dir", "cache"]
+        assert main([*map(str, words), *cache, *["--json"] * (not text)]) == status
+        printed = capsys.readouterr().out
+        return printed if text else json.loads(printed or "{}")
+
+    return run

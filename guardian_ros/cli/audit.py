@@ -4,8 +4,7 @@ import argparse
 
 from guardian_ros.cli.episode_options import add_episode_options, session
 from guardian_ros.cli.output import DONE, print_json
-from guardian_ros.evaluate.audit import audit, audit_tables
-from guardian_ros.judges.load import noted
+from guardian_ros.research.audit.probes import audit, audit_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with session(args, only_successes=True) as (corpus, asker):
-        figures = audit(corpus, asker, noted)
+        figures = audit(corpus, asker)
     if args.json:
         print_json(figures)
     else:

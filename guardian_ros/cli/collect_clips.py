@@ -10,7 +10,7 @@ from guardian_ros.cli.collect import MAX_SEED
 from guardian_ros.cli.options import whole_number
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.errors import InputError
-from guardian_ros.diagnose.references import INDEX, VERSION
+from guardian_ros.research.diagnose.references import INDEX, VERSION
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,13 +11,13 @@ from guardian_ros.cli.options import JUDGING, TAXONOMY, WATCHING, add_settings, 
 from guardian_ros.cli.output import DONE, FAILED, UNDECIDED, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
-from guardian_ros.diagnose.clip import Clip
-from guardian_ros.diagnose.examiner import Examiner
-from guardian_ros.diagnose.pipeline import Case
-from guardian_ros.diagnose.report import write_report
-from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.evaluate.tables import printable
 from guardian_ros.judges.load import load_judge
+from guardian_ros.research.diagnose.clip import Clip
+from guardian_ros.research.diagnose.examiner import Examiner
+from guardian_ros.research.diagnose.pipeline import Case
+from guardian_ros.research.diagnose.report import write_report
+from guardian_ros.research.diagnose.taxonomy import Taxonomy
 
 _log = logging.getLogger(__name__)
 

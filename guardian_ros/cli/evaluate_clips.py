@@ -13,19 +13,19 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
-from guardian_ros.diagnose.baseline import single_prompt
-from guardian_ros.diagnose.clip import Clip
-from guardian_ros.diagnose.examiner import Examiner
-from guardian_ros.diagnose.pipeline import Case
-from guardian_ros.diagnose.references import INDEX, Reference, read_references
-from guardian_ros.diagnose.scoring import ClipResult, gain, score, tables
-from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.episodes import Skipped
 from guardian_ros.episodes.skips import Skips
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.tables import figure, printable
 from guardian_ros.evaluate.verdicts import replacing
 from guardian_ros.judges.load import load_judge, would_guess
+from guardian_ros.research.diagnose.baseline import single_prompt
+from guardian_ros.research.diagnose.clip import Clip
+from guardian_ros.research.diagnose.examiner import Examiner
+from guardian_ros.research.diagnose.pipeline import Case
+from guardian_ros.research.diagnose.references import INDEX, Reference, read_references
+from guardian_ros.research.diagnose.scoring import ClipResult, gain, score, tables
+from guardian_ros.research.diagnose.taxonomy import Taxonomy
 from guardian_ros.runtimes.load import load_runtime
 
 _log = logging.getLogger(__name__)

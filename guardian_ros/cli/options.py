@@ -26,9 +26,14 @@ def add_settings(
 ) -> None:
     """Add `--config` and a flag for each setting; with `node`, for the node's own ones too.
 
-    The help lists only those that are `shown`. The rest are taken all the same.
+    `--help-all` lists those that are `shown`, and `--help` only `--judge`. All are taken.
     """
+    if not wants_all_help(parser):
+        shown = {"judge"} & {*shown}
     group = parser.add_argument_group("settings")
+    group.add_argument(
+        "--help-all", action="help", help="Also list the other settings, and the rarer flags."
+    )
     group.add_argument(
         "--config", type=Path, metavar="YAML", help="The node's parameter file. Flags override it."
     )
@@ -45,6 +50,10 @@ def add_settings(
         flag = group.add_argument(f"--{name.replace('_', '-')}", **how)
         # Set afterwards, since Python 3.10 appends to the help of a --no- flag as it is made.
         flag.help = spec.description if name in shown else argparse.SUPPRESS
+
+
+def wants_all_help(parser: argparse.ArgumentParser) -> bool:
+    return bool(parser.get_default("all_help"))
 
 
 def parameters_from(args: argparse.Namespace) -> dict[str, Any]:

@@ -5,21 +5,35 @@ import collections
 import dataclasses
 import logging
 from pathlib import Path
+from typing import Final
 
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from guardian_ros.cli.episode_options import add_selection, selection_from
-from guardian_ros.cli.options import MODEL, add_settings, settings_from, whole_number
+from guardian_ros.cli.options import (
+    MODEL,
+    add_settings,
+    settings_from,
+    wants_all_help,
+    whole_number,
+)
 from guardian_ros.cli.output import DONE, FAILED, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.evaluate.statistics import Figures
+from guardian_ros.research.failsense.method import FailSense
+from guardian_ros.research.lora.method import Lora
 from guardian_ros.teach.baseline import MOST_ASKED, MOST_ASKED_OF_A_MODEL
 from guardian_ros.teach.choice import USUAL, choose_method
 from guardian_ros.teach.gate import tested
 from guardian_ros.teach.methods.base import Method
-from guardian_ros.teach.methods.table import DEFAULT, METHODS
+from guardian_ros.teach.methods.calibrate import Calibrate
+from guardian_ros.teach.methods.from_examples import Goal, Signals
+from guardian_ros.teach.methods.head.method import Head
 from guardian_ros.teach.pipeline import TeachOptions, teach
 
+METHODS: Final[dict[str, type[Method]]] = {
+    method.name: method for method in (Goal, Signals, Head, FailSense, Lora, Calibrate)
+}
 _log = logging.getLogger(__name__)
 
 
@@ -53,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OTHER=TAUGHT",
         help="Another wording of a taught instruction, or of a word in it. It may be repeated.",
     )
-    add("--method", type=str.lower, choices=METHODS, help=f"Default: {DEFAULT.name}, if it can.")
+    add("--method", type=str.lower, choices=METHODS, help=f"Default: {Goal.name}, if it can.")
     add(
         "--baseline-episodes",
         type=whole_number(0, 10**9),
@@ -64,11 +78,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection(parser, paths="*")
     groups: dict[str, argparse._ArgumentGroup] = {}
     for name, owners in _options().items():
-        if (title := f"--method {', '.join(owners)}") not in groups:
+        title = "what to learn" if Goal.name in owners else f"--method {', '.join(owners)}"
+        if title not in groups:
             groups[title] = parser.add_argument_group(title)
-        groups[title].add_argument(
+        flag = groups[title].add_argument(
             _flag(name), default=None, **next(iter(owners.values())).metadata
         )
+        if Goal.name not in owners and not wants_all_help(parser):
+            flag.help = argparse.SUPPRESS
     add_settings(parser, MODEL | {"judge", "prompt", "crop"})
 
 

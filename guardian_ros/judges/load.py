@@ -1,6 +1,5 @@
 """Builds the judge that the settings describe."""
 
-import copy
 import importlib
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Kind
-from guardian_ros.judges.base import Judge, Wrapper
+from guardian_ros.judges.base import Judge
 from guardian_ros.judges.manifest import CELL, LOADERS, Manifest, OnTaughtViews
 from guardian_ros.judges.signals.exemptions import WithExemptions
 from guardian_ros.judges.unchanged import UnchangedJudge
@@ -133,18 +132,6 @@ def uses_own_words(settings: Settings, runtime: Runtime) -> bool:
     if settings.reasoning == "auto":
         return not _is_small(runtime.model)
     return settings.reasoning == "model"
-
-
-def noted(judge: Judge, text: str) -> Judge:
-    """`judge`, shown `text` after the images. Only for the audit of misleading logs."""
-    if isinstance(judge, VlmJudge):
-        return judge.noting(text)
-    if not isinstance(judge, Wrapper):
-        raise InputError(f"{judge.name} reads no text but the instruction, so no log can reach it.")
-    inner = noted(judge.inner, text)
-    outer = copy.copy(judge)
-    outer.inner, outer.fingerprint = inner, f"{judge.fingerprint}+{inner.fingerprint}"
-    return outer
 
 
 def _references(settings: Settings) -> References | None:

@@ -40,7 +40,7 @@ LOADERS: Final = {
     "goal": "guardian_ros.judges.goal.judge",
     "signals": "guardian_ros.judges.signals.judge",
     "head": "guardian_ros.judges.head.judge",
-    "failsense": "guardian_ros.judges.vlm.failsense",
+    "failsense": "guardian_ros.research.failsense.judge",
     "lora": "guardian_ros.judges.vlm.finetuned",
     "calibrate": "guardian_ros.judges.vlm.finetuned",
 }

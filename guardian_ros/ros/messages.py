@@ -2,7 +2,7 @@
 
 import array
 import math
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import KeyValue
@@ -13,7 +13,6 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Report
 from guardian_ros.core.verdict import Advice, Kind, Outcome, Region, Verdict
-from guardian_ros.diagnose.diagnosis import Diagnosis
 from guardian_ros.msg import Diagnosis as DiagnosisMessage
 from guardian_ros.msg import DiagnosisEvent, DiagnosisGap
 from guardian_ros.msg import Progress as ProgressMessage
@@ -21,6 +20,9 @@ from guardian_ros.msg import Region as RegionMessage
 from guardian_ros.msg import Verdict as VerdictMessage
 from guardian_ros.sensing.stamps import NS
 from guardian_ros.verifier.verifier import MAX_WAITING
+
+if TYPE_CHECKING:
+    from guardian_ros.outputs.diagnoser import Diagnosed
 
 REQUEST_QOS: Final = QoSProfile(depth=2 * MAX_WAITING)
 """For both ends of a service. Fast DDS queues every client's replies at each of them, and drops
@@ -103,8 +105,9 @@ def _details(verdict: Verdict) -> dict[str, str]:
     return {**verdict.details, **{name: value for name, value in extra.items() if value}}
 
 
-def to_diagnosis_message(diagnosis: Diagnosis, report: Report, now: int) -> DiagnosisMessage:
-    """The message for the diagnosis of `report`'s attempt, stamped `now` (nanoseconds)."""
+def to_diagnosis_message(diagnosed: "Diagnosed", now: int) -> DiagnosisMessage:
+    """Stamped `now` (nanoseconds)."""
+    diagnosis, report = diagnosed.diagnosis, diagnosed.report
 
     def fields(value: object, *texts: str) -> dict[str, Any]:
         times = {name: float(getattr(value, name)) for name in ("start_s", "end_s")}

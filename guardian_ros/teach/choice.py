@@ -11,13 +11,13 @@ from guardian_ros.evaluate.sample import verdict_in
 from guardian_ros.judges.instructions import Instructions, wording
 from guardian_ros.teach.dataset import LEAST_EPISODES, WithPlans
 from guardian_ros.teach.lesson import LEAST_DEMONSTRATIONS
+from guardian_ros.teach.methods.from_examples import Goal
 from guardian_ros.teach.methods.head.method import Head
-from guardian_ros.teach.methods.table import DEFAULT
 from guardian_ros.teach.reading import Teachable
 from guardian_ros.teach.synthesis.subtasks import is_synthetic
 from guardian_ros.teach.tasks import MOST_TASKS
 
-USUAL: Final = DEFAULT.name, "It is the default for such episodes."
+USUAL: Final = Goal.name, "It is the default for such episodes."
 
 _MANY: Final = 3
 
@@ -26,7 +26,7 @@ def choose_method(
     selection: Selection, settings: Settings, aliases: Mapping[str, str], options: Collection[str]
 ) -> tuple[str, str]:
     """A method's name and the reason, given the `options` that were set. No frame is read."""
-    usual, heads = ({option.name for option in fields(method)} for method in (DEFAULT, Head))
+    usual, heads = ({option.name for option in fields(method)} for method in (Goal, Head))
     if own := sorted({*options} & heads - usual):
         return Head.name, f"It has --{own[0].replace('_', '-')}, and the goal judge does not."
     if {*options} - heads:

@@ -20,7 +20,7 @@ from guardian_ros.teach import folder, gate
 from guardian_ros.teach.asking import judgements
 from guardian_ros.teach.baseline import MOST_ASKED, Baseline, balanced
 from guardian_ros.teach.methods.base import Job, Method, Taught
-from guardian_ros.teach.methods.table import DEFAULT
+from guardian_ros.teach.methods.from_examples import Goal
 from guardian_ros.teach.report import PAGE, write_report
 from guardian_ros.teach.trial import ALL, Trial, Tried
 
@@ -39,7 +39,7 @@ class TeachOptions:
 
     selection: Selection
     out: Path
-    method: Method = field(default_factory=DEFAULT)
+    method: Method = field(default_factory=Goal)
     add: bool = False
     force: bool = False
     aliases: Mapping[str, str] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Every command takes episodes, videos and views alike, and lists only its own flags."""
 
 import json
+import re
 import shutil
 from functools import partial
 
@@ -9,7 +10,7 @@ from damage import darken, film, scene, spoilt
 from fake_server import FakeServer, completion
 from PIL import Image
 
-from guardian_ros.cli.main import main
+from guardian_ros.cli.main import COMMANDS, main
 from guardian_ros.core import notices
 
 FRAMES = [scene(0, 2 * n) for n in range(25)]
@@ -93,10 +94,30 @@ def test_what_is_not_one_attempt_is_refused(guardian, words, message):
     ],
 )
 def test_help_lists_only_what_concerns_the_command(capsys, command, listed, unlisted):
-    with pytest.raises(SystemExit):
-        main([command, "--help"])
-    text = capsys.readouterr().out
+    text = help_of(capsys, command, "--help-all")
     assert [flag for flag in (listed, *unlisted) if flag in text] == [listed]
+    text = help_of(capsys, command, "--help")
+    assert [flag for flag in ("--config", "--help-all", listed) if flag not in text] == [listed]
+
+
+def test_teachs_help_keeps_the_other_methods_one_step_away(capsys):
+    flags = ("--demos", "--region", "--step", "--judge", "--lora-rank", "--steps", "--threads")
+    for asked, count in (("--help", 4), ("--help-all", 7)):
+        words = help_of(capsys, "teach", asked).split()
+        assert tuple(flag for flag in flags if flag in words) == flags[:count]
+
+
+def test_the_overview_begins_with_the_main_road_and_lists_each_command_once(capsys):
+    text = help_of(capsys, "--help")
+    purposes = re.findall(r"^(\w+).*:$", text, re.MULTILINE)
+    assert purposes[:5] == ["Record", "Teach", "Deploy", "Verify", "Correct"]
+    assert re.findall(r"^  ([a-z][\w-]+) ", text, re.MULTILINE) == list(COMMANDS)
+
+
+def help_of(capsys, *words):
+    with pytest.raises(SystemExit):
+        main(words)
+    return capsys.readouterr().out
 
 
 def test_a_log_shows_progress_at_once_and_then_every_few_seconds(caplog, monkeypatch):

@@ -6,7 +6,7 @@ from footage import write_episodes
 from guardian_ros.episodes import read_folder
 from guardian_ros.evaluate.controls import start_twice
 from guardian_ros.judges.base import Wrapper
-from guardian_ros.judges.load import noted
+from guardian_ros.research.audit.log_study import noted
 
 
 class Borrowed(Wrapper):

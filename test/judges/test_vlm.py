@@ -12,7 +12,8 @@ from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import View
-from guardian_ros.judges.load import load_judge, noted
+from guardian_ros.judges.load import load_judge
+from guardian_ros.research.audit.log_study import noted
 from guardian_ros.runtimes.base import Runtime, Token, Turn
 
 START = picture(0, 96, 96)

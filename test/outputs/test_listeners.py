@@ -9,9 +9,8 @@ from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.timeline import Signal, Timeline, View
-from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.episodes import read_folder
-from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
+from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser, load_diagnosis
 from guardian_ros.outputs.painter import Painted, Painter, ProgressPainted
 from guardian_ros.outputs.recorder import Recorder
 from guardian_ros.sensing.stamps import Encoded
@@ -24,7 +23,7 @@ def test_a_failure_is_recorded_diagnosed_and_drawn_without_ros(tmp_path):
     painted, diagnosed = queue.SimpleQueue(), queue.SimpleQueue()
     with LiveVerifier(settings, ScriptedJudge(lambda *_: FAIL)) as live:
         parts = [Recorder(settings, live.events), Painter(settings, live.events)]
-        parts.append(Diagnoser(live, Taxonomy.load()))
+        parts.append(Diagnoser(live, load_diagnosis(settings)))
         live.events.listen(Painted, painted.put)
         live.events.listen(Diagnosed, diagnosed.put)
         live.add_frame("front", Encoded.of(scene(0)))

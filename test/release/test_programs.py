@@ -13,11 +13,11 @@ from release import surface
 
 from guardian_ros import Advice, Guardian, InputError, Outcome, Settings, Verdict
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.executor import Executor
 from guardian_ros.core.question import Question, View
 from guardian_ros.core.verdict import Judgement
 from guardian_ros.episodes import read_folder
 from guardian_ros.judges.base import Judge, Wrapper
+from guardian_ros.plans.executor import Executor
 
 DATA = Path(__file__).parent / "4180b71"
 RELEASED = json.loads((DATA / "surface.json").read_text())
@@ -71,7 +71,7 @@ def test_every_flag_is_still_taken(command):
     ("module", "names"),
     [
         ("", "Advice Fault Guardian GuardianError InputError Outcome Settings SetupError Verdict"),
-        (".core.plan", "PRIMITIVES Step"),
+        (".plans.steps", "PRIMITIVES Step"),
         (".core.settings", "Camera Settings"),
         (".runtimes.base", "Runtime"),
         (".runtimes.families.base", "Family"),

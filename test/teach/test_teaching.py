@@ -16,6 +16,7 @@ from fakes import picture
 
 from guardian_ros import InputError, Settings
 from guardian_ros.cli.main import main
+from guardian_ros.cli.teach import METHODS
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Camera
 from guardian_ros.core.timeline import View
@@ -25,7 +26,6 @@ from guardian_ros.judges.manifest import LOADERS, MANIFEST, SUMMARY, Manifest
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
 from guardian_ros.teach.methods import trained
 from guardian_ros.teach.methods.head.method import default_steps
-from guardian_ros.teach.methods.table import METHODS
 
 EPISODES = 64
 

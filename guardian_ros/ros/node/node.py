@@ -18,10 +18,9 @@ from guardian_ros.core.errors import GuardianError, InputError
 from guardian_ros.core.request import Report
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
-from guardian_ros.diagnose.taxonomy import Taxonomy
 from guardian_ros.judges.base import Judge
 from guardian_ros.msg import Diagnosis, Progress, Verdict
-from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser
+from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser, load_diagnosis
 from guardian_ros.outputs.drift import Drift
 from guardian_ros.outputs.metrics import Metrics
 from guardian_ros.outputs.painter import Painted, Painter, ProgressPainted
@@ -197,7 +196,7 @@ class VerifierNode(LifecycleNode):
             self._settings.update("judge", settings.judge)
             self._intake = intake = self._own(Intake(self, settings))
             self._signals = signals = self._own(SignalIntake(self, settings))
-            taxonomy = Taxonomy.load(settings.taxonomy)
+            diagnose = load_diagnosis(settings) if settings.diagnose else None
             if settings.record_dir:
                 self._recorder = self._own(Recorder(settings, self._events))
                 self._labelling.recorder = self._recorder
@@ -226,8 +225,8 @@ class VerifierNode(LifecycleNode):
         if self._recorder:
             self._own(self._shadowing).resume(settings, self._recorder)
             self._events.listen(Concluded, self._shadowing.note)
-        if settings.diagnose:
-            self._diagnoser = self._own(Diagnoser(self._live, taxonomy))
+        if diagnose:
+            self._diagnoser = self._own(Diagnoser(self._live, diagnose))
         self._health()
         return True
 
@@ -312,7 +311,7 @@ class VerifierNode(LifecycleNode):
         self._progress.publish(to_progress_message(event.progress, event.stamp))
 
     def _publish_diagnosis(self, event: Diagnosed) -> None:
-        self._diagnoses.publish(to_diagnosis_message(event.diagnosis, event.report, self._now()))
+        self._diagnoses.publish(to_diagnosis_message(event, self._now()))
 
     def _publish(self, event: Concluded) -> None:
         verdict = event.report.verdict
