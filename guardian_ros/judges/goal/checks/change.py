@@ -27,8 +27,8 @@ class Arrival(Measure):
     versions: Sequence[Patches]
 
     def score(self, seen: Seen, memory: Memory) -> float:
-        changed = seen.after[self.aspect].that_changed
-        return float(min(changed.distances(own.values).mean() for own in self.versions))
+        made = seen.made[self.aspect]
+        return float(min(made.distances(own.values).mean() for own in self.versions))
 
     def evidence(self, seen: Seen, memory: Memory) -> tuple[Aspect, Patches]:
         return self.aspect, self.versions[0]

@@ -102,7 +102,7 @@ class Evidence:
         self.to_ends, self.to_changes = {}, {}
         for aspect, found in self.candidates.items():
             self.to_ends[aspect] = found.table({n: s.after[aspect] for n, s in self.seen.items()})
-            changes = {n: self.seen[n].after[aspect].that_changed for n in self.remembered}
+            changes = {n: self.seen[n].made[aspect] for n in self.remembered}
             self.to_changes[aspect] = found.table(changes)
 
     def view(self, taught: Collection[str]) -> TaskView:

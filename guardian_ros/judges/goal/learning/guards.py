@@ -34,6 +34,7 @@ _MARGIN = 2.5  # How many of its spreads a change must keep from that limit, or 
 _PLAIN = 0.4  # How far a thing must be from the background, for its absence to show.
 _LEAST_SPOT = 12
 _THINGS = 6
+_WITNESSES = 5  # What fewer successes share may be chance, so then all must have it.
 _MOST_CLUSTERED = 600
 _NEARLY_ALL = 0.85
 
@@ -137,7 +138,7 @@ def _arrivals(
     absent[chosen] = np.median([b.distances(found.patches.values[chosen]) for b in backgrounds], 0)
     plain = absent[chosen] - np.nanmedian(after[:, chosen], axis=0) > _PLAIN
     for thing in _things(found.patches, chosen[plain]):
-        if len(set(found.owners[thing])) < max(2, len(names) / 2):
+        if len(set(found.owners[thing])) < max(min(_WITNESSES, len(names)), len(names) / 2):
             continue
         distances = np.nanmean(after[:, thing], axis=1)
         usual, lacking = float(np.median(distances)), float(absent[thing].mean())

@@ -17,6 +17,8 @@ from guardian_ros.judges.goal.seeing.camera import Framing
 from guardian_ros.judges.goal.seeing.patches import Patches
 from guardian_ros.runtimes.export.checkpoint import Floats
 
+_WHOLE = np.array([[0, 0], [1, 1]], np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class Condition:
@@ -52,6 +54,8 @@ class Seen:
     """Attributes:
     changed: The pixels that did, on the colour map's grid.
     before, after: The start's patches and the end's. In a camera that moves, all count as changed.
+    made: The end's changed patches, with those in the margin beside what a moved camera has lost.
+        A patch there may be cut off, so it is no sign of a fault, but it may show what arrived.
     visible: See `Appearance`.
     """
 
@@ -60,6 +64,7 @@ class Seen:
     changed: Mask
     before: Mapping[Aspect, Patches]
     after: Mapping[Aspect, Patches]
+    made: Mapping[Aspect, Patches]
     visible: Floats
     _distances: dict[tuple[Patches, Patches], Floats] = field(default_factory=dict)
 
@@ -71,7 +76,11 @@ class Seen:
             {aspect: Patches.of(frame, aspect, marks) for aspect in ASPECTS}
             for frame in (start.appearance, end)
         )
-        return cls(start.framing, start.condition, changed, before, after, end.visible)
+        whole = after
+        if not np.array_equal(end.visible, _WHOLE):
+            whole = {a: Patches.of(replace(end, visible=_WHOLE), a, marks) for a in ASPECTS}
+        made = {aspect: patches.that_changed for aspect, patches in whole.items()}
+        return cls(start.framing, start.condition, changed, before, after, made, end.visible)
 
     @functools.cached_property
     def undone(self) -> "Seen":
@@ -79,7 +88,8 @@ class Seen:
         still = not all(patches.changed.all() for patches in self.before.values())
         frame = {a: replace(p, changed=p.changed & (not still)) for a, p in self.before.items()}
         nowhere = np.zeros_like(self.changed)
-        return replace(self, changed=nowhere, before=frame, after=frame, _distances={})
+        made = {aspect: patches.that_changed for aspect, patches in frame.items()}
+        return replace(self, changed=nowhere, before=frame, after=frame, made=made, _distances={})
 
     def apart(self, own: Patches, other: Patches) -> Floats:
         """From each of its `own` patches to `other`. Learning asks for the same ones many times."""
