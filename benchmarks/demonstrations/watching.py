@@ -15,6 +15,7 @@ import numpy as np
 from common import SETTINGS, caching_judge, episodes_in, teach_folder
 from scipy.stats import binomtest, spearmanr
 
+from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.evaluate.watching.summary import summary_of
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.watch.playback import moments, play_back
@@ -86,6 +87,17 @@ def figures(pairs):
     }
 
 
+def labels(cell, args, folder):
+    """Rollouts of each outcome, drawn from those that are not watched."""
+    watching = {episode.id for episode in episodes_in(cell / args.part)[: args.most]}
+    rest = [episode for episode in episodes_in(cell / "rollouts") if episode.id not in watching]
+    drawn, writer = np.random.default_rng(args.seed).permutation(rest), EpisodeWriter(folder)
+    for success in (True, False):
+        for episode in [e for e in drawn if e.success is success][: args.labels]:
+            writer.append(f"label {episode.id}", episode.question(), success=success)
+    return folder
+
+
 def main(args):
     rows = collections.defaultdict(list)
     for cell in args.cells:
@@ -95,6 +107,10 @@ def main(args):
         with tempfile.TemporaryDirectory() as folder:
             chosen = [f"--episode={episode.id}" for episode in demos]
             teach_folder(source, out := Path(folder, "judge"), "--demos", "--threads=1", *chosen)
+            if args.labels:
+                teach_folder(
+                    labels(cell, args, Path(folder, "labels")), out, "--add", "--threads=1"
+                )
             judge = caching_judge(Manifest.open(out))
         for number, episode in enumerate(
             episodes_in(cell / args.part)[: args.most] if labelled else everything[args.demos :]
@@ -125,4 +141,6 @@ if __name__ == "__main__":
     parser.add_argument("--controls", type=int, default=4, help="How many also go without signals.")
     parser.add_argument("--part", default="rollouts", help="The folder of those to watch.")
     parser.add_argument("--most", type=int, help="Of each cell's rollouts.")
+    parser.add_argument("--labels", type=int, default=0, help="Of each outcome, to teach from too.")
+    parser.add_argument("--seed", type=int, default=2026, help="Of the draw of labels.")
     main(parser.parse_args())

@@ -15,6 +15,7 @@ from guardian_ros.cli.main import main
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import Frame
 from guardian_ros.judges.goal.course.alarms import limits
+from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.watch.playback import moments, play_back, time_of
 from guardian_ros.judges.watch.watch import Watch
@@ -62,6 +63,17 @@ def test_each_fault_gets_its_warning_in_time(judge, fault, warning, within_s, wo
     assert (first.warning, words in first.reasoning) == (warning, True)
     assert 0 <= first.elapsed_s - FAULT_S <= within_s
     assert any(p.done for p in found) == (fault == "push")
+
+
+def test_after_a_warning_only_a_clear_pass_is_done(judge, monkeypatch):
+    findings = Task.findings
+
+    def narrow(task, attempt):
+        return [replace(f, deviation=max(f.deviation, 0.8)) for f in findings(task, attempt)]
+
+    monkeypatch.setattr(Task, "findings", narrow)
+    assert course(judge, table.run(21).timeline)[-1].done
+    assert not any(p.done for p in course(judge, table.run(21, "push").timeline))
 
 
 def test_it_sees_only_the_past(judge):

@@ -71,10 +71,10 @@ def result_holds(task: Task, since: Sequence[Seen]) -> Judgement:
     return Judgement(outcome=Outcome.UNKNOWN, fault=Fault.NO_JUDGE, reasoning=why)
 
 
-def passes(task: Task, attempt: Sequence[Seen]) -> bool:
-    """Whether the verdict would be PASS."""
+def passes(task: Task, attempt: Sequence[Seen], limit: float) -> bool:
+    """Whether the verdict would be PASS, with a deviation under `limit`, which is at most 1."""
     findings = task.findings(attempt)
-    return findings[0].deviation < 1 and _doubt(task, attempt, findings) is None
+    return findings[0].deviation < limit and _doubt(task, attempt, findings) is None
 
 
 def _doubt(task: Task, attempt: Sequence[Seen], findings: Sequence[Finding]) -> Judgement | None:

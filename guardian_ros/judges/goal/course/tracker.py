@@ -24,10 +24,13 @@ from guardian_ros.runtimes.export.checkpoint import Floats
 
 _CLOSED = 0.2  # Of its swing, from where it began.
 _HELD_S = 0.3
+_CLEAR = 0.5  # The deviation of a clear pass.
 
 
 class GoalTracker(Tracker):
     """It looks done near the end of the way, once its verdict would be PASS.
+
+    An attempt that has had a warning is likelier to have failed, so it must then pass clearly.
 
     Args:
         starts: Each of the task's cameras' start, and the name that the camera has today.
@@ -52,6 +55,7 @@ class GoalTracker(Tracker):
         self._is_gripper = np.array([role == "gripper" for *_, role in course.channels], bool)
         self._closed_since: float | None = None
         self._has_held = False
+        self._limit = 1.0
 
     def follow(self, moment: Timeline, time_s: float, stop: Stop) -> Estimate:
         with on_one_thread():
@@ -63,10 +67,12 @@ class GoalTracker(Tracker):
         excess = self._scorer.scores(look) / self._limits
         self._note_hold(look, excess[self._kinds == "channel"])
         near, views = look.share >= self._finish.least_share, self._task.views
-        passed = near and passes(self._task, [*map(TaskView.seen_of, views, self._starts, shots)])
+        seen = map(TaskView.seen_of, views, self._starts, shots)
+        passed = near and passes(self._task, [*seen], self._limit)
         finishing = passed or (near and not self._finish.rests)
         if passed or excess.max() < 1:
             return Estimate(look.share, finishing, passed)
+        self._limit = _CLEAR
         return Estimate(look.share, False, False, *self._warning(look, excess))
 
     def _see(self, views: dict[str, View], stop: Stop) -> list[Shot]:
