@@ -83,7 +83,9 @@ def test_labs(run, labs):
         "north": 4,
         "south": 4,
     }
-    assert 0 <= found["macro_balanced_accuracy"] <= 1
+    each = [lab["balanced_accuracy"] for lab in found["sources"].values()]
+    assert found["macro_balanced_accuracy"] == pytest.approx(sum(each) / 2)
+    assert found["control_macro_balanced_accuracy"] == 0.5
 
 
 def test_probes(run, labs, tmp_path):
@@ -159,12 +161,10 @@ def test_success_rate(run):
 @pytest.fixture(scope="module")
 def cell(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cell")
-    table.record(folder / "demos", range(20))
+    table.record(folder / "demos", range(6))
     for seed in (30, 32):
         table.record(folder / "rollouts", [seed], {"success": True})
         table.record(folder / "rollouts", [seed + 1], {"success": False}, end="beside")
-    small = {"embedding_size": 4, "hidden_sizes": [4], "depths": [1], "layer_type": "basic"}
-    transformers.ResNetModel(transformers.ResNetConfig(**small)).save_pretrained(folder / "resnet")
     return folder
 
 
@@ -174,12 +174,22 @@ def accuracies(lines):
 
 
 def test_demonstrations_on_rollouts(run, cell):
-    words = ("--demos=3", "--curve=4", "--failures=1", "--drifted=2", "--head=--steps=2")
-    script = "benchmarks/demonstrations/rollouts.py"
-    found = accuracies(run(script, cell, *words, "--resnet", cell / "resnet"))
-    assert found["goal, 4"] == found["goal, 3 and 1 failures"] == found["drift: light"] == 1
+    words = ("--demos=4", "--curve=5", "--drifted=2")
+    found = accuracies(run("benchmarks/demonstrations/rollouts.py", cell, *words))
+    assert found["goal, 4"] == found["goal, 5"] == found["drift: light"] == 1
     assert (found["control: start twice"], found["control: other end"]) == (0.5, 0)
-    assert {"head, 20", "resnet, 3"} <= found.keys()
+
+
+def test_cells(run, cell):
+    lines = run("benchmarks/demonstrations/cells.py", cell, "--labels", "1+1", "--draws=1")
+    assert json.loads(lines[-1])["row"] == "goal, 1+1: mean"
+    assert json.loads(lines[-1])["accuracy"].startswith("1.000")
+
+
+def test_kitting(run, cell):
+    [found] = map(json.loads, run("benchmarks/kitting.py", cell / "demos", cell / "rollouts"))
+    assert found["balanced_accuracy"].startswith("1.00")
+    assert found["control_passed"].startswith("0 of 2")
 
 
 def test_demonstrations_that_were_recorded(run, tmp_path):

@@ -49,7 +49,7 @@ def main(args):
         block = episodes[first : first + args.demos]
         others = [e for e in episodes if e not in block + bad]
         tested = others + [cuts[e.id] for e in others]
-        judge, figures = taught(block, "--method=goal", source=args.clips and args.folder)
+        judge, figures = taught(block, source=args.folder)
         name = f"{block[0].id} to {block[-1].id}"
         verdicts = {e.id: judge.decide(e.question(), 600).outcome for e in bad}
         print(json.dumps({"taught": name, "suspects": figures["suspects"], "bad": verdicts}))
@@ -63,7 +63,7 @@ def main(args):
 
             score("resnet", ResNetClassifier(whole[: args.demos]), tested)
         if args.lamp:
-            judge, _ = taught([with_lamp(e, True) for e in block], "--method=goal")
+            judge, _ = taught([with_lamp(e, True) for e in block])
             score("lamp", judge, [with_lamp(e, n % 2 == 0) for n, e in enumerate(others)])
     rows.print()
 
@@ -76,7 +76,6 @@ if __name__ == "__main__":
     add("--demos", type=int, default=10, help="How many to teach from.")
     add("--blocks", type=int, help="Stop after this many blocks.")
     add("--cut", type=float, default=0.3, help="The share at which nothing has been done yet.")
-    add("--clips", action="store_true", help="Teach from the frames in between, too.")
     add("--drift", action="store_true")
     add("--lamp", action="store_true")
     add("--resnet", action="store_true", help="Score this classifier too.")

@@ -1,10 +1,16 @@
+import contextlib
+
 import pytest
 
-pytest.importorskip("mujoco")
-
+from guardian_ros import Settings
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
+from guardian_ros.judges.load import load_judge
+from guardian_ros.sim.cameras import Cameras
+from guardian_ros.sim.kitting import demonstrations
 from guardian_ros.sim.kitting.cell import FAILURES, KitCell
-from guardian_ros.sim.kitting.order import REWORK
+from guardian_ros.sim.kitting.order import CAMERA, REWORK, STEP
 
 
 def test_a_kit_that_nothing_perturbs_is_right_only_once_it_is_full():
@@ -30,3 +36,32 @@ def test_a_step_that_the_cell_lacks_moves_nothing():
     with pytest.raises(InputError, match="slot 7"):
         cell.run("put the red part in slot 7")
     assert cell.world.data.time == began
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory):
+    home = tmp_path_factory.mktemp("kitting")
+    demonstrations.record(home / "shown", 1000)
+    demonstrations.teach(home / "shown", home / "judge")
+    return load_judge(Settings(judge=str(home / "judge"), threads=1))
+
+
+@pytest.mark.parametrize(
+    ("seed", "steps", "failure"),
+    [
+        (1053, [("green", 1), ("red", 5)], "not_seated"),
+        (1, [("blue", 5), ("green", 2)], "disturbed"),
+        (1, [("blue", 2), ("green", 5)], "disturbed"),
+        (1, [("blue", 5), ("red", 2)], ""),
+    ],
+)
+def test_a_tilted_part_fails_where_it_was_never_shown(judge, seed, steps, failure):
+    cell = KitCell(seed)
+    first, second = (STEP.format(part=part, slot=slot) for part, slot in steps)
+    with contextlib.closing(Cameras(cell.world, (CAMERA,))) as cameras:
+        assert cell.run(first, "") == ""
+        start = cameras.frames()[CAMERA]
+        assert cell.run(second, failure) == failure
+        view = View(CAMERA, start, cameras.frames()[CAMERA])
+    found = judge.decide(Question("", second, (view,)), 60)
+    assert (found.passed, found.failure_kind) == (not failure, failure)

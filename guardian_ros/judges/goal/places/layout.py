@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from guardian_ros.judges.goal.places.fixture import Fixture, Pair
-from guardian_ros.judges.goal.places.looks import SIDE, CloseUp, Look, Match
+from guardian_ros.judges.goal.places.looks import CENTRE, SIDE, CloseUp, Look, Match
 from guardian_ros.judges.goal.places.pictures import (
     FAINT,
     Array,
@@ -42,6 +42,11 @@ class Place:
     empty: Array
     footprint: Mask
 
+    @property
+    def centre(self) -> Array:
+        """In the reference."""
+        return moved(CENTRE, self.transform)
+
     def cut(self, picture: Array) -> Array:
         return warped(picture, self.transform, (SIDE, SIDE))
 
@@ -73,7 +78,7 @@ class Limits:
 class Part:
     """Attributes:
     seats: Where its centre is in the close-up of each place that it has two looks in.
-    shown, elsewhere: The limits in those places, and in the others.
+    shown, elsewhere: The limits in those places, and in each of the others.
     most_turn: By how many radians it may be turned from one of its looks.
     """
 
@@ -81,11 +86,11 @@ class Part:
     looks: Sequence[Look]
     seats: Mapping[str, Array]
     shown: Limits
-    elsewhere: Limits
+    elsewhere: Mapping[str, Limits]
     most_turn: float
 
     def limits(self, place: str) -> Limits:
-        return self.shown if place in self.seats else self.elsewhere
+        return self.elsewhere.get(place, self.shown)
 
     def match(self, close: CloseUp) -> Match:
         return close.match(self.looks, self.most_turn, self.limits(close.place).slack)

@@ -32,7 +32,7 @@ _FOR_FIXTURE, _FOR_PLACE, _MOST_LOOKS, _MOST_FAILURES = 12, 10, 20, 40
 _OF_CONTRAST = 0.4  # Of the faintest part's. A weaker change is a shadow.
 _LEAST_FLAW, _ODD_FLAW = 0.08, 0.3  # Of the part's contrast.
 _LEAST_OFFSET, _OFFSET_ELSEWHERE = 0.15, 0.04
-_MARGIN, _ELSEWHERE = 2.0, 1.4
+_MARGIN, _ELSEWHERE = 2.0, 1.1
 _OFFSET_MARGIN, _MARGIN_ELSEWHERE = 1.6, 1.5
 _SLACKS = (1.0, 1.5, 2.0, 3.0)
 _OFTEN = 0.4
@@ -145,8 +145,14 @@ class Learner:
                 break
         slack = slack if any(across) else _SLACKS[1]
         other = Limits(_high(across, 0, 0.75), _high(across, 1, 0.75), slack)
+        apart = [
+            self._distance(self._looks[name].place, kept[key])
+            for key, own in zip(by_part, across, strict=True)
+            for name in own
+        ]
+        reach = float(np.quantile(apart, 0.75)) if apart else 1.0
         parts = {
-            key: self._part(names, kept[key], max(usual, _high([same[key]], 0, 0.9)), other)
+            key: self._part(names, kept[key], max(usual, _high([same[key]], 0, 0.9)), other, reach)
             for key, names in by_part.items()
         }
         layout = self._with_freedom(replace(self._bare, parts=parts), usable)
@@ -253,8 +259,19 @@ class Learner:
         looks = [self._looks[name] for name in names]
         return [float(np.linalg.norm(own.centre - seats[own.place]) / own.size) for own in looks]
 
-    def _part(self, names: Sequence[str], kept: Sequence[str], flaw: float, other: Limits) -> Part:
-        """`flaw` and `other` are what demonstrations need, in their own places and in others."""
+    def _distance(self, place: str, names: Sequence[str]) -> float:
+        """To the nearest other place that one of these examples is in; 0 if there is none."""
+        places, others = self._bare.places, {self._looks[name].place for name in names} - {place}
+        gaps = (np.linalg.norm(places[key].centre - places[place].centre) for key in others)
+        return float(min(gaps, default=0))
+
+    def _part(
+        self, names: Sequence[str], kept: Sequence[str], flaw: float, other: Limits, reach: float
+    ) -> Part:
+        """`flaw` and `other` are what demonstrations need, in their own places and in others.
+
+        Those others were `reach` pixels away. A nearer place needs less slack.
+        """
         seats, contrast = self._seats(names), float(np.median([*map(self._contrast, names)]))
         flaw = max(_LEAST_FLAW, _MARGIN * flaw)
         offset = max(_LEAST_OFFSET, _OFFSET_MARGIN * max(self._offsets(names, seats)))
@@ -262,12 +279,17 @@ class Learner:
         other_offset = max(offset + _OFFSET_ELSEWHERE, _OFFSET_MARGIN * other.offset)
         looks = [self._looks[name] for name in kept]
         counts = collections.Counter(look.place for look in looks)
+        seats = {place: seat for place, seat in seats.items() if counts[place] > 1}
+        elsewhere = {}
+        for place in sorted(self._bare.places.keys() - seats.keys()):
+            slack = max(_SLACKS[0], other.slack * min(1, self._distance(place, kept) / reach))
+            elsewhere[place] = Limits(other_flaw * contrast, self._tolerance or other_offset, slack)
         return Part(
             self._examples[names[0]].names[1],
             looks,
-            {place: seat for place, seat in seats.items() if counts[place] > 1},
+            seats,
             Limits(flaw * contrast, self._tolerance or offset, LEAST_SLACK),
-            Limits(other_flaw * contrast, self._tolerance or other_offset, other.slack),
+            elsewhere,
             self._turns[self._examples[names[0]].part],
         )
 

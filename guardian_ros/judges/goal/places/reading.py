@@ -85,6 +85,22 @@ def occupant(layout: Layout, place: str, picture: Array) -> str | None:
     return None
 
 
+def keeps_its_seat(layout: Layout, place: str, pair: Pair) -> bool:
+    """Whether a part was seated there, and still is.
+
+    It must also look as it did. A part that was never shown in this place is given some slack,
+    which would hide that it has tipped; against its own start it needs none.
+    """
+    key = occupant(layout, place, pair.start)
+    if key is None or key == EMPTY or key != occupant(layout, place, pair.end):
+        return False
+    part, before = layout.parts[key], layout.state_at(place, pair.start)
+    match = part.match(before)
+    itself = replace(match.look, place=place, tones=before.tones, mask=match.mask & before.clear)
+    after = layout.state_at(place, pair.end).match([itself], part.most_turn, part.shown.slack)
+    return after.flaw < part.shown.flaw
+
+
 def labelled(layout: Layout, pair: Pair, place: str, wanted: str, found: Found) -> Found:
     """With what the recorded failures have to say."""
     passed = found.what == SEATED

@@ -12,14 +12,13 @@ from guardian_ros.judges.goal.places.changes import (
 )
 from guardian_ros.judges.goal.places.fixture import Pair
 from guardian_ros.judges.goal.places.layout import Layout
-from guardian_ros.judges.goal.places.looks import CENTRE, SIDE
+from guardian_ros.judges.goal.places.looks import SIDE
 from guardian_ros.judges.goal.places.pictures import (
     FAINT,
     Array,
     difference,
     grown,
     length,
-    moved,
     shaded,
     shifted,
     warped,
@@ -30,6 +29,7 @@ from guardian_ros.judges.goal.places.reading import (
     SOMETHING,
     Found,
     is_empty,
+    keeps_its_seat,
     occupant,
 )
 from guardian_ros.judges.goal.places.registration import coloured_edges, located
@@ -143,12 +143,8 @@ class Surroundings:
 
     def _was_nudged(self, change: Change) -> bool:
         """Whether it is a neighbour that has moved, and is still seated."""
-        if (place := self._place_of(change)) is None:
-            return False
-        before = occupant(self._layout, place, self._pair.start)
-        return before not in (None, EMPTY) and before == occupant(
-            self._layout, place, self._pair.end
-        )
+        place = self._place_of(change)
+        return place is not None and keeps_its_seat(self._layout, place, self._pair)
 
     def _place_of(self, change: Change) -> str | None:
         """Another place, if the change is on one."""
@@ -177,7 +173,7 @@ class Surroundings:
         layout = self._layout
         if change.arrived or not len(layout.sources) or change.share(layout.holder) > 0.5:
             return False
-        seats = [moved(CENTRE, place.transform) for place in layout.places.values()]
+        seats = [place.centre for place in layout.places.values()]
         near, far = (
             np.linalg.norm(s - change.centre, axis=1).min() for s in (layout.sources, seats)
         )
@@ -185,7 +181,7 @@ class Surroundings:
 
     def _is_like_the_place(self, change: Change) -> bool:
         place = self._layout.places[self._place]
-        there = shifted(change.centre - moved(CENTRE, place.transform)) @ place.transform
+        there = shifted(change.centre - place.centre) @ place.transform
         seen = coloured_edges(warped(self._pair.start, there, (SIDE, SIDE)))
         weights = grown(place.footprint, 4).astype(np.float32)
         return located(coloured_edges(place.empty), weights, seen, np.eye(3), SIDE // 8)[1] > _ALIKE
