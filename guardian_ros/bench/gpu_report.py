@@ -37,7 +37,8 @@ _log = logging.getLogger(__name__)
 def write_gpu_report(path: Path, settings: Settings, version: str) -> Iterator[Finding]:
     """Run the checks. The file is saved after each, so it outlives a machine that hangs.
 
-    Of `settings`, only `cache_dir`, `threads` and a local `model` are used.
+    Of `settings`, only `cache_dir`, `threads`, `judge` and a local `model` are used. Given a
+    `judge`, the vision-language model is left out unless it is named too.
     """
     machine = list(check_machine(version))
     report: dict[str, Any] = {"version": VERSION, "machine": _machine(), "checks": []}
@@ -47,9 +48,10 @@ def write_gpu_report(path: Path, settings: Settings, version: str) -> Iterator[F
     named = settings.model.strip().lower() != "auto" and not settings.server_url
     given = {"model": settings.model if named else "smolvlm", "cache_dir": settings.cache_dir}
     for device in DEVICES:
-        for title, check, precision in _plan(device):
+        for title, check, precision in _plan(device, model=named or not settings.judge):
             _log.info("Checking %s: %s.", device, title)
             options = {"runtime": device, "precision": precision, "threads": settings.threads}
+            options |= {"judge": settings.judge} if check == "taught_judge" else {}
             result = {"device": device, "check": title, **_run(check, given | options)}
             report["checks"].append(result)
             _save(report, path)
@@ -60,14 +62,17 @@ def write_gpu_report(path: Path, settings: Settings, version: str) -> Iterator[F
     yield Finding("report", "note", f"Attach {path} to a bug report. It holds no frame and no key.")
 
 
-def _plan(device: str) -> Iterator[tuple[str, str, str]]:
+def _plan(device: str, *, model: bool) -> Iterator[tuple[str, str, str]]:
     yield "provider", "provider", "auto"
+    yield "encoder", "encoder", "auto"
+    yield "taught judge", "taught_judge", "auto"
+    if not model:
+        return
     yield "model", "model", "auto"
     if device == "tensorrt":
         yield "model from its cached engines", "model", "auto"
     if (gpu := find_gpu()) and gpu.capability >= (8, 0):  # Older GPUs have no BF16.
         yield "model in bf16", "model", "bf16"
-    yield "taught judge", "taught_judge", "auto"
 
 
 def _run(check: str, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,7 +39,9 @@ class Bench:
         if settings.judge:  # It takes its own cameras and no others.
             taught = Manifest.named(settings.judge)
             self.judge = _Deciding(load_taught(taught, settings))
-            self._scenes, self._views = Scenes(names=taught.cameras), len(taught.cameras)
+            known = taught.instructions.samples() or [""]  # It would not look at any other.
+            self._scenes = Scenes(names=taught.cameras, subtask=known[0])
+            self._views = len(taught.cameras)
         else:
             runtime = load_runtime(settings)
             self.judge, self._spent_s = load_judge(settings, runtime), runtime.spent_s

@@ -18,8 +18,8 @@ _COLOURS = ("red", "green", "blue", "yellow", "purple", "orange")
 class Scenes:
     """Drawn tables with blocks and a bowl. In half of them the block reaches the bowl."""
 
-    def __init__(self, seed: int = 0, names: Sequence[str] = NAMES) -> None:
-        self._names = names
+    def __init__(self, seed: int = 0, names: Sequence[str] = NAMES, subtask: str = "") -> None:
+        self._names, self._subtask = names, subtask
         self._random = np.random.default_rng(seed)
 
     def question(self, views: int) -> Question:
@@ -28,7 +28,7 @@ class Scenes:
         names = [*self._names, *(f"{name} 2" for name in self._names)][:views]
         return Question(
             "tidy the table",
-            f"put the {colours[0]} block in the bowl",
+            self._subtask or f"put the {colours[0]} block in the bowl",
             tuple(self._view(name, colours, success) for name in names),
         )
 

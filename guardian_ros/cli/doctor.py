@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         const=Path("guardian-gpu-report.json"),
         type=Path,
         metavar="FILE",
-        help="Run every GPU check on a small model, in place of the usual checks, and write a "
-        "file for a bug report (default %(const)s).",
+        help="Check the results and the speed on CUDA and TensorRT, of --judge or else of small "
+        "models, in place of the usual checks, and write a file to send us (default %(const)s).",
     )
     add_settings(parser, MODEL | {"judge", "allow_guess", "max_frame_age_s"}, node=True)
 

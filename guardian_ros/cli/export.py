@@ -1,12 +1,19 @@
-"""`guardian export`: make the ONNX files now, for this machine or to copy to a robot."""
+"""`guardian export`: make the ONNX files now, for this machine or to copy to a robot.
+
+With `--judge`, it makes what that judge needs on this machine, TensorRT's engines too.
+"""
 
 import argparse
+import contextlib
 from pathlib import Path
 
 from guardian_ros.cli.options import EXPORT, add_settings, settings_from
 from guardian_ros.cli.output import DONE, print_json
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, missing_extra
+from guardian_ros.core.settings import Settings
+from guardian_ros.judges.load import load_taught
+from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import precision_for, source_for
 
@@ -16,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, metavar="FOLDER", help="A folder to copy to a robot, not the cache."
     )
     parser.add_argument("--force", action="store_true", help="Replace an export that is there.")
-    add_settings(parser, EXPORT)
+    add_settings(parser, EXPORT | {"judge"})
 
 
 def run(args: argparse.Namespace) -> int:
@@ -26,6 +33,8 @@ def run(args: argparse.Namespace) -> int:
     except ImportError as error:
         raise missing_extra(error, "cpu") from error
     settings = settings_from(args)
+    if args.judge:
+        return _make_ready(settings, args)
     if settings.runtime in ("torch", "server"):
         raise InputError(f"Runtime {settings.runtime} uses no export; cpu, cuda and tensorrt do.")
     gpu = None if settings.runtime == "cpu" else find_gpu()
@@ -49,4 +58,16 @@ def run(args: argparse.Namespace) -> int:
         )
     else:
         print(f"{export.model}, {precision}, {size / 1e9:.2f} GB: {export.folder}")
+    return DONE
+
+
+def _make_ready(settings: Settings, args: argparse.Namespace) -> int:
+    """Loading a judge exports, builds and checks whatever the cache lacks."""
+    if args.out or args.force:
+        raise InputError("--out and --force are for a model. A judge's files go in the cache.")
+    with contextlib.closing(load_taught(Manifest.named(settings.judge), settings)) as judge:
+        if args.json:
+            print_json({"judge": judge.name, "folder": str(cache_root(settings))})
+        else:
+            print(f"{judge.name} is ready, in {cache_root(settings)}")
     return DONE

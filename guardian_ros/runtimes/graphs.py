@@ -1,4 +1,4 @@
-"""Small graphs of fixed shape, such as a taught judge's, on the CPU, CUDA or TensorRT."""
+"""Small graphs, such as a taught judge's, on the CPU, CUDA or TensorRT."""
 
 import hashlib
 import logging
@@ -19,6 +19,7 @@ from guardian_ros.runtimes.onnx_runtime import check_device
 from guardian_ros.runtimes.parity import MIN_COSINE, ParityError
 from guardian_ros.runtimes.session import CUDA, PROVIDERS, Session
 from guardian_ros.runtimes.tensorrt.cache import EngineCache
+from guardian_ros.runtimes.tensorrt.engines import Ranges, profile
 
 T = TypeVar("T")
 
@@ -45,9 +46,17 @@ def on_best_device(settings: Settings, load: Callable[[str], T]) -> tuple[T, str
 
 
 def open_graph(
-    path: Path, device: str, example: Mapping[str, Any], cache: Path, threads: int = 0
+    path: Path,
+    device: str,
+    example: Mapping[str, Any],
+    cache: Path,
+    threads: int = 0,
+    ranges: Ranges | None = None,
 ) -> Session:
     """On a GPU, the graph must give for `example` what it gives on the CPU.
+
+    Args:
+        ranges: Of its axes whose length varies.
 
     Raises:
         SetupError: It does not load on `device`, or gives other outputs there.
@@ -55,7 +64,7 @@ def open_graph(
     on_cpu = Session(path, threads=threads)
     if device == "cpu":
         return on_cpu
-    session = _engine(path, cache) if device == "tensorrt" else _on_cuda(path)
+    session = _engine(path, cache, ranges or {}) if device == "tensorrt" else _on_cuda(path)
     ours, reference = (
         np.concatenate([value.ravel() for value in s.run(example, Stop()).values()])
         for s in (session, on_cpu)
@@ -76,7 +85,7 @@ def _on_cuda(path: Path) -> Session:
         return Session(copy, CUDA)
 
 
-def _engine(path: Path, cache: Path) -> Session:
+def _engine(path: Path, cache: Path, ranges: Ranges) -> Session:
     digest = hashlib.sha256(path.read_bytes() + path.with_suffix(".weights").read_bytes())
-    engines = EngineCache(cache, path.stem, digest.hexdigest(), {path: {}})
+    engines = EngineCache(cache, path.stem, digest.hexdigest(), {path: profile(path, ranges)})
     return engines.load(f"The {path.stem}", lambda open_graph: open_graph(path))

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
@@ -15,12 +16,13 @@ from guardian_ros.core.errors import SetupError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
 from guardian_ros.runtimes.cpu import cpu_has
-from guardian_ros.runtimes.export.checkpoint import Checkpoint, Floats, read_json, weight_files
-from guardian_ros.runtimes.export.graph import Graph
-from guardian_ros.runtimes.export.int8 import Int8Graph
+from guardian_ros.runtimes.export.checkpoint import Floats, read_json, weight_files
 from guardian_ros.runtimes.families.vit import Vit
 from guardian_ros.runtimes.graphs import open_graph
+from guardian_ros.runtimes.layered import Layered
 from guardian_ros.runtimes.locks import locked
+from guardian_ros.runtimes.parity import ParityError
+from guardian_ros.runtimes.session import Session
 from guardian_ros.runtimes.source import Source
 
 GRID: Final = 16
@@ -28,17 +30,12 @@ GRID: Final = 16
 PATCH: Final = 14
 
 _FILES: Final = ("encoder.onnx", "encoder.weights", "digest.txt")
+_LAYERS: Final = "layer_*.onnx"  # In 8 bits, these follow encoder.onnx.
 _CHECKSUM: Final = "checksum.txt"
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32)
-_RENAMES = (
-    (r"^embeddings\.patch_embeddings\.projection", "vision.patch"),
-    (r"^encoder\.layer", "vision.layers"),
-    (r"attention\.attention\.([qkv])(uery|ey|alue)", r"\1"),
-    (r"attention\.output\.dense", "proj"),
-    (r"layer_scale([12])\.lambda1", r"ls\1"),
-    (r"mlp\.fc", "fc"),
-)
+_LEVELS = {"int8": 127, "int7": 64}  # Without 8-bit dot products, larger weights would saturate.
+_BATCHES = (1, 2, 8)  # The fewest, the usual and the most frames in one run on a GPU.
 
 _log = logging.getLogger(__name__)
 
@@ -49,17 +46,19 @@ class Recipe:
 
     Attributes:
         depths: The shares of the layers after which features are taken. They stand side by side.
-        int8: Whether a CPU with 8-bit dot products may use them. Other devices run FP32.
+        rounded: Whether it runs in 8 bits on a CPU and in FP16 on a GPU, and not in FP32.
     """
 
     number: int
     depths: tuple[float, ...]
-    int8: bool
+    rounded: bool
 
 
-FULL: Final = Recipe(1, (0.75,), int8=False)
-GOAL: Final = Recipe(3, (0.5, 1.0), int8=True)
+FULL: Final = Recipe(1, (0.75,), rounded=False)
+GOAL: Final = Recipe(4, (0.5, 1.0), rounded=True)
 """The middle layer tells where an edge is, and the last what a thing is, wherever it lies."""
+
+EncodeAll = Callable[[Sequence[Pixels], Stop], list[Floats]]
 
 
 class PatchEncoder:
@@ -73,32 +72,70 @@ class PatchEncoder:
     def __init__(
         self, source: Source, device: str, cache: Path, threads: int = 0, recipe: Recipe = FULL
     ) -> None:
-        rounded = recipe.int8 and device == "cpu" and (cpu_has("vnni") or cpu_has("asimddp"))
-        self.precision = "int8" if rounded else "fp32"
-        folder = _exported(source, cache, recipe, rounded)
-        self.digest = (folder / "digest.txt").read_text(encoding="utf-8")
-        example = {"patches": np.random.default_rng(0).random((GRID**2, 3 * PATCH**2), np.float32)}
-        try:
-            self._session = open_graph(folder / "encoder.onnx", device, example, cache, threads)
-        except SetupError as error:
-            raise SetupError(f"{error} To export the encoder again, delete {folder}.") from error
+        def load(precision: str) -> None:
+            folder = _exported(source, cache, recipe, precision)
+            self.precision, self.digest = precision, (folder / "digest.txt").read_text("utf-8")
+            try:
+                self._model = self._opened(folder, device, cache, threads)
+            except SetupError as error:
+                cure = f"To export the encoder again, delete {folder}."
+                raise type(error)(f"{error} {cure}") from error
+
+        # Earlier releases' exports, which are all of FULL, take one frame.
+        self._batch = _BATCHES[-1] if recipe.rounded else 1
+        if not recipe.rounded:
+            load("fp32")
+        elif device == "cpu":
+            load("int8" if cpu_has("vnni") or cpu_has("asimddp") else "int7")
+        else:
+            try:
+                load("fp16")
+            except ParityError as error:
+                _log.warning("The encoder will run in FP32, since FP16 failed its check. %s", error)
+                load("fp32")
 
     def encode(self, frame: Pixels, stop: Stop) -> Floats:
         """Shape (GRID * GRID, channels), row by row."""
-        pixels = (squared(frame).astype(np.float32) / 255 - _MEAN) / _SPREAD
-        patches = pixels.reshape(GRID, PATCH, GRID, PATCH, 3).transpose(0, 2, 4, 1, 3)
-        return self._session.run({"patches": patches.reshape(GRID**2, -1)}, stop)["features"]
+        return self.encode_all([frame], stop)[0]
+
+    def encode_all(self, frames: Sequence[Pixels], stop: Stop) -> list[Floats]:
+        """A GPU takes them in one batch."""
+        if isinstance(self._model, Layered):
+            return self._model.run([*map(_patches, frames)], stop)
+        found: list[Floats] = []
+        for first in range(0, len(frames), self._batch):
+            batch = [*map(_patches, frames[first : first + self._batch])]
+            found += np.split(self._model.run_in_place(np.vstack(batch), stop), len(batch))
+        return found
+
+    def _opened(self, folder: Path, device: str, cache: Path, threads: int) -> Layered | Session:
+        graph = folder / "encoder.onnx"
+        if self.precision in _LEVELS:
+            return Layered([graph, *sorted(folder.glob(_LAYERS))], threads)
+        rng, sides = np.random.default_rng(0), (6, GRID * PATCH)[: self._batch]
+        smooth_and_noisy = (rng.integers(256, size=(n, n, 3), dtype=np.uint8) for n in sides)
+        example = {"patches": np.vstack([*map(_patches, smooth_and_noisy)])}
+        rows = (GRID**2 * min(frames, self._batch) for frames in _BATCHES)
+        return open_graph(graph, device, example, cache, threads, {"rows": [*rows]})
 
 
 def squared(frame: Pixels) -> Pixels:
     """The whole frame at the encoder's size. Nothing is cropped: the outcome may be at an edge."""
     size = (GRID * PATCH, GRID * PATCH)
+    if frame.shape[:2] == size:
+        return frame
     return np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BICUBIC))
 
 
-def _exported(source: Source, cache: Path, recipe: Recipe, int8: bool) -> Path:
+def _patches(frame: Pixels) -> Floats:
+    cut = squared(frame).reshape(GRID, PATCH, GRID, PATCH, 3).transpose(0, 2, 4, 1, 3)
+    pixels = cut.reshape(GRID**2, 3, -1).astype(np.float32)
+    return ((pixels / 255 - _MEAN[:, None]) / _SPREAD[:, None]).reshape(GRID**2, -1)
+
+
+def _exported(source: Source, cache: Path, recipe: Recipe, precision: str) -> Path:
     key = hashlib.sha256(repr((source.identity(), recipe.number)).encode()).hexdigest()[:12]
-    folder = cache / "encoders" / f"{source.title[:80]}-{key}{'-int8' * int8}"
+    folder = cache / "encoders" / f"{source.title[:80]}-{key}-{precision}".removesuffix("-fp32")
     if not _is_whole(folder):
         with locked(folder):
             if not _is_whole(folder):
@@ -106,7 +143,7 @@ def _exported(source: Source, cache: Path, recipe: Recipe, int8: bool) -> Path:
                 partial = folder.with_name(f".{folder.name}.partial")
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir()
-                _export(source, partial, recipe, int8)
+                _export(source, partial, recipe, precision)
                 (partial / _CHECKSUM).write_bytes(_checksum(partial))
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
@@ -122,16 +159,18 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _checksum(folder: Path) -> bytes:
-    return repr([zlib.crc32((folder / name).read_bytes()) for name in _FILES]).encode()
+    paths = [*(folder / name for name in _FILES), *sorted(folder.glob(_LAYERS))]
+    return repr([zlib.crc32(path.read_bytes()) for path in paths]).encode()
 
 
-def _export(source: Source, out: Path, recipe: Recipe, int8: bool) -> None:
+def _export(source: Source, out: Path, recipe: Recipe, precision: str) -> None:
+    from guardian_ros.runtimes.export.dinov2 import Dinov2  # SciPy is slow to import.
+
     config = read_json(source.fetch(weights=False) / "config.json")
     found = (config.get("model_type"), config.get("patch_size"), config.get("use_swiglu_ffn"))
     if found != ("dinov2", PATCH, False):
         raise SetupError(f"The encoder must be DINOv2 small, base or large, not {source.name}.")
     folder = source.fetch(weights=True)
-    weights = Checkpoint(folder, _RENAMES)
     layers = [round(depth * config["num_hidden_layers"]) for depth in recipe.depths]
     vit = Vit(
         max(layers),
@@ -141,31 +180,12 @@ def _export(source: Source, out: Path, recipe: Recipe, int8: bool) -> None:
         config["layer_norm_eps"],
         layer_scale=True,
     )
-    places = weights["embeddings.position_embeddings"][0]
-    first = weights["embeddings.cls_token"][0] + places[:1]
+    model, levels = Dinov2(folder, vit, layers, GRID), _LEVELS.get(precision)
     with (out / "encoder.weights").open("wb") as file:
-        g = Int8Graph(file, mix=True) if int8 else Graph(file, "fp32")
-        x = g.op("Add", vit.embed(g, weights, GRID**2, PATCH), g.constant(_resized(places[1:])))
-        x = g.op("Concat", g.constant(first), x, axis=0)
-        norm, taken = weights.linear("layernorm", bias=True), []
-        for n in range(vit.layers):
-            x = vit.layer(g, weights, x, n)
-            if n + 1 in layers:
-                taken.append(g.layer_norm(g.slice(x, 0, 1), norm, vit.epsilon))
-        g.output("features", g.op("Concat", *taken, axis=1), (GRID**2, len(taken) * vit.hidden))
-        g.save(out / "encoder.onnx")
+        graphs = model.in_integers(file, levels) if levels else [model.in_floats(file, precision)]
+        for n, graph in enumerate(graphs):
+            graph.save(out / (_LAYERS.replace("*", f"{n:02}") if n else "encoder.onnx"))
     digest = hashlib.sha256(str(recipe.number).encode())
     for path in weight_files(folder):
         digest.update(path.read_bytes())
     (out / "digest.txt").write_text(digest.hexdigest()[:16], encoding="utf-8")
-
-
-def _resized(places: Floats) -> Floats:
-    """A square of position embeddings on our grid, by the bicubic filter that DINOv2 uses."""
-    side = round(len(places) ** 0.5)
-    centres = (np.arange(GRID) + 0.5) * side / GRID - 0.5
-    taps = np.floor(centres)[:, None] + np.arange(-1, 3)
-    d = np.abs(taps - centres[:, None])
-    shares = np.where(d <= 1, (1.25 * d - 2.25) * d**2 + 1, -0.75 * (d - 1) * (d - 2) ** 2)
-    along = np.einsum("gt,gts->gs", shares, np.eye(side)[np.clip(taps, 0, side - 1).astype(int)])
-    return (np.kron(along, along) @ places).astype(np.float32)

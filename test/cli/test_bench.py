@@ -62,3 +62,8 @@ def test_a_peer_gets_the_start_frames_early_and_its_work_is_counted(real_judge, 
     early, timed = (parts_of(request) for request in server.requests)
     assert (len(early), len(timed), early[::2]) == (3, 5, timed[:3:2])
     assert figures["equal_work"] is equal, figures
+
+
+def test_a_goal_judge_is_timed_on_a_task_that_it_knows(watching_judge):
+    bench = measures.Bench(Settings(judge=str(watching_judge), runtime="cpu", threads=1), "", 1)
+    assert "deviation" in measures.first_judgement(bench.judge, bench._scenes.question(1)).details

@@ -3,7 +3,8 @@ import json
 import pytest
 from fake_server import FakeServer, completion, name_colours, parts_of
 
-from guardian_ros.bench import checkup, gpu_report
+from guardian_ros import Settings
+from guardian_ros.bench import checkup, gpu_checks, gpu_report
 from guardian_ros.cli.main import main
 from guardian_ros.runtimes.gpu import Gpu, find_gpu
 
@@ -74,6 +75,21 @@ def test_every_check_of_the_gpu_report_runs_with_the_cpu_standing_in(
     status, findings = doctor(capsys, f"--gpu-report={tmp_path / 'report.json'}", *flags)
     text = (tmp_path / "report.json").read_text()
     assert status == 0, findings
-    assert [c["check"] for c in json.loads(text)["checks"]] == ["provider", "model", "taught judge"]
+    checks = [c["check"] for c in json.loads(text)["checks"]]
+    assert checks == ["provider", "encoder", "taught judge", "model"]
     assert "CPU[hidden]" in text
     assert "ExecutionProvider" not in text
+
+
+def test_the_gpu_report_takes_the_users_judge_on_its_own_examples(watching_judge):
+    found = gpu_checks.taught_judge(Settings(judge=str(watching_judge), runtime="cpu", threads=1))
+    assert (found["verdicts"], found["largest_shift"]) == (6, 0)
+    assert found["device"]["judge"].startswith("goal ")
+    assert [plan[0] for plan in gpu_report._plan("tensorrt", model=False)][-1] == "taught judge"
+
+
+def test_a_judge_is_made_ready_ahead(watching_judge, capsys):
+    words = ["export", f"--judge={watching_judge}", "--runtime=cpu"]
+    assert main(words) == 0
+    assert "on cpu int" in capsys.readouterr().out
+    assert main([*words, "--force"]) == 2

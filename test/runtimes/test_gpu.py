@@ -7,6 +7,7 @@ import pytest
 from tiny_models import CHAT, FAMILIES
 
 from guardian_ros import Settings, SetupError
+from guardian_ros.bench import gpu_checks
 from guardian_ros.bench.measures import first_judgement
 from guardian_ros.bench.scenes import Scenes
 from guardian_ros.core.stop import Stop
@@ -64,3 +65,8 @@ def test_the_real_model_gives_the_cpus_probabilities(device):
     for question in map(Scenes().question, (1, 3)):
         ours, theirs = (first_judgement(judge, question).p_success for judge in (gpu, cpu))
         assert ours == pytest.approx(theirs, abs=0.02)
+
+
+def test_the_goal_judges_encoder_gives_the_cpus_features(device):
+    found = gpu_checks.encoder(Settings(runtime=device))
+    assert (found["precision"], found["error"] < 0.02) == ("fp16", True)

@@ -132,7 +132,7 @@ def test_a_new_head(opened, tmp_path):
 
 
 def test_the_encoder(opened, monkeypatch):
-    monkeypatch.setattr(graphs, "_engine", lambda path, cache: engine(path))
+    monkeypatch.setattr(graphs, "_engine", lambda path, *more: engine(path))
 
     def engine(path):
         opened.append(faults(path, "tensorrt"))
@@ -140,8 +140,9 @@ def test_the_encoder(opened, monkeypatch):
 
     source = Source.named(Manifest.named("cell").encoder)
     for device in ("cuda", "tensorrt"):
-        patch_encoder.PatchEncoder(source, device, cache_root(Settings()), 1)
-    assert len(opened) >= 2
+        for recipe in (patch_encoder.FULL, patch_encoder.GOAL):
+            patch_encoder.PatchEncoder(source, device, cache_root(Settings()), 1, recipe)
+    assert len(opened) >= 4
     assert not any(opened)
 
 

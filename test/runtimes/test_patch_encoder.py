@@ -1,17 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
+import onnx
 import pytest
 import table
 import torch
 from fakes import picture
+from onnx import numpy_helper
 from transformers import Dinov2Config, Dinov2Model
 
 from guardian_ros import Settings
 from guardian_ros.core.cache import cache_root
-from guardian_ros.core.errors import SetupError
+from guardian_ros.core.errors import SetupError, Undecided
 from guardian_ros.core.stop import Stop
-from guardian_ros.runtimes import patch_encoder
-from guardian_ros.runtimes.patch_encoder import QUICK, PatchEncoder, squared
+from guardian_ros.runtimes import graphs, patch_encoder
+from guardian_ros.runtimes.parity import ParityError
+from guardian_ros.runtimes.patch_encoder import GOAL, PatchEncoder, squared
+from guardian_ros.runtimes.session import Session
 from guardian_ros.runtimes.source import Source
+from guardian_ros.runtimes.tensorrt.engines import profile
 
 
 def test_the_features_are_those_of_transformers_even_after_damage(tmp_path):
@@ -40,13 +47,85 @@ def test_another_kind_of_model_is_refused(tmp_path):
         PatchEncoder(Source.named(str(tmp_path)), "cpu", tmp_path / "cache")
 
 
-def test_eight_bits_give_the_features_that_other_machines_do(monkeypatch):
-    source, cache = Source.named("facebook/dinov2-small"), cache_root(Settings())
-    encoders = []
-    for has_dot_products in (True, False):
-        monkeypatch.setattr(patch_encoder, "cpu_has", lambda _, has=has_dot_products: has)
-        encoders.append(PatchEncoder(source, "cpu", cache, 1, QUICK))
-    rounded, exact = (encoder.encode(table.frames(0)[0], Stop()) for encoder in encoders)
-    assert [encoder.precision for encoder in encoders] == ["int8", "fp32"]
-    assert encoders[0].digest == encoders[1].digest
-    assert np.linalg.norm(rounded - exact) < 0.07 * np.linalg.norm(exact - exact.mean(axis=0))
+def goal_encoder(device="cpu", threads=1, recipe=GOAL):
+    source = Source.named("facebook/dinov2-small")
+    return PatchEncoder(source, device, cache_root(Settings()), threads, recipe)
+
+
+def error(found, exact):
+    return np.linalg.norm(found - exact) / np.linalg.norm(exact - exact.mean(axis=0))
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return table.frames(0)
+
+
+@pytest.fixture(scope="module")
+def exact(frames):
+    return goal_encoder(recipe=replace(GOAL, rounded=False)).encode_all(frames, Stop())
+
+
+@pytest.mark.parametrize(("dot_products", "name", "most"), [(1, "int8", 0.07), (0, "int7", 0.11)])
+def test_rounding_keeps_the_features_whatever_the_threads(
+    monkeypatch, frames, exact, dot_products, name, most
+):
+    monkeypatch.setattr(patch_encoder, "cpu_has", lambda _: dot_products)
+    alone, shared = goal_encoder(), goal_encoder(threads=3)
+    found = [alone.encode(frame, Stop()) for frame in frames]
+    assert alone.precision == name
+    assert max(map(error, found, exact)) < most
+    assert max(map(error, shared.encode_all(frames, Stop()), found)) < most
+
+
+def test_two_of_its_weights_cannot_saturate_a_cpu_without_dot_products(monkeypatch):
+    monkeypatch.setattr(patch_encoder, "cpu_has", lambda _: False)
+    goal_encoder()
+    paths = cache_root(Settings()).glob("encoders/dinov2-small-*-int7/*.onnx")
+    stored = (numpy_helper.to_array(w) for p in paths for w in onnx.load(p).graph.initializer)
+    assert 2 * 255 * max(int(np.abs(w).max()) for w in stored if w.dtype == np.int8) < 2**15
+
+
+def test_a_stop_reaches_every_thread_and_the_next_run_is_whole(frames):
+    encoder, stop = goal_encoder(threads=2), Stop()
+    before = encoder.encode(frames[0], Stop())
+    stop.set()
+    with pytest.raises(Undecided, match="cancelled"):
+        encoder.encode_all(frames, stop)
+    assert np.array_equal(encoder.encode(frames[0], Stop()), before)
+
+
+@pytest.fixture
+def engines(monkeypatch):
+    """The CPU stands in for TensorRT. Gives the shape profile of each engine that is asked for."""
+    asked = []
+
+    def engine(path, cache, ranges):
+        asked.append(profile(path, ranges))
+        return Session(path, threads=1)
+
+    monkeypatch.setattr(graphs, "_engine", engine)
+    return asked
+
+
+def test_a_gpu_takes_all_views_at_once_in_fp16_and_in_the_same_buffers(engines, frames, exact):
+    encoder = goal_encoder("tensorrt")
+    found = encoder.encode_all(frames, Stop())
+    [(binding, _)] = encoder._model._bound.values()
+    kept = binding.get_outputs()[0].numpy()
+    found += encoder.encode_all(frames[::-1], Stop())
+    assert (encoder.precision, len(encoder._model._bound)) == ("fp16", 1)
+    assert np.shares_memory(kept, binding.get_outputs()[0].numpy())
+    assert max(map(error, found, exact + exact[::-1])) < 0.01
+    assert [*engines[0].values()] == [f"patches:{rows}x588" for rows in (256, 512, 2048)]
+
+
+def test_fp16_that_fails_its_check_gives_way_to_fp32(engines, monkeypatch, caplog):
+    def opened(path, *more):
+        if path.parent.name.endswith("fp16"):
+            raise ParityError("It gives other outputs.")
+        return graphs.open_graph(path, *more)
+
+    monkeypatch.setattr(patch_encoder, "open_graph", opened)
+    assert goal_encoder("tensorrt").precision == "fp32"
+    assert "FP16 failed its check" in caplog.text

@@ -207,8 +207,8 @@ def test_an_instruction_that_was_never_taught_names_the_nearest(judge):
 
 
 def test_after_prepare_only_the_end_is_encoded(figures, monkeypatch):
-    calls, encode = [], PatchEncoder.encode
-    monkeypatch.setattr(PatchEncoder, "encode", lambda *a: calls.append(1) or encode(*a))
+    calls, encode = [], PatchEncoder.encode_all
+    monkeypatch.setattr(PatchEncoder, "encode_all", lambda *a: calls.append(1) or encode(*a))
     judge, question = judge_at(figures["out"]), attempt(20)
     judge.prepare(question.with_timeline(question.timeline.at_start()), Stop())
     assert len(calls) == 1

@@ -9,7 +9,6 @@ from cachetools import LRUCache
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
@@ -18,20 +17,21 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.course import Course
-from guardian_ros.judges.goal.course.watcher import GoalWatcher
+from guardian_ros.judges.goal.course.watcher import GoalWatcher, see_starts
 from guardian_ros.judges.goal.places.layout import Placing
 from guardian_ros.judges.goal.places.verdicts import Placement, untaught
 from guardian_ros.judges.goal.scene import swapped
+from guardian_ros.judges.goal.seeing.camera import shots_of
 from guardian_ros.judges.goal.seeing.seen import Seen, Start
-from guardian_ros.judges.goal.task import Task
+from guardian_ros.judges.goal.task import Task, TaskView
 from guardian_ros.judges.goal.verdicts import judgement_of, result_holds
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.runtimes.feature_cache import Encode, cached, digest_of_frame, folder_of
 from guardian_ros.runtimes.graphs import on_best_device
-from guardian_ros.runtimes.patch_encoder import GOAL, PatchEncoder
+from guardian_ros.runtimes.patch_encoder import GOAL, EncodeAll, PatchEncoder
 from guardian_ros.runtimes.source import Source
 
-_STARTS_KEPT = 32
+_STARTS_KEPT = 16
 
 
 class GoalJudge(Judge):
@@ -51,11 +51,14 @@ class GoalJudge(Judge):
         manifest: Manifest,
         settings: Settings,
         device: str,
-        encoding: Callable[[PatchEncoder], Encode] = lambda encoder: encoder.encode,
+        encoding: Callable[[PatchEncoder], Encode] | None = None,
     ) -> None:
         source = Source.named(manifest.encoder)
         encoder = PatchEncoder(source, device, cache_root(settings), settings.threads, GOAL)
-        self._encode, self._explain = encoding(encoder), settings.explain
+        self._encode: EncodeAll = encoder.encode_all
+        if one := encoding and encoding(encoder):
+            self._encode = lambda pictures, stop: [one(picture, stop) for picture in pictures]
+        self._explain = settings.explain
         self._folder = manifest.folder.resolve() / TASKS
         self._instructions = manifest.instructions
         self.rechecks = manifest.has_steps  # In other jobs, one step often undoes the last.
@@ -72,7 +75,7 @@ class GoalJudge(Judge):
             courses |= {key: course} if course else {}
         if courses:
             self.watcher = GoalWatcher(self._instructions, self._tasks, courses, self._encode)
-        self._starts: LRUCache[tuple[Task, int, str], Start] = LRUCache(_STARTS_KEPT)
+        self._starts: LRUCache[tuple[object, ...], list[Start]] = LRUCache(_STARTS_KEPT)
         where = f"{device} {encoder.precision}"
         self.name = f"goal {manifest.digest[:8]} over {source.title} on {where}"
         self.fingerprint = f"{manifest.digest} {self._folder} {where} {settings.explain}"
@@ -80,8 +83,8 @@ class GoalJudge(Judge):
     def prepare(self, question: Question, stop: Stop) -> None:
         key = None if question.plan else self._instructions.find(question.subtask)
         if key and key not in self._placings:
-            for number, view in enumerate(question.views):
-                self._start(self._tasks[key], number, view.start, stop)
+            with on_one_thread():
+                self._begun(self._tasks[key], question, stop)
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         if not (key := self._instructions.find(question.subtask)):
@@ -135,23 +138,22 @@ class GoalJudge(Judge):
 
     def _unmoved(self, key: str, question: Question) -> Judgement | None:
         """The verdict if nothing were to move, where that says more than that it would fail."""
-        task, attempt = self._tasks[key], []
-        for number, view in enumerate(question.views):
-            start = self._start(task, number, view.start, Stop())
-            attempt.append(Seen.of(start, start.appearance, fixed=task.views[number].camera.fixed))
+        task = self._tasks[key]
+        starts = zip(task.views, self._begun(task, question, Stop()), strict=True)
+        attempt = [Seen.of(own, own.appearance, fixed=view.camera.fixed) for view, own in starts]
         names = [view.name for view in question.views]
         found = judgement_of(task, attempt, names, self._folder / key)
         blind = any(seen.condition.blinding for seen in attempt)
         return found if found.fault == Fault.ALREADY_DONE or (found.fault and blind) else None
 
     def _seen(self, key: str, question: Question, stop: Stop) -> list[Seen]:
-        task, attempt = self._tasks[key], []
-        for number, view in enumerate(question.views):
-            if (frame := view.end) is None:
-                raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
-            start = self._start(task, number, view.start, stop)
-            attempt.append(task.views[number].see(start, frame, lambda p: self._encode(p, stop)))
-        return attempt
+        task, ends = self._tasks[key], [v.end for v in question.views if v.end is not None]
+        if len(ends) < len(question.views):
+            raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
+        starts, cameras = self._begun(task, question, stop), [view.camera for view in task.views]
+        framings = [start.framing for start in starts]
+        shots = shots_of(cameras, ends, framings, lambda own: self._encode(own, stop))
+        return [*map(TaskView.seen_of, task.views, starts, shots)]
 
     def _compare(self, key: str, question: Question, stop: Stop) -> Judgement:
         task, attempt = self._tasks[key], self._seen(key, question, stop)
@@ -166,10 +168,10 @@ class GoalJudge(Judge):
             return undecided(Fault.UNFAMILIAR, why)
         return found
 
-    def _start(self, task: Task, view: int, frame: Pixels, stop: Stop) -> Start:
-        key = (task, view, digest_of_frame(frame))
-        if key not in self._starts:
-            self._starts[key] = task.views[view].see_start(frame, lambda p: self._encode(p, stop))
+    def _begun(self, task: Task, question: Question, stop: Stop) -> list[Start]:
+        frames = [view.start for view in question.views]
+        if (key := (task, *map(digest_of_frame, frames))) not in self._starts:
+            self._starts[key], _ = see_starts(task, frames, lambda own: self._encode(own, stop))
         return self._starts[key]
 
 

@@ -9,7 +9,7 @@ from typing import Final
 import numpy as np
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.pixels import Pixels
+from guardian_ros.core.pixels import Pixels, cells_of, differing
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
@@ -47,6 +47,7 @@ class Watch:
         self._watcher, self._begun, self._settings = judge.watcher, begun, settings
         self._tracker: Tracker | None = None
         self._measured = functools.cache(lambda name: measure(self._start_of(name)))
+        self._last: tuple[dict[str, Pixels], tuple[View, ...]] = ({}, ())
         self._looks: collections.deque[float] = collections.deque(maxlen=_RATE_LOOKS)
         self._done_since: float | None = None
 
@@ -100,18 +101,25 @@ class Watch:
         if self._tracker is None:
             self._begun = self._begun.with_timeline(self._begun.timeline.judged())
             self._tracker = self._watcher.tracker(self._begun, self._settings, stop)
-        newest = {view.name: view.frames[-1].read() for view in moment.views}
-        views = tuple(
-            View(v.name, v.start, newest[v.name], v.moving)
-            for v in self._begun.views
-            if v.name in newest
-        )
-        shown = usable(
-            replace(self._begun, views=views), self._settings, lambda v: self._measured(v.name)
-        )
-        return self._tracker.follow(
-            replace(moment, views=shown.views), time_s - self._origin_s, stop
-        )
+        views = self._usable({view.name: view.frames[-1].read() for view in moment.views})
+        return self._tracker.follow(replace(moment, views=views), time_s - self._origin_s, stop)
+
+    def _usable(self, newest: dict[str, Pixels]) -> tuple[View, ...]:
+        """While nothing moves they are the very same views, which need no more work."""
+        cells, before = {name: cells_of(pixels) for name, pixels in newest.items()}, self._last[0]
+        sizes = [{name: own.shape for name, own in some.items()} for some in (cells, before)]
+        if sizes[0] != sizes[1] or any(differing(cells[n], before[n]).any() for n in cells):
+            views = tuple(
+                View(v.name, v.start, newest[v.name], v.moving)
+                for v in self._begun.views
+                if v.name in newest
+            )
+            shown = replace(self._begun, views=views)
+            self._last = (
+                cells,
+                usable(shown, self._settings, lambda v: self._measured(v.name)).views,
+            )
+        return self._last[1]
 
     def _check_fresh(self, moment: Timeline, time_s: float) -> None:
         oldest_s = time_s - self._settings.max_frame_age_s

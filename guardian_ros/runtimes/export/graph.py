@@ -1,7 +1,7 @@
 """Writes one ONNX graph, from operators that TensorRT's parser lists.
 
 Matrix products run in the file's precision. Norms, softmax and the residual stream stay in FP32,
-where their range needs it. Tensors have no batch axis: activations are (tokens, channels).
+where their range needs it. Activations are (tokens, channels), unless a batch is asked for.
 """
 
 from collections.abc import Sequence
@@ -30,6 +30,9 @@ _DTYPES: dict[str, DTypeLike] = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}
 class Graph:
     """Collects nodes. Weights go straight to the open file `weights`, so none is held in memory.
 
+    Args:
+        token_axes: An activation's shape before its channels. A batch has (-1, tokens).
+
     Attributes:
         dtype: The type of the weights and of matrix products.
         cache_dtype: The type of the KV cache.
@@ -37,7 +40,10 @@ class Graph:
 
     domains: tuple[str, ...] = ()
 
-    def __init__(self, weights: BinaryIO, precision: str) -> None:
+    def __init__(
+        self, weights: BinaryIO, precision: str, token_axes: Sequence[int] = (-1,)
+    ) -> None:
+        self._token_axes = token_axes
         self.dtype = np.dtype(_DTYPES.get(precision, np.float32))
         # NumPy has no bfloat16 of its own to feed, and keys and values fit FP16's range.
         self.cache_dtype = np.dtype(np.float16 if precision in _DTYPES else np.float32)
@@ -157,11 +163,14 @@ class Graph:
     def attention(self, q: str, k: str, v: str, heads: int, head_dim: int) -> str:
         """Every token attends to every other. All are (tokens, heads * head_dim)."""
         q = self.op("Mul", q, self.constant(head_dim**-0.5))
-        q, k, v = (self.reshape(self.narrow(x, self.dtype), -1, heads, head_dim) for x in (q, k, v))
-        scores = self.op("MatMul", self.transpose(q, 1, 0, 2), self.transpose(k, 1, 2, 0))
-        shares = self.narrow(self.op("Softmax", self.widen(scores, self.dtype)), self.dtype)
-        mixed = self.transpose(self.op("MatMul", shares, self.transpose(v, 1, 0, 2)), 1, 0, 2)
-        return self.widen(self.reshape(mixed, -1, heads * head_dim), self.dtype)
+        *batch, token, head, channel = range(len(self._token_axes) + 2)
+        split, by_head = (*self._token_axes, heads, head_dim), (*batch, head, token, channel)
+        q, k, v = (self.reshape(self.narrow(x, self.dtype), *split) for x in (q, k, v))
+        q, k = self.transpose(q, *by_head), self.transpose(k, *batch, head, channel, token)
+        scores = self.widen(self.op("MatMul", q, k), self.dtype)
+        shares = self.narrow(self.op("Softmax", scores), self.dtype)
+        mixed = self.transpose(self.op("MatMul", shares, self.transpose(v, *by_head)), *by_head)
+        return self.widen(self.reshape(mixed, *self._token_axes, heads * head_dim), self.dtype)
 
 
 def rotary(angles: NDArray[Any]) -> dict[str, Floats]:

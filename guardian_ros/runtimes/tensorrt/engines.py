@@ -1,6 +1,6 @@
 """The engines of an exported model, with shapes that cover every prompt."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import onnx
@@ -12,7 +12,7 @@ from guardian_ros.runtimes.parity import Parity, check_parity
 from guardian_ros.runtimes.session import Session
 from guardian_ros.runtimes.tensorrt.cache import EngineCache
 
-Ranges = Mapping[str, tuple[int, int, int]]
+Ranges = Mapping[str, Sequence[int]]
 """The least, the usual and the greatest length of each named axis."""
 
 

@@ -1,11 +1,10 @@
 """Follows an attempt along a task's course, and puts what it finds into words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.progress import DROPPED, OFF_COURSE, STALLED, UNUSUAL_FORCE
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
@@ -15,12 +14,13 @@ from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.alarms import Look, Scorer, kinds_of, limits
 from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
 from guardian_ros.judges.goal.course.finish import Finish
-from guardian_ros.judges.goal.seeing.camera import Shot
+from guardian_ros.judges.goal.seeing.camera import Shot, shots_of
 from guardian_ros.judges.goal.seeing.seen import Start
 from guardian_ros.judges.goal.task import Task, TaskView
 from guardian_ros.judges.goal.verdicts import passes
 from guardian_ros.judges.watch.base import Estimate, Tracker
 from guardian_ros.runtimes.export.checkpoint import Floats
+from guardian_ros.runtimes.patch_encoder import EncodeAll
 
 _CLOSED = 0.2  # Of its swing, from where it began.
 _HELD_S = 0.3
@@ -41,10 +41,13 @@ class GoalTracker(Tracker):
         task: Task,
         course: Course,
         starts: Sequence[tuple[str, Start, Shot]],
-        encode: Callable[[Pixels, Stop], Floats],
+        encode: EncodeAll,
         settings: Settings,
     ) -> None:
         self._task, self._course, self._encode = task, course, encode
+        self._views: list[View] = []
+        self._shots: list[Shot] = []
+        self._passes: dict[float, bool] = {}
         self._names, self._starts, shots = zip(*starts, strict=True)
         self._measurer = Measurer(course.lenses, course.routes, course.channels, shots)
         self._scorer = Scorer(course.usual, spacing_s(course.routes))
@@ -66,24 +69,33 @@ class GoalTracker(Tracker):
         look = self._measurer.look(shots, moment.signals, time_s)
         excess = self._scorer.scores(look) / self._limits
         self._note_hold(look, excess[self._kinds == "channel"])
-        near, views = look.share >= self._finish.least_share, self._task.views
-        seen = map(TaskView.seen_of, views, self._starts, shots)
-        passed = near and passes(self._task, [*seen], self._limit)
+        near = look.share >= self._finish.least_share
+        passed = near and self._passed()
         finishing = passed or (near and not self._finish.rests)
         if passed or excess.max() < 1:
             return Estimate(look.share, finishing, passed)
         self._limit = _CLEAR
         return Estimate(look.share, False, False, *self._warning(look, excess))
 
-    def _see(self, views: dict[str, View], stop: Stop) -> list[Shot]:
-        shots = []
-        for name, taught, start in zip(self._names, self._task.views, self._starts, strict=True):
-            if name not in views:
-                raise Undecided(Fault.STALE_CAMERA, f"Camera '{name}' has no frame to look at.")
-            frame = views[name].frames[-1].read()
-            shots.append(taught.camera.shot(frame, start.framing, lambda p: self._encode(p, stop)))
+    def _see(self, named: dict[str, View], stop: Stop) -> list[Shot]:
+        """What was worked out still holds if these are the very views of the last look."""
+        for name in (name for name in self._names if name not in named):
+            raise Undecided(Fault.STALE_CAMERA, f"Camera '{name}' has no frame to look at.")
+        views = [named[name] for name in self._names]
+        if [*map(id, views)] != [*map(id, self._views)]:
+            cameras = [view.camera for view in self._task.views]
+            frames = [view.frames[-1].read() for view in views]
+            framings = [start.framing for start in self._starts]
+            self._shots = shots_of(cameras, frames, framings, lambda own: self._encode(own, stop))
+            self._views, self._passes = views, {}
         stop.check()
-        return shots
+        return self._shots
+
+    def _passed(self) -> bool:
+        if self._limit not in self._passes:
+            attempt = map(TaskView.seen_of, self._task.views, self._starts, self._shots)
+            self._passes[self._limit] = passes(self._task, [*attempt], self._limit)
+        return self._passes[self._limit]
 
     def _note_hold(self, look: Look, excess: Floats) -> None:
         """Whether the gripper has stayed closed, as in the demonstrations."""

@@ -56,10 +56,10 @@ def resampled(frame: Pixels, transform: Floats, side: int) -> Pixels:
     """A square picture of what `transform` points at. Past the frame, its edge is repeated."""
     image = Image.fromarray(frame)
     if np.array_equal(transform, UNMOVED):
-        return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+        return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=1))
     # Warping does not smooth, so the frame is first brought to the scale of the result.
     width, height = (round(side / np.hypot(*transform[:2, axis])) for axis in (0, 1))
-    scaled = np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
+    scaled = np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=1))
     margin = side // 2
     padded = np.pad(scaled, ((margin, margin), (margin, margin), (0, 0)), "edge")
     in_pixels = transform[:2] * [[width], [height]] / [side, side, 1] + [0, 0, margin]

@@ -4,8 +4,9 @@ The encoder tells shapes apart well and colours poorly, and misses a thing of a 
 colours are kept apart, on a finer grid.
 """
 
+import functools
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,14 +39,22 @@ class Appearance:
     colours: Floats
     visible: Floats
 
+    @functools.cached_property
+    def patches(self) -> dict[Aspect, Floats]:
+        """Each aspect's values, row by row."""
+        return {"shape": _shape_patches(self), "colour": _colour_patches(self.colours)}
+
     def shows(self, places: Floats) -> Mask:
         return np.all((places >= self.visible[0]) & (places <= self.visible[1]), axis=-1)
 
 
+@functools.cache
 def grid(count: int) -> Floats:
     """The centres of the patches of a square grid, each (x, y) in fractions, row by row."""
     side = round(count**0.5)
-    return ((np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) / side).astype(np.float32)
+    places = ((np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) / side).astype(np.float32)
+    places.flags.writeable = False
+    return places
 
 
 def colour_map(picture: Pixels, gain: Floats) -> Floats:
@@ -58,35 +67,40 @@ def colour_map(picture: Pixels, gain: Floats) -> Floats:
         Shape (MAP_SIDE, MAP_SIDE, 3).
     """
     small = Image.fromarray(picture).resize((MAP_SIDE, MAP_SIDE), Image.Resampling.BOX)
-    red, green, blue = (np.asarray(small, np.float32) * gain).transpose(2, 0, 1)
+    red, green, blue = (np.asarray(small)[..., n] * np.float32(gain[n]) for n in range(3))
     total = red + green + blue + 60  # Near black, a colour is mostly noise.
     axes = ((red - green) / total, 0.58 * (red + green - 2 * blue) / total, np.log(total) / 4)
     return np.stack(axes, axis=2, dtype=np.float32)
 
 
-def shape_patches(frame: Appearance) -> Floats:
+def _shape_patches(frame: Appearance) -> Floats:
     """Each with its mean colour, or a blue block that stays would be like the red one that goes."""
     side = round(len(frame.shape) ** 0.5)
-    cells = frame.colours.reshape(side, MAP_SIDE // side, side, MAP_SIDE // side, 3)
-    return np.hstack([frame.shape, cells.mean(axis=(1, 3)).reshape(-1, 3)])
+    rows = frame.colours.reshape(side, MAP_SIDE // side, -1).mean(axis=1)
+    return np.hstack([frame.shape, rows.reshape(side**2, -1, 3).mean(axis=1)])
 
 
-def colour_patches(colours: Floats) -> Floats:
+def _colour_patches(colours: Floats) -> Floats:
     """Each colour with those around it, which tell a block in a bowl from one beside it.
 
     Of each four neighbours, the one that stands out most is kept, so a small thing is not lost.
     """
-    half = (colours[::2, ::2] + colours[1::2, ::2] + colours[::2, 1::2] + colours[1::2, 1::2]) / 4
-    blurs = [
-        weight * ndimage.gaussian_filter(half, (radius / 2, radius / 2, 0), truncate=2.5)
-        for radius, weight in _SURROUNDINGS
-    ]
-    side = len(half) // 2
-    fours = np.concatenate(blurs, axis=2).reshape(side, 2, side, 2, -1).swapaxes(1, 2)
-    fours = fours.reshape(side**2, 4, -1)
-    own, around = (fours[..., 3 * n : 3 * n + 3] / _SURROUNDINGS[n][1] for n in (0, 1))
-    values = fours[np.arange(side**2), np.square(own - around).sum(axis=2).argmax(axis=1)]
+    blurs, side = _blurs(), MAP_SIDE // 4
+    blurred = blurs @ np.ascontiguousarray(colours.transpose(2, 0, 1)) @ blurs.swapaxes(2, 3)
+    fours = blurred.reshape(-1, 3, side, 2, side, 2).transpose(0, 1, 3, 5, 2, 4)
+    fours = fours.reshape(-1, 3, 4, side**2)
+    vivid = np.square(fours[0] - fours[1]).sum(axis=0).argmax(axis=0)
+    weights = np.array(_SURROUNDINGS, np.float32)[:, 1:, None]
+    values = (weights * fours[:, :, vivid, np.arange(side**2)]).reshape(-1, side**2).T
     return np.hstack([values, _PLACE * grid(len(values))])
+
+
+@functools.cache
+def _blurs() -> Floats:
+    """For each of the surroundings, the matrix that halves a column of the map and blurs it."""
+    halving = np.repeat(np.eye(MAP_SIDE // 2), 2, axis=1) / 2
+    found = [ndimage.gaussian_filter1d(halving, r / 2, 0, truncate=2.5) for r, _ in _SURROUNDINGS]
+    return np.array(found, np.float32)[:, None]
 
 
 def changed_pixels(start: Floats, end: Floats) -> Mask:
@@ -96,7 +110,18 @@ def changed_pixels(start: Floats, end: Floats) -> Mask:
     """
 
     def gained(before: Floats, after: Floats) -> Floats:
-        low, high = (f(before, (3, 3, 1)) for f in (ndimage.minimum_filter, ndimage.maximum_filter))
-        return np.square(after - after.clip(low, high)).sum(axis=2)
+        low, high = (nearby(extreme, before, 1) for extreme in (np.minimum, np.maximum))
+        return np.square(after - np.minimum(np.maximum(after, low), high)) @ np.ones(3, np.float32)
 
     return np.maximum(gained(start, end), gained(end, start)) > _CHANGED**2
+
+
+def nearby(extreme: np.ufunc, picture: NDArray[Any], reach: int) -> NDArray[Any]:
+    """Each pixel's `extreme` within `reach`, as SciPy's filters give it, but five times as fast."""
+    for _ in range(2):
+        given, picture = picture, picture.copy("K")
+        for step in range(1, reach + 1):
+            extreme(picture[step:], given[:-step], out=picture[step:])
+            extreme(picture[:-step], given[step:], out=picture[:-step])
+        picture = picture.swapaxes(0, 1)
+    return picture

@@ -1,6 +1,7 @@
 """One camera of a task: where it looked in the demonstrations, and how its frames are prepared."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -44,12 +45,6 @@ class Shot:
     gain: Floats
     visible: Floats
 
-    @classmethod
-    def of(cls, picture: Pixels, gain: Floats, visible: Floats, encode: Encode) -> "Shot":
-        """The encoder sees it in the demonstrations' light, since its features follow the light."""
-        relit = np.rint(picture * gain).clip(0, 255).astype(np.uint8)
-        return cls(picture, encode(relit), gain, visible)
-
 
 @dataclass(frozen=True, eq=False)
 class Camera:
@@ -83,18 +78,14 @@ class Camera:
         return resampled(frame, framing.transform @ self.window, SIDE)
 
     def shot(self, frame: Pixels, framing: Framing, encode: Encode) -> Shot:
-        picture = self.picture(frame, framing)
-        gain = self.relit(framing, frame).gain
-        if self.ignored is not None:  # The encoder would mix what is there into every patch.
-            picture = np.where(self.ignored[..., None], _BLANK / gain, picture).astype(np.uint8)
-        return Shot.of(picture, gain, self._visible(framing), encode)
+        return shots_of([self], [frame], [framing], lambda pictures: [encode(pictures[0])])[0]
 
     def in_frame(self, places: Floats, transform: Floats) -> Floats:
         """Places in the judged picture, as fractions of a frame that has this transform."""
         whole = transform @ self.window
         return places @ whole[:2, :2].T + whole[:2, 2]
 
-    def _visible(self, framing: Framing) -> Floats:
+    def visible(self, framing: Framing) -> Floats:
         """Along an edge that the camera has lost, things are cut off, so a margin is lost too."""
         corners = np.array([[0, 0, 1], [1, 1, 1]], np.float32)
         low, high = (corners @ np.linalg.inv(framing.transform @ self.window).T)[:, :2]
@@ -103,14 +94,43 @@ class Camera:
         return np.array([low, high], np.float32)
 
     def _gain(self, frame: Pixels, transform: Floats) -> Floats:
-        side = SIDE // 4
-        then = resampled(self.reference, UNMOVED, side).reshape(-1, 3) + 1.0
-        now = resampled(frame, transform, side).reshape(-1, 3) + 1.0
+        then, now = self._levels, _levels(frame, transform)
         if self.fixed:
-            gain = np.median(then / now, axis=0)
+            gain = np.median(then / now, axis=1)
         else:
-            gain = np.median(then, axis=0) / np.median(now, axis=0)
+            gain = np.median(then, axis=1) / np.median(now, axis=1)
         return gain.clip(1 / _MOST_GAIN, _MOST_GAIN).astype(np.float32)
+
+    @functools.cached_property
+    def _levels(self) -> Floats:
+        return _levels(self.reference, UNMOVED)
+
+
+def shots_of(
+    cameras: Sequence[Camera],
+    frames: Sequence[Pixels],
+    framings: Sequence[Framing],
+    encode: Callable[[Sequence[Pixels]], Sequence[Floats]],
+) -> list[Shot]:
+    """The encoder sees them together, and in the demonstrations' light, which it follows."""
+    found, relit = [], []
+    for camera, frame, framing in zip(cameras, frames, framings, strict=True):
+        picture, gain = camera.picture(frame, framing), camera.relit(framing, frame).gain
+        if camera.ignored is not None:  # The encoder would mix what is there into every patch.
+            picture = np.where(camera.ignored[..., None], _BLANK / gain, picture).astype(np.uint8)
+        table = np.rint(np.outer(gain, np.arange(256, dtype=np.float32))).clip(0, 255)
+        relit.append(
+            np.stack(
+                [own.take(picture[..., n]) for n, own in enumerate(table.astype(np.uint8))], axis=2
+            )
+        )
+        found.append((picture, gain, camera.visible(framing)))
+    return [Shot(p, own, g, v) for (p, g, v), own in zip(found, encode(relit), strict=True)]
+
+
+def _levels(frame: Pixels, transform: Floats) -> Floats:
+    """Of red, green and blue, a row each."""
+    return np.ascontiguousarray(resampled(frame, transform, SIDE // 4).reshape(-1, 3).T) + 1.0
 
 
 @dataclass(frozen=True, eq=False)

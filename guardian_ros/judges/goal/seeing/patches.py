@@ -6,15 +6,13 @@ from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from guardian_ros.judges.goal.seeing.appearance import (
     Appearance,
     Aspect,
     Mask,
-    colour_patches,
     grid,
-    shape_patches,
+    nearby,
 )
 from guardian_ros.runtimes.export.checkpoint import Floats
 
@@ -24,7 +22,7 @@ FAR: Final = 1.5
 """The distance to a frame that has no patches: more than between unrelated ones."""
 
 _SAME_COLOUR = 0.1
-_BLOCK = 256  # Rows whose products stay in the processor's cache.
+_BLOCK = 128  # Rows whose products stay in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +42,12 @@ class Patches:
     @classmethod
     def of(cls, frame: Appearance, aspect: Aspect, changed: Mask) -> "Patches":
         """Those in view. Of many with one colour, such as a wall's, one stands for all."""
-        values = shape_patches(frame) if aspect == "shape" else colour_patches(frame.colours)
+        values = frame.patches[aspect]
         places, side = grid(len(values)), round(len(values) ** 0.5)
         size = len(changed) // side
         if aspect == "colour":  # Its patches are smaller than what they take in.
-            changed = ndimage.maximum_filter(changed, size + 1)
-        marks = changed.reshape(side, size, side, size).any(axis=(1, 3)).ravel()
+            changed = nearby(np.maximum, changed, size // 2)
+        marks = changed.reshape(side, size, -1).max(axis=1).reshape(-1, size).max(axis=1)
         shown = frame.shows(places)
         kept = np.flatnonzero(shown | (not shown.any()))  # The verdict says if none is in view.
         if aspect == "colour":
@@ -80,26 +78,45 @@ class Patches:
 
     def distances(self, wanted: NDArray[Any]) -> Floats:
         """From each of the values in `wanted` to the nearest of these."""
-        if not len(self):
-            return np.full(len(wanted), FAR, np.float32)
-        own, asked = _extended(self.values, wanted)
-        blocks = ((own[n : n + _BLOCK] @ asked).max(axis=0) for n in range(0, len(own), _BLOCK))
-        lengths = np.einsum("ij,ij->j", asked[:-1], asked[:-1])
-        return np.sqrt((lengths - 2 * functools.reduce(np.maximum, blocks)).clip(0))
+        return _distances(_offered(self.values), _asked(wanted))
+
+    def distances_from(self, other: "Patches") -> Floats:
+        """The same, for an example and an attempt, each of which is compared with many."""
+        return _distances(_offered_by(self), _asked_by(other))
 
     def matches(self, wanted: NDArray[Any]) -> Indices:
         """The row that is most like each of the values in `wanted`; none if there are no rows."""
-        return np.matmul(*_extended(self.values, wanted)).argmax(0) if len(self) else np.arange(0)
+        if not len(self):
+            return np.arange(0)
+        return (_offered(self.values) @ _asked(wanted)[0]).argmax(0)
 
     def nearest(self, wanted: NDArray[Any]) -> "Patches":
         return self[self.matches(wanted)]
 
 
-def _extended(values: NDArray[Any], wanted: NDArray[Any]) -> tuple[Floats, Floats]:
-    """Two matrices whose product is greatest where a value is nearest to a wanted one."""
+def _offered(values: NDArray[Any]) -> Floats:
+    """Its product with `_asked` is greatest where a value is nearest to a wanted one."""
     own = np.empty((len(values), values.shape[1] + 1), np.float32)
     own[:, :-1] = values
     own[:, -1] = np.einsum("ij,ij->i", own[:, :-1], own[:, :-1]) / -2
-    asked = np.ones((len(wanted), own.shape[1]), np.float32)
-    asked[:, :-1] = wanted
-    return own, asked.T
+    return own
+
+
+def _asked(wanted: NDArray[Any]) -> tuple[Floats, Floats]:
+    """A column for each value, and its squared length."""
+    asked = np.ones((wanted.shape[1] + 1, len(wanted)), np.float32)
+    asked[:-1] = wanted.T
+    return asked, np.einsum("ij,ij->j", asked[:-1], asked[:-1])
+
+
+# Only the tasks in use are held in full precision, in about 30 MB.
+_offered_by = functools.lru_cache(512)(lambda patches: _offered(patches.values))
+_asked_by = functools.lru_cache(4)(lambda patches: _asked(patches.values))
+
+
+def _distances(own: Floats, asked: tuple[Floats, Floats]) -> Floats:
+    columns, lengths = asked
+    if not len(own):
+        return np.full(len(lengths), FAR, np.float32)
+    blocks = ((own[n : n + _BLOCK] @ columns).max(axis=0) for n in range(0, len(own), _BLOCK))
+    return np.sqrt(np.maximum(lengths - 2 * functools.reduce(np.maximum, blocks), 0))

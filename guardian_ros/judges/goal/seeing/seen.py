@@ -94,5 +94,5 @@ class Seen:
     def apart(self, own: Patches, other: Patches) -> Floats:
         """From each of its `own` patches to `other`. Learning asks for the same ones many times."""
         if (own, other) not in self._distances:
-            self._distances[own, other] = other.distances(own.values)
+            self._distances[own, other] = other.distances_from(own)
         return self._distances[own, other]
