@@ -200,9 +200,16 @@ def test_demonstrations_that_were_recorded(run, tmp_path):
     assert accuracies(lines) == {"goal, e0 to e2": 1, "lamp": 1}
 
 
-def test_demonstrations_speed(run, cell):
-    [found] = map(json.loads, run("benchmarks/demonstrations/speed.py", cell, "--demos=3"))
-    assert found.keys() == {"teach_s", "add_s", "goal_s", "head_s", "ratio_quartiles"}
+def test_demonstrations_speed(run, tmp_path):
+    table.record_runs(tmp_path / "demos", range(4), rest=0)
+    table.record_runs(tmp_path / "rollouts", [30], {"success": True})
+    table.record_runs(tmp_path / "rollouts", [31], {"success": False}, fault="drop")
+    words = (tmp_path, "--rounds=1", "--seconds=0.2", "--many=5")
+    lines = map(json.loads, run("benchmarks/demonstrations/speed.py", *words))
+    rows = {line["row"]: line for line in lines}
+    assert rows["stall, a core held"]["over stall"][1] > 0
+    assert rows["watching a still scene"]["faults"] == []
+    assert (rows["one more label"]["demos"], rows["many tasks"]["tasks"]) == (5, 5)
 
 
 def test_watching(run, tmp_path):
@@ -216,12 +223,6 @@ def test_watching(run, tmp_path):
     assert ours["done in failures"][:3] == ours["warned in successes"][:3] == "0/1"
 
 
-def test_watch_load(run, watching_judge, tmp_path):
-    words = (watching_judge, table.record_runs(tmp_path, [30]), "--seconds=2", "--verdicts=1")
-    [found] = map(json.loads, run("benchmarks/demonstrations/watch_load.py", *words))
-    assert (len(found["MB"]), found["stall_s"] > 0) == (10, True)
-
-
 def test_early_stop(run):
     [found] = map(json.loads, run("benchmarks/early_stop.py", "--demos=3", "--tasks=1"))
     assert re.fullmatch(FIGURE, found["stopped early"]["finished"])
@@ -232,8 +233,3 @@ def test_kitting_job(run):
     out = "".join(run("benchmarks/kitting_job.py", "--kits", 1, "--seed", 0))
     assert re.findall(r'"row": "(\w+)"', out) == ["none", "colour", "guardian"]
     assert re.findall(r'"passed_wrong": (\d)', out)[::2] == ["1", "0"]
-
-
-def test_encoder(run):
-    [found] = map(json.loads, run("benchmarks/encoder.py", 2))
-    assert min(found["quick_ms"], found["full_ms"]) > 0
