@@ -130,7 +130,8 @@ def squared(frame: Pixels) -> Pixels:
 def _patches(frame: Pixels) -> Floats:
     cut = squared(frame).reshape(GRID, PATCH, GRID, PATCH, 3).transpose(0, 2, 4, 1, 3)
     pixels = cut.reshape(GRID**2, 3, -1).astype(np.float32)
-    return ((pixels / 255 - _MEAN[:, None]) / _SPREAD[:, None]).reshape(GRID**2, -1)
+    scaled = (pixels / 255 - _MEAN[:, None]) / _SPREAD[:, None]
+    return np.asarray(scaled, np.float32).reshape(GRID**2, -1)
 
 
 def _exported(source: Source, cache: Path, recipe: Recipe, precision: str) -> Path:

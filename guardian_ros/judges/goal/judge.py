@@ -56,7 +56,8 @@ class GoalJudge(Judge):
         source = Source.named(manifest.encoder)
         encoder = PatchEncoder(source, device, cache_root(settings), settings.threads, GOAL)
         self._encode: EncodeAll = encoder.encode_all
-        if one := encoding and encoding(encoder):
+        if encoding:
+            one = encoding(encoder)
             self._encode = lambda pictures, stop: [one(picture, stop) for picture in pictures]
         self._explain = settings.explain
         self._folder = manifest.folder.resolve() / TASKS
