@@ -1,0 +1,3 @@
+server_fields:
+  reasoning_effort: medium
+  seed: 7
