@@ -1,15 +1,23 @@
-"""A long shift over real DDS: `python benchmarks/soak.py [ATTEMPTS]`.
+"""A long shift over real DDS: `python benchmarks/soak.py [ATTEMPTS] [--taught]`.
 
 Four planners use one node, which watches, records and diagnoses, while every kind of trouble comes
-in turn. The judge is scripted, and says which pictures it was shown, so freshness is checked from
-the pixels and not from the node's own stamps.
+in turn. The judge says which pictures it was shown, so freshness is checked from the pixels and
+not from the node's own stamps. It is scripted or, with `--taught`, a goal judge that is taught the
+drawn cell of `test/table.py`, and then each PASS is checked against what its pictures showed.
+
+Buffers move the node's memory by megabytes, which hides a slow leak. So its heap is also weighed
+at rest, with the buffers empty, before and after each calm spell. A last spell leaks on purpose,
+to show what the weighing can see.
 """
 
+import argparse
 import collections
 import contextlib
 import itertools
 import json
+import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,18 +29,23 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
-from ros_rig import PATIENCE_S, SCRIPTED_NODE, until  # isort: skip
+from ros_rig import PATIENCE_S, until  # isort: skip
 
 import numpy as np
 import psutil
+import table
 from damage import scene
 from fakes import numbered
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
+from PIL.Image import fromarray
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
 
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import Frame, View
+from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.msg import Progress, Verdict
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.messages import from_message, to_image, to_time
@@ -41,12 +54,10 @@ from guardian_ros.ros.tools.process import local_context, node_process
 from guardian_ros.sensing.buffer import MAX_FRAMES
 from guardian_ros.srv import LoadJudge
 
-CAMERAS = ("front", "left", "right", "wrist")
-PLANNERS, RATE_HZ = 4, 30
-TIMEOUT_S, MAX_AGE_S = 2.0, 0.5
-SIZES = ((120, 160), (144, 192))
-SCENES = [[scene(0, 5 * n, *size) for n in range(19)] for size in SIZES]
+PLANNERS, MAX_AGE_S = 4, 0.5
+SIZES = ((160, 120), (192, 144))
 NOISE = np.random.default_rng(0).integers(0, 2, 2**18, np.uint8)
+CALM_ATTEMPTS = 400
 SIGNAL_FAULTS = {
     "signal drops": lambda tick: [],
     "signal is not finite": lambda tick: [float("nan")],
@@ -57,68 +68,125 @@ import os, sys, threading
 from guardian_ros.ros.client import Client
 client = Client(namespace=sys.argv[1], connect_s=60)
 client.begin("never verified")
-attempt = client.begin("dawdle")
+attempt = client.begin(sys.argv[2], task="dawdle")
 threading.Timer(0.1, os._exit, [0]).start()
 client.verify(attempt)
 """
 
 
-def frame_at(tick, size):
+class Cell:
+    """Four cameras, and a scripted judge."""
+
+    cameras, rate_hz, timeout_s, judge = ("front", "left", "right", "wrist"), 30, 2.0, ""
+
+    def __init__(self):
+        self.scenes = [[scene(0, 5 * n, *size[::-1]) for n in range(19)] for size in SIZES]
+
+    def frame_at(self, tick, size):
+        return stamped(self.scenes[size][tick % len(self.scenes[size])], tick)
+
+    def may_pass(self, start, end):
+        return True
+
+
+class TaughtCell(Cell):
+    """One camera. At each tick the block lies where it starts, in the tray, or beside it."""
+
+    cameras, rate_hz, timeout_s = ("top",), 10, 15.0
+
+    def __init__(self, folder):
+        self.places = random.Random(0).choices(("start", "tray", "beside"), (12, 5, 3), k=251)
+        frames = [
+            table.frames(1000 + n, place, lit=place == "tray")[1]
+            if place != "start"
+            else table.frames(1000 + n)[0]
+            for n, place in enumerate(self.places)
+        ]
+        self.scenes = [[resized(frame, size) for frame in frames] for size in range(len(SIZES))]
+        writer, rng = EpisodeWriter(folder / "demos"), random.Random(0)
+        for seed in range(10):
+            (view,) = table.run(seed).views
+            shown = [
+                Frame.of(frame.time_s, stamped(resized(frame.read(), 0), rng.randrange(2**20)))
+                for frame in view.frames
+            ]
+            writer.append(f"e{seed}", Question("", table.PUT, (View("top", frames=shown),)))
+        self.judge = str(folder / "judge")
+        teach = ["teach", folder / "demos", "--demos", "--out", self.judge, "--threads=1"]
+        teach += ["--ignore=top=0,0,0.1,0.1"]  # The tick's number.
+        subprocess.run([sys.executable, "-m", "guardian_ros", *teach], stdout=2, check=True)
+
+    def may_pass(self, start, end):
+        first, last = (self.places[tick % len(self.places)] for tick in (start, end))
+        return first != "tray" and last == "tray"
+
+
+def resized(pixels, size):
+    return np.asarray(fromarray(pixels).resize(SIZES[size]))
+
+
+def stamped(pixels, tick):
     """A camera's picture, which shows its tick's number.
 
     The scenes repeat, and the node rightly takes a start frame that looks like the last end frame
     for that very frame. So the number has to be a visible change. And without a sensor's noise,
     the node would take the camera for a decoded video, and wait for a freeze to end.
     """
-    pixels = SCENES[size][tick % len(SCENES[size])]
     noise = NOISE[tick % 2**16 :][: pixels.size].reshape(pixels.shape)
     return numbered(pixels ^ noise, tick)
 
 
 class World:
-    """The cameras, a signal and `/clock`, at 30 Hz. Each sample shows its tick's number."""
+    """The cameras, a signal and `/clock`. Each sample shows its tick's number."""
 
-    def __init__(self, node):
-        self.ticks = 0
-        self.dropped = self.frozen = None
-        self.offset_s, self.sizes = 0.0, dict.fromkeys(CAMERAS, 0)
+    def __init__(self, node, cell):
+        self.ticks, self.quiet = 0, False
+        self.dropped = self.frozen = self.signal_fault = None
+        self.offset_s, self.sizes = 0.0, dict.fromkeys(cell.cameras, 0)
+        self._cell, self._shown = cell, {}
         self._clock = node.create_publisher(Clock, "clock", 10)
         self._cameras = {
-            name: node.create_publisher(Image, name, qos_profile_sensor_data) for name in CAMERAS
+            name: node.create_publisher(Image, name, qos_profile_sensor_data) for name in self.sizes
         }
         self._joints = node.create_publisher(JointState, "joints", qos_profile_sensor_data)
-        self.signal_fault = None
-        self._shown = {}
-        node.create_timer(1 / RATE_HZ, self._tick)
+        node.create_timer(1 / cell.rate_hz, self._tick)
+
+    def wait(self, seconds):
+        """A busy machine has fewer ticks in a second, so it waits longer."""
+        last = self.ticks + seconds * self._cell.rate_hz
+        until(lambda: self.ticks >= last)
 
     def _tick(self):
         tick = self.ticks = self.ticks + 1
         now = round((100_000 + time.monotonic() + self.offset_s) * 1e9)
         self._clock.publish(Clock(clock=to_time(now)))
+        if self.quiet:
+            return
         for position in SIGNAL_FAULTS.get(self.signal_fault, lambda tick: [tick])(float(tick)):
             joints = JointState(name=["tick"], position=[position])
             joints.header.stamp = to_time(now)
             self._joints.publish(joints)
         for name, publisher in self._cameras.items():
             if name != self.frozen:
-                self._shown[name] = frame_at(tick, self.sizes[name])
+                self._shown[name] = self._cell.frame_at(tick, self.sizes[name])
             if name != self.dropped:
                 publisher.publish(to_image(self._shown[name], now))
 
 
 class Soak:
-    def __init__(self, process, context):
-        self.process, self.context = process, context
+    def __init__(self, process, context, cell, scales):
+        self.process, self.cell, self._scales = process, cell, scales
         self.node = helper_node("soak", context, process.namespace)
-        self.world = World(self.node)
+        self.world = World(self.node, cell)
         self.counts = collections.defaultdict(collections.Counter)
-        self.violations, self.usage = [], []
+        self.violations = []
         self.attempts, self.latest_s, self.oldest_s = 0, 0.0, 0.0
         self.latest_trouble = "none"
-        self.done, self._others_may_go = threading.Event(), threading.Event()
+        self.done, self.leaking = threading.Event(), False
+        self._turns = threading.Semaphore(PLANNERS)
+        self._others_may_go = threading.Event()
         self._others_may_go.set()
-        self._failed = collections.defaultdict(set)
-        self._began = {}
+        self._failed, self._starts = collections.defaultdict(set), collections.defaultdict(set)
         self._lock = threading.Lock()
         self._lifecycle = self.node.create_client(ChangeState, "guardian/change_state")
         self.node.create_subscription(Verdict, "guardian/verdicts", self._published, 1000)
@@ -131,20 +199,22 @@ class Soak:
             assert client.wait_until_active(PATIENCE_S)
             for episode in itertools.count():
                 for _ in range(rng.randint(1, 5)):
-                    self._others_may_go.wait(PATIENCE_S)
+                    self._others_may_go.wait()
                     if self.done.is_set():
                         return
-                    subtask = "work" if episode % 3 else "fail"
-                    self._attempt(client, subtask, f"{number}-{episode}")
+                    task = "leak" if self.leaking else "work" if episode % 3 else "fail"
+                    with self._turns:
+                        self._attempt(client, task, f"{number}-{episode}")
 
-    def _attempt(self, client, subtask, episode, lasting_s=0.0):
+    def _attempt(self, client, task, episode, meanwhile=lambda: None):
+        timeout_s = self.cell.timeout_s
         began, first_tick = time.monotonic(), self.world.ticks
-        receipt = client.begin(subtask, episode_id=episode)
+        receipt = client.begin(table.PUT, task=task, episode_id=episode)
         begun_s = time.monotonic() - began
-        self._began[receipt.attempt_id] = first_tick
-        time.sleep(lasting_s)
+        if not receipt.fault:
+            meanwhile()
         ended, last_tick = time.monotonic(), self.world.ticks
-        verdict = client.verify(receipt, timeout_s=TIMEOUT_S)
+        verdict = client.verify(receipt, timeout_s=timeout_s)
         waited_s = max(begun_s, time.monotonic() - ended)
         if verdict.fault == "unavailable":
             self.violations.append(f"Unanswered: {verdict.reasoning}")
@@ -152,23 +222,29 @@ class Soak:
             time.sleep(0.3)
         else:
             self._check_frames(verdict, first_tick, last_tick)
-            again = client.verify(receipt, timeout_s=TIMEOUT_S)
+            again = client.verify(receipt, timeout_s=timeout_s)
             if not again.fault and again.retries_used != verdict.retries_used:
                 self.violations.append(f"Asking twice counted twice: {again}")
         with self._lock:
             self.attempts += 1
-            self.latest_s = max(self.latest_s, waited_s - TIMEOUT_S)
+            self.latest_s = max(self.latest_s, waited_s - timeout_s)
             self.counts["verdicts"][verdict.fault or verdict.outcome.value] += 1
 
     def _check_frames(self, verdict, first_tick, last_tick):
-        ticks = json.loads(verdict.details["ticks"])
-        # A retry's cameras start where its first try's did, so that is when they had to be fresh.
-        first_tick = self._began.get(verdict.details.get("retry_of"), first_tick)
-        for start, end in ticks:
-            age_s = max(first_tick - start, last_tick - end) / RATE_HZ
+        """A retry may begin with the very picture that a failed try of its episode began with."""
+        ticks, cameras = json.loads(verdict.details["ticks"]), self.cell.cameras
+        inherited = self._starts[verdict.episode_id] if "retry_of" in verdict.details else ()
+        for name, (start, end) in zip((*cameras, "joints"), ticks, strict=True):
+            early = 0 if (name, start) in inherited else first_tick - start
+            age_s = max(early, last_tick - end) / self.cell.rate_hz
             self.oldest_s = max(self.oldest_s, age_s)
-            if end <= start or age_s > 2 * MAX_AGE_S or len(ticks) != len(CAMERAS) + 1:
+            if end <= start or age_s > 2 * MAX_AGE_S:
                 self.violations.append(f"{self.latest_trouble}: {ticks} is {age_s:.2f} s old.")
+        if not verdict.passed:
+            starts = (start for start, _ in ticks)
+            self._starts[verdict.episode_id].update(zip(cameras, starts, strict=False))
+        elif not self.cell.may_pass(*ticks[0]):
+            self.violations.append(f"{self.latest_trouble}: {ticks} is a false PASS.")
 
     def _published(self, message):
         verdict = from_message(message)
@@ -184,39 +260,83 @@ class Soak:
         if message.done and message.fault:
             self.violations.append(f"It was done while suspended: {message}")
 
-    def trouble(self, rng, clean_up):
-        """One of each kind, with a calm spell after each, and a long one at the end."""
-        world, camera = self.world, rng.choice(CAMERAS)
+    def trouble(self, rng):
+        """One of each kind, with a short recovery after each. Returns the most MB in use."""
+        world, camera, hold = self.world, rng.choice(self.cell.cameras), self._hold
+        bad_signal = partial(hold, "signal_fault")
         kinds = {
-            "camera drops": lambda: self._for_a_while("dropped", camera),
-            "camera freezes": lambda: self._for_a_while("frozen", camera),
+            "camera drops": lambda: hold("dropped", camera, "stale_camera"),
+            "camera freezes": lambda: hold("frozen", camera, "frozen_camera"),
             "camera changes size": lambda: world.sizes.update({camera: 1 - world.sizes[camera]}),
-            **{name: partial(self._for_a_while, "signal_fault", name) for name in SIGNAL_FAULTS},
+            "signal drops": lambda: bad_signal("signal drops", "stale_signal"),
+            "signal is not finite": lambda: bad_signal("signal is not finite", "bad_signal"),
+            "signal has two publishers": lambda: bad_signal("signal has two publishers"),
             "clock jumps back": lambda: self._jump(-rng.uniform(1, 30)),
             "clock jumps on": lambda: self._jump(rng.uniform(1, 30)),
-            "clock jumps with a camera down": lambda: self._for_a_while("dropped", camera, -1.0),
-            "model hangs": lambda: self._attempt(self.process.client, "hang", ""),
+            "clock jumps with a camera down": lambda: hold("dropped", camera, jump_s=-1.0),
+            "model hangs": self._hang,
             "judge changes": self._change_judge,
             "one long attempt": self._watch_alone,
             "client vanishes": self._vanish,
             "deactivated": lambda: self._change("deactivate", "activate"),
+            "cleaned up": lambda: self._change("deactivate", "cleanup", "configure", "activate"),
         }
-        if clean_up:
-            cycle = ("deactivate", "cleanup", "configure", "activate")
-            kinds["cleaned up"] = lambda: self._change(*cycle)
         memory = []
         for name, cause in rng.sample(list(kinds.items()), len(kinds)):
             self.latest_trouble = name
             cause()
             self.counts["troubles"][name] += 1
-            self._recover()
+            self._recover(20)
             memory.append(self._memory_mb())
-        # Rounds can be compared only when the frame buffers, which some troubles empty, are full.
-        full, threads = world.ticks + MAX_FRAMES, self._threads()
-        while world.ticks < full:
-            self._recover()
-        lasting = threads & self._threads()  # A deadline's timer comes and goes. A leak stays.
-        self.usage.append((self.attempts, max(*memory, self._memory_mb()), len(lasting)))
+        return max(memory)
+
+    def calm(self, attempts, ticks=0):
+        """A spell with no trouble, so that no clean-up or new judge can free what has leaked."""
+        self.latest_trouble, threads = "none", self._threads()
+        (first, before), full = self._weigh(), self.world.ticks + ticks
+        while self.attempts < first + attempts or self.world.ticks < full:
+            self._recover(20)
+        memory = self._memory_mb()
+        last, after = self._weigh()
+        return {
+            "attempts": last,
+            "most_mb": memory,
+            # A deadline's timer comes and goes. A leaked thread stays.
+            "lasting_threads": len(threads & self._threads()),
+            "heap_mb": round(after["bytes"] / 1e6, 2),
+            **{
+                f"{k}_per_attempt": round((after[k] - before[k]) / (last - first), 2) for k in after
+            },
+        }
+
+    def settle(self):
+        """Fill the stores that a clean-up or a new judge has emptied."""
+        self._recover(200)
+
+    def _weigh(self):
+        """The attempts so far, and the heap once the node has no frames and no work."""
+        with self._alone():
+            self.world.quiet = True
+            self.world.wait(MAX_AGE_S)
+            self._jump(-5.0)  # This empties the buffers.
+            self.world.wait(2 * MAX_AGE_S)
+            os.kill(self.process.pid, signal.SIGUSR1)
+            until(self._scales.exists)
+            weight = json.loads(self._scales.read_text())
+            self._scales.unlink()
+            self.world.quiet = False
+            return self.attempts, weight
+
+    @contextlib.contextmanager
+    def _alone(self):
+        self._others_may_go.clear()
+        try:
+            with contextlib.ExitStack() as stack:
+                for _ in range(PLANNERS):
+                    stack.enter_context(self._turns)
+                yield
+        finally:
+            self._others_may_go.set()
 
     def _memory_mb(self):
         return round(psutil.Process(self.process.pid).memory_info().rss / 1e6)
@@ -224,39 +344,58 @@ class Soak:
     def _threads(self):
         return {thread.id for thread in psutil.Process(self.process.pid).threads()}
 
-    def _recover(self):
-        passes = self.counts["verdicts"]["pass"]
-        until(lambda: self.counts["verdicts"]["pass"] > passes + 20)
+    def _one_more(self, name, kind="verdicts"):
+        """A condition that holds once the node has said this again."""
+        before = self.counts[kind][name]
+        return lambda: self.counts[kind][name] > before
 
-    def _for_a_while(self, state, camera, jump_s=0.0):
-        setattr(self.world, state, camera)
-        time.sleep(2 * MAX_AGE_S)
+    def _recover(self, judged):
+        """Wait for that many verdicts that are not UNKNOWN, and a PASS among them."""
+        verdicts, passed = self.counts["verdicts"], self._one_more("pass")
+        last = verdicts["pass"] + verdicts["fail"] + judged
+        while (now := verdicts["pass"] + verdicts["fail"]) <= last:
+            until(lambda: verdicts["pass"] + verdicts["fail"] > now)
+        until(passed)
+
+    def _hold(self, state, value, fault=None, jump_s=0.0, kind="verdicts"):
+        """Keep up a trouble for a while, and until the node has named its `fault`."""
+        named = self._one_more(fault, kind) if fault else lambda: True
+        setattr(self.world, state, value)
+        self.world.wait(2 * MAX_AGE_S)
         self._jump(jump_s)
-        time.sleep(2 * MAX_AGE_S)
+        self.world.wait(2 * MAX_AGE_S)
+        until(named)
         setattr(self.world, state, None)
 
     def _jump(self, seconds):
         self.world.offset_s += seconds
 
+    def _hang(self):
+        timed_out = self._one_more("timeout")
+        until(lambda: self._attempt(self.process.client, "hang", "") or timed_out())
+
     def _vanish(self):
-        command = [sys.executable, "-c", VANISHING_CLIENT, self.process.namespace]
-        subprocess.run(command, check=False, timeout=PATIENCE_S)
+        command = [sys.executable, "-c", VANISHING_CLIENT, self.process.namespace, table.PUT]
+        subprocess.run(command, check=True, timeout=2 * PATIENCE_S)
 
     def _change_judge(self):
         until(self._judges.service_is_ready)
-        reply = self._judges.call_async(LoadJudge.Request())
+        reply = self._judges.call_async(LoadJudge.Request(judge=self.cell.judge))
         until(reply.done)
         assert reply.result().accepted, reply.result().message
 
     def _watch_alone(self):
         """Only the newest attempt is watched, so the other planners wait. A camera drops midway."""
-        self._others_may_go.clear()
-        time.sleep(MAX_AGE_S)
-        dropping = threading.Timer(1, self._for_a_while, ("dropped", CAMERAS[0]))
-        dropping.start()
-        self._attempt(self.process.client, "work", "", 1.5 + 4 * MAX_AGE_S)
-        dropping.join()
-        self._others_may_go.set()
+        watched = threading.Event()
+
+        def drop():
+            self.world.wait(1)
+            self._hold("dropped", self.cell.cameras[0], "stale_camera", kind="progress")
+            self.world.wait(MAX_AGE_S)
+            watched.set()
+
+        with self._alone():
+            until(lambda: self._attempt(self.process.client, "work", "", drop) or watched.is_set())
 
     def _change(self, *names):
         for name in names:
@@ -265,37 +404,60 @@ class Soak:
             until(reply.done)
             assert reply.result().success, name
 
+    def note_end(self, planner):
+        if error := planner.exception():
+            self.violations.append(f"A planner stopped: {error!r}")
 
-def soak(attempts, rounds, folder):
-    """Run until there have been that many attempts, and that many rounds of every trouble."""
+    def log(self, *more):
+        state = (self.latest_trouble, dict(self.counts["verdicts"]), self.violations)
+        print(*state, *more, file=sys.stderr, flush=True)
+
+    def close(self):
+        self.done.set()
+        self._others_may_go.set()
+
+
+def soak(attempts, rounds, folder, taught=False):
+    """Spread that many attempts or more over that many rounds, each of every trouble and a calm."""
+    cell, scales = TaughtCell(folder) if taught else Cell(), folder / "heap.json"
     parameters = {
-        "model": "soak",
-        "cameras": CAMERAS,
-        **{f"camera.{name}.topic": name for name in CAMERAS},
+        "judge": cell.judge,
+        "threads": 1,
+        "cameras": cell.cameras,
+        **{f"camera.{name}.topic": name for name in cell.cameras},
         "signals": ["joints"],
         "signal.joints.topic": "joints",
         "use_sim_time": True,
-        "timeout_s": TIMEOUT_S,
+        "timeout_s": cell.timeout_s,
         "max_frame_age_s": MAX_AGE_S,
-        "record_dir": str(folder),
+        "record_dir": str(folder / "recording"),
         "diagnose": True,
     }
-    command = (*SCRIPTED_NODE, "--ros-args", "-r", "/clock:=clock", "--log-level", "warn", "--")
+    command = [sys.executable, str(Path(__file__).with_name("soak_node.py")), str(scales)]
+    command += ["--ros-args", "-r", "/clock:=clock", "--log-level", "warn", "--"]
     with contextlib.ExitStack() as stack:
         context = stack.enter_context(local_context())
         process = stack.enter_context(node_process(parameters, context, command))
-        run, rng, began = Soak(process, context), random.Random(0), time.monotonic()
+        run, rng, began = Soak(process, context, cell, scales), random.Random(0), time.monotonic()
         stack.callback(Spinner(run.node).close)
         pool = stack.enter_context(ThreadPoolExecutor(PLANNERS))
-        stack.callback(run.done.set)
-        planners = [pool.submit(run.plan, number) for number in range(PLANNERS)]
+        stack.callback(run.close)
+        for number in range(PLANNERS):
+            pool.submit(run.plan, number).add_done_callback(run.note_end)
+        stack.callback(run.log)
         until(lambda: run.counts["verdicts"]["pass"])
-        while run.attempts < attempts or len(run.usage) < rounds:
-            # A clean-up would hide a leak that it frees, so the last third has none.
-            run.trouble(rng, len(run.usage) < rounds or run.attempts < attempts * 2 / 3)
-    for planner in planners:
-        planner.result()
-    warm = np.array(run.usage[len(run.usage) // 3 :])
+        usage = []
+        for number in range(1, rounds + 1):
+            most_mb = run.trouble(rng)
+            run.settle()
+            # Rounds can be compared only when the frame buffers are full.
+            left = max(CALM_ATTEMPTS, attempts * number // rounds - run.attempts)
+            usage.append(found := run.calm(left, MAX_FRAMES))
+            found["most_mb"] = max(most_mb, found["most_mb"])
+            run.log(found)
+        run.leaking = True
+        leak = run.calm(CALM_ATTEMPTS)
+    first, last = usage[rounds // 3], usage[-1]
     return {
         "attempts": run.attempts,
         "minutes": round((time.monotonic() - began) / 60, 1),
@@ -303,14 +465,20 @@ def soak(attempts, rounds, folder):
         "violations": run.violations,
         "oldest_frame_s": round(run.oldest_s, 3),
         "latest_past_deadline_s": round(run.latest_s, 3),
-        "memory_growth_mb": int(warm[-1, 1] - warm[0, 1]),
-        "thread_growth": int(warm[-1, 2] - warm[0, 2]),
-        "attempts, the most MB, and the lasting threads, in each round": run.usage,
+        "memory_growth_mb": last["most_mb"] - first["most_mb"],
+        "thread_growth": last["lasting_threads"] - first["lasting_threads"],
+        "rounds": usage,
+        "with_a_leak": leak,
     }
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("attempts", nargs="?", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--taught", action="store_true", help="Use a real goal judge.")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        result = soak(int(sys.argv[1]) if sys.argv[1:] else 10_000, 3, Path(name))
+        result = soak(args.attempts, args.rounds, Path(name), args.taught)
     print(json.dumps(result))
     sys.exit(bool(result["violations"]))

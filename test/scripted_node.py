@@ -3,10 +3,8 @@
 import sys
 import time
 from collections import deque
-from dataclasses import replace
 
-from fakes import FAIL, PASS, ScriptedJudge, number_of
-from watchers import DONE, ScriptedWatcher
+from fakes import FAIL, PASS, ScriptedJudge
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.ros.node.main import main
@@ -23,22 +21,13 @@ def hang(question, stop):
     time.sleep(3600)
 
 
-def soak(question, stop):
-    """Does as the subtask says, heedless of `stop`, and names the pictures that it was shown."""
-    time.sleep({"hang": 3.0, "dawdle": 0.5}.get(question.subtask, 0))
-    ticks = [[number_of(view.start), number_of(view.end)] for view in question.views]
-    ticks += [s.read().values[[0, -1], 0].astype(int).tolist() for s in question.signals]
-    return replace(FAIL if question.subtask == "fail" else PASS, details={"ticks": str(ticks)})
-
-
 def load(settings):
     print("loading", file=sys.stderr, flush=True)
     if settings.model == "missing":
         raise SetupError("There is no model 'missing'.")
     time.sleep({"slow": 2, "endless": 3600}.get(settings.model, 0))
-    judge = ScriptedJudge({"hang": hang, "soak": soak}.get(settings.model, by_brightness))
+    judge = ScriptedJudge(hang if settings.model == "hang" else by_brightness)
     judge.asked = judge.prepared = deque(maxlen=0)  # Kept questions would look like a leak.
-    judge.watcher = ScriptedWatcher(lambda *_: DONE) if settings.model == "soak" else None
     return judge
 
 

@@ -13,14 +13,22 @@ def test_a_scene_that_comes_round_again_cannot_be_taken_for_its_earlier_picture(
     assert (number_of(first), number_of(second)) == (663, 663 + later)
 
 
+def leaks(spells):
+    """A leak shows in every calm spell, and what a trouble left behind shows only in some."""
+    limits = {"bytes_per_attempt": 2000, "objects_per_attempt": 2}
+    return any(all(abs(spell[key]) > limit for spell in spells) for key, limit in limits.items())
+
+
 def test_two_rounds_of_every_trouble_break_no_promise(tmp_path):
-    result = soak(attempts=300, rounds=2, folder=tmp_path)
+    result = soak(attempts=0, rounds=2, folder=tmp_path)
     assert result["violations"] == []
     assert {"pass", "fail", "stale_camera", "frozen_camera", "timeout"} <= {*result["verdicts"]}
     assert {"stale_signal", "bad_signal"} <= {*result["verdicts"]}
     assert {"done", "stale_camera"} <= {*result["progress"]}
     assert result["thread_growth"] <= 0
     assert result["memory_growth_mb"] < 30
-    recorded = list(read_folder(tmp_path))
-    assert len(recorded) > 200
+    assert not leaks(result["rounds"])
+    assert leaks([result["with_a_leak"]])
+    recorded = list(read_folder(tmp_path / "recording"))
+    assert len(recorded) > 1000
     assert {episode.success for episode in recorded} == {None}
