@@ -67,6 +67,7 @@ def test_users_text_stays_text(name, typed, read):
 @given(st.text(st.sampled_from("<>|/ \n\0\ud800image")))
 def test_no_text_keeps_a_tag(text):
     assert not any(tag in as_text(text) for tag in ("<i", "<|", "</", "\0", "\n", "\ud800"))
+    assert [*filter(str.isalpha, as_text(text))] == [*filter(str.isalpha, text)]
 
 
 def test_a_template_file_as_windows_saves_it(tmp_path):

@@ -76,4 +76,5 @@ def test_progress_is_drawn_but_leaves_a_verdict_time_to_be_read():
     events.emit(Concluded(Report(Request("a", "grasp").verdict(FAIL))))
     events.emit(running)
     painter.close()
-    assert isinstance(drawn.get(timeout=60), Painted)
+    assert drawn.get(timeout=60).verdict.outcome == "fail"
+    assert drawn.empty()

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from guardian_ros.core.errors import InputError
@@ -122,9 +122,11 @@ def test_limits(plan, message):
 
 
 @given(st.lists(st.sampled_from([*"()[]=,\"' #\n\0é", "grasp", "object", "not", "x", "release"])))
+@example([" ", "release", "(", ")", "\n"])
 def test_any_text_is_read_or_refused_by_name(pieces):
     text = "".join(pieces)
-    assert isinstance(as_phrase(text), str)
+    if (phrase := as_phrase(text)) != text:
+        assert [*read_plan(text).phrases] == [phrase]
     try:
         assert all(read_plan(text).phrases)
     except InputError as error:

@@ -24,7 +24,7 @@ def test_a_long_attempt_keeps_a_bounded_and_even_sample():
 
 def test_large_frames_make_it_sparser(monkeypatch):
     monkeypatch.setattr(history, "MAX_BYTES", 4 * 48 * 64 * 3)
-    assert 2 <= len(times_of(10, diagnose=True)) <= 4
+    assert times_of(10, diagnose=True) == [3.2, 6.4, 9.5]
 
 
 def test_frames_are_kept_only_for_a_diagnosis_or_a_recording():
@@ -33,6 +33,7 @@ def test_frames_are_kept_only_for_a_diagnosis_or_a_recording():
 
 
 def test_large_frames_are_compressed_so_that_more_fit(monkeypatch):
+    every = times_of(3, diagnose=True)
     monkeypatch.setattr(history, "_SMALL_BYTES", 0)
     monkeypatch.setattr(history, "MAX_BYTES", 4 * 48 * 64 * 3)
-    assert len(times_of(3, diagnose=True)) >= 14
+    assert times_of(3, diagnose=True) == every

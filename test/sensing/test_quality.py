@@ -30,6 +30,9 @@ def test_each_fault_is_named(kind, damage):
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (33, 31), (1080, 1920)])
 def test_any_size_is_measured(shape):
     assert np.isfinite(measure(RNG.integers(0, 256, (*shape, 3), np.uint8))).all()
+    plain = measure(np.full((*shape, 3), (120, 100, 80), np.uint8))
+    assert (plain.blank, plain.surface, plain.tint, plain.contrast) == (1, 100, 40, 0)
+    assert plain.pixels == shape[0] * shape[1]
 
 
 def test_a_moving_camera_may_be_near_a_bare_table_but_not_in_the_dark():

@@ -48,6 +48,7 @@ def test_repeated_looks_and_parts_of_one_recording_stay_together(seed):
     where = parts_by_id(split([*looks, *map(Recorded, texts)], "group", seed))
     assert all(where[f"l{n}"] == where[f"l{n // 4 * 4}"] for n in range(80))
     assert all(where[f"p{n}"] == where[f"p{n // 3 * 3}"] for n in range(30))
+    assert len({*where.values()}) == 3
 
 
 def test_more_episodes_seldom_move_a_trained_one_into_the_test():
