@@ -11,6 +11,7 @@ import contextlib
 import io
 import itertools
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -57,7 +58,7 @@ class Robot:
         )
         self.task = Task(text=TEXT, things=things, placed=(("red cube", "blue bowl"),))
         self.world = World(things, np.random.default_rng(0))
-        self.cameras, self.gripper = Cameras(self.world), GripperLog(self.world, seed)
+        self.cameras, self.gripper = Cameras(self.world, [*VIEWS]), GripperLog(self.world, seed)
         self._note_gripper = self.world.on_tick
 
     def facts(self):
@@ -123,7 +124,9 @@ def one_task(seed, *how):
     with contextlib.closing(robot.cameras):
         begun = Question("", TEXT, robot.moment().views)
         passed = any(attempt(robot, begun, number, *how) for number in range(TRIES))
-    return passed and not robot.facts().unmet(robot.task), robot.world.data.time
+    right = not robot.facts().unmet(robot.task)
+    print(f"# {seed}: passed {passed}, right {right}, stops {how[-1]}", file=sys.stderr)
+    return passed and right, robot.world.data.time
 
 
 def compare(args, home):
