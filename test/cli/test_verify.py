@@ -6,6 +6,9 @@ from fake_server import FakeServer, completion
 from PIL import Image
 
 from guardian_ros.cli.main import main
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
+from guardian_ros.episodes.video import first_and_last
 
 
 @pytest.fixture
@@ -45,13 +48,14 @@ def test_bad_input_exits_with_2(capsys, words, message):
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.usefixtures("real_judge")
-def test_a_real_clip_gets_the_real_models_verdict(public_data, capsys):
+def test_a_real_clip_gets_the_real_models_verdict(real_judge, public_data, capsys):
     clip = public_data / "clips" / "bridge_v2_eval_f0b5677a.mp4"
     flags = ["--instruction=put the mushroom in the pot", "--explain=always", "--timeout-s=300"]
     status = main(["verify", str(clip), *flags, "--model=smolvlm", "--runtime=cpu", "--json"])
     verdict = json.loads(capsys.readouterr().out)
     assert status == {"pass": 0, "fail": 1}[verdict["outcome"]]
-    assert 0 < verdict["p_success"] < 1
+    view = View(*verdict["views"], *first_and_last(clip))
+    own = real_judge.decide(Question("", "put the mushroom in the pot", (view,)), 600)
+    assert verdict["p_success"] == pytest.approx(own.p_success, abs=0.01)
     assert verdict["judge"] == "SmolVLM2-500M-Video-Instruct on cpu int8"
     assert "view changed" in verdict["reasoning"]

@@ -5,6 +5,9 @@ from fakes import picture
 from PIL import Image
 
 from guardian_ros.cli.main import main
+from guardian_ros.core.question import Question
+from guardian_ros.core.stop import Stop
+from guardian_ros.core.timeline import View
 
 GOOD = 'cup = grasp(object="cup")\nmove_grasped_object(target="bin")\nrelease()\n'
 
@@ -45,5 +48,7 @@ def test_a_lawful_plan_goes_to_the_real_model_with_the_scene(verify, real_judge,
     flags = ["--model=smolvlm", "--runtime=cpu", "--timeout-s=600", "--explain=never"]
     status, verdict = verify(GOOD.encode(), f"--image={tmp_path}/scene.png", *flags)
     assert (verdict["judge"], verdict["views"]) == (real_judge.name, ["scene"])
-    assert (status, verdict["advice"]) in [(0, "continue"), (1, "replan")]
-    assert 0 < verdict["p_success"] < 1
+    question = Question("bin it", views=(View("scene", picture(0)),), plan=(*GOOD.splitlines(),))
+    own = next(real_judge.stream(question, Stop()))
+    assert (status, verdict["advice"]) == ((0, "continue") if own.passed else (1, "replan"))
+    assert verdict["p_success"] == pytest.approx(own.p_success, abs=0.01)

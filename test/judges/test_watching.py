@@ -93,6 +93,8 @@ def test_a_result_that_shows_for_one_frame_is_not_done(judge):
     glimpse, stuck = table.run(24).views[0].end, table.run(24, "stall").timeline
     found = course(judge, with_frames(stuck, lambda s, frame: glimpse if s == 2.0 else frame))
     assert not any(p.done for p in found)
+    lasting = course(judge, with_frames(stuck, lambda s, frame: glimpse if s >= 2.0 else frame))
+    assert lasting[-1].done
 
 
 def test_a_covered_lens_suspends_it_and_done_must_hold_afresh(judge):

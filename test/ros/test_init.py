@@ -125,5 +125,7 @@ def test_the_foxglove_layout_shows_what_the_node_publishes(robot):
         publisher.topic_name.removeprefix(robot.namespace): publisher.msg_type
         for publisher in robot.guardian.publishers
     }
-    for topic, field in re.findall(r"'(/[\w/]+)\.?(\w*)'", str(layout)):
+    shown = re.findall(r"'(/[\w/]+)\.?(\w*)'", str(layout))
+    assert {"/guardian/overlay", "/guardian/verdicts"} <= {topic for topic, _ in shown}
+    for topic, field in shown:
         assert field in ("", *published[topic].get_fields_and_field_types())
