@@ -61,7 +61,7 @@ def open_graph(
     Raises:
         SetupError: It does not load on `device`, or gives other outputs there.
     """
-    on_cpu = Session(path, threads=threads)
+    on_cpu = Session(path, threads=threads, spinning=False)
     if device == "cpu":
         return on_cpu
     session = _engine(path, cache, ranges or {}) if device == "tensorrt" else _on_cuda(path)

@@ -32,6 +32,7 @@ class Session:
         provider_options: For `provider` itself. ONNX Runtime ignores them as session options.
         plain: Run the graph as written, holding as little in memory as possible.
         pooled: Whether it keeps memory of its own between runs.
+        spinning: Whether its threads hold their cores between operators, even busy cores.
 
     Raises:
         SetupError: The graph does not load, or not on `provider`.
@@ -46,11 +47,13 @@ class Session:
         threads: int = 0,
         plain: bool = False,
         pooled: bool = True,
+        spinning: bool = True,
     ) -> None:
         check_available(provider)
         options = ort.SessionOptions()
         options.log_severity_level = 3
         options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spinning)))
         # Without this the threads spin on after a run, taking a core from the cameras.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # Small pieces of work, so that a thread which the cameras interrupt holds up no other.
