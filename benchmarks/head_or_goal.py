@@ -43,7 +43,10 @@ def outcomes_of(judge, episodes):
     with contextlib.closing(load_judge(Settings(judge=judge, runtime="cpu", threads=1))) as loaded:
         questions = (episode.question() for episode in episodes)
         return np.array(
-            [[loaded.decide(q, 600).outcome.value for q in (own, start_twice(own))] for own in questions]
+            [
+                [loaded.decide(q, 600).outcome.value for q in (own, start_twice(own))]
+                for own in questions
+            ]
         )
 
 

@@ -22,9 +22,9 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.request import Request
 from guardian_ros.core.timeline import Frame, View
 from guardian_ros.core.verdict import Judgement, Outcome
+from guardian_ros.episodes.sample import SAMPLED_ONE_IN
 from guardian_ros.episodes.writer import BRIEF, ENDS, SMALL, WHOLE, EpisodeWriter
 from guardian_ros.evaluate.corpus import Corpus, Selection
-from guardian_ros.evaluate.sample import SAMPLED_ONE_IN
 from guardian_ros.outputs.budget import MONTH_DAYS, Budget
 
 PASS, FAIL = (

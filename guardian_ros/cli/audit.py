@@ -3,7 +3,7 @@
 import argparse
 
 from guardian_ros.cli.episode_options import add_episode_options, session
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.output import report
 from guardian_ros.research.audit.probes import audit, audit_tables
 
 
@@ -14,9 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with session(args, only_successes=True) as (corpus, asker):
         figures = audit(corpus, asker)
-    if args.json:
-        print_json(figures)
-    else:
-        judge = f"Judge: {figures['judge']}"
-        print(judge, *audit_tables(figures), figures["conclusion"], sep="\n\n")
-    return DONE
+    judge = f"Judge: {figures['judge']}"
+    return report(args, figures, judge, *audit_tables(figures), figures["conclusion"])

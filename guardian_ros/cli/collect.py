@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from guardian_ros.cli.options import whole_number
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.options import add_count, add_out, number, whole_number
+from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
 from guardian_ros.episodes.readers.folder import INDEX
@@ -21,18 +21,12 @@ MAX_SEED = 2**31 - 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="FOLDER", help="New, or one to add to.")
-    add(
-        "--episodes",
-        type=whole_number(1, 1_000_000),
-        default=1000,
-        metavar="N",
-        help="Default: 1000.",
-    )
+    add_out(parser, "FOLDER", "New, or one to add to.")
+    add_count(parser, "--episodes", 1000, 1_000_000, "How many to write.")
     add("--seed", type=whole_number(0, MAX_SEED), default=0, help="No two seeds share a scene.")
     add(
         "--failure-rate",
-        type=_probability,
+        type=number(0, 1),
         default=0.5,
         metavar="P",
         help="The chance that a step or a plan is perturbed. Default: 0.5.",
@@ -61,13 +55,10 @@ def run(args: argparse.Namespace) -> int:
                     sample.id, sample.question, **sample.fields, failure_rate=args.failure_rate
                 )
     seconds = time.monotonic() - began
-    if args.json:
-        report = {"episodes": args.episodes, "folder": str(args.out), "seconds": round(seconds, 1)}
-        print_json(report | {"labels": dict(counts.most_common())})
-    else:
-        labels = ", ".join(f"{count} {label}" for label, count in counts.most_common())
-        print(f"{args.episodes} episodes in {args.out}, in {seconds:.0f} s: {labels}.")
-    return DONE
+    figures = {"episodes": args.episodes, "folder": str(args.out), "seconds": round(seconds, 1)}
+    labels = ", ".join(f"{count} {label}" for label, count in counts.most_common())
+    said = f"{args.episodes} episodes in {args.out}, in {seconds:.0f} s: {labels}."
+    return report(args, figures | {"labels": dict(counts.most_common())}, said)
 
 
 def _present(folder: Path, seed: int, failure_rate: float) -> set[str]:
@@ -82,10 +73,3 @@ def _present(folder: Path, seed: int, failure_rate: float) -> set[str]:
             "Use another --seed or another --out."
         )
     return {row.id for row in ours}
-
-
-def _probability(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= float(text) <= 1:
-            return float(text)
-    raise argparse.ArgumentTypeError("must be a number from 0 to 1")

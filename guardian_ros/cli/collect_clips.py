@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from guardian_ros.cli.collect import MAX_SEED
 from guardian_ros.cli.options import whole_number
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.research.diagnose.references import INDEX, VERSION
 
@@ -32,8 +32,5 @@ def run(args: argparse.Namespace) -> int:
         clean += not row["events"]
         with (args.out / INDEX).open("a", encoding="utf-8") as index:
             index.write(json.dumps({"version": VERSION, **row}) + "\n")
-    if args.json:
-        print_json({"clips": args.clips, "clean": clean, "folder": str(args.out)})
-    else:
-        print(f"{args.clips} clips in {args.out}, of which {clean} are clean.")
-    return DONE
+    figures = {"clips": args.clips, "clean": clean, "folder": str(args.out)}
+    return report(args, figures, f"{args.clips} clips in {args.out}, of which {clean} are clean.")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.output import report
 from guardian_ros.evaluate.comparison import compare, comparison_table
 from guardian_ros.evaluate.success_rate import compare_policies, policy_table
 from guardian_ros.evaluate.verdicts import read_verdicts
@@ -24,13 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.policies:
         figures = compare_policies(read_verdicts(args.base), read_verdicts(args.new))
-    else:
-        figures = compare(args.base, args.new)
-    if args.json:
-        print_json(figures)
-    elif args.policies:
-        print(policy_table(figures), figures["conclusion"], sep="\n\n")
-    else:
-        judges = f"Base: {figures['base_judge']}\nNew:  {figures['new_judge']}"
-        print(judges, comparison_table(figures), figures["conclusion"], sep="\n\n")
-    return DONE
+        return report(args, figures, policy_table(figures), figures["conclusion"])
+    figures = compare(args.base, args.new)
+    judges = f"Base: {figures['base_judge']}\nNew:  {figures['new_judge']}"
+    return report(args, figures, judges, comparison_table(figures), figures["conclusion"])

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from guardian_ros.cli.options import whole_number
 from guardian_ros.cli.output import DONE
-from guardian_ros.core.errors import InputError, SetupError, missing_extra
+from guardian_ros.core.errors import InputError, SetupError, needing
 
 if TYPE_CHECKING:
     from guardian_ros.console.console import Console
@@ -64,11 +64,9 @@ def run(args: argparse.Namespace) -> int:
 @contextlib.contextmanager
 def serving(args: argparse.Namespace) -> Iterator[Callable[["Console"], None]]:
     """Takes the port before anything slow, and gives the function that serves a console on it."""
-    try:
+    with needing("console"):
         from guardian_ros.console.access import Access
         from guardian_ros.console.server import listen, serve
-    except ImportError as error:
-        raise missing_extra(error, "console") from error
     token = args.token or os.environ.get("GUARDIAN_CONSOLE_TOKEN", "")
     access = Access(args.host, token, args.allow_host)
 

@@ -9,7 +9,7 @@ import signal
 import sys
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +19,15 @@ from guardian_ros.cli.options import (
     JUDGING,
     RECOVERY,
     WATCHING,
+    add_count,
     add_settings,
+    needing_ros,
     parameters_from,
     whole_number,
 )
 from guardian_ros.cli.output import DONE, print_json, summary
 from guardian_ros.core.checks import JobVerdict
-from guardian_ros.core.errors import InputError, SetupError
+from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Kind, Outcome, Verdict
 from guardian_ros.sim.kitting import order
@@ -41,13 +43,7 @@ _ARMS = {"none": "No verifier", "guardian": "Guardian", "oracle": "Oracle"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--episodes",
-        type=whole_number(1, 10_000),
-        default=3,
-        metavar="N",
-        help="Tasks. Default: 3.",
-    )
+    add_count(parser, "--episodes", 3, 10_000, "Tasks.")
     add(
         "--seed",
         type=whole_number(0, MAX_SEED),
@@ -131,7 +127,7 @@ def _start(stack: contextlib.ExitStack, parameters: dict[str, Any], **how: Any) 
     from guardian_ros.sim.cameras import Cameras
     from guardian_ros.sim.cell import Cell
 
-    with _needing_ros():
+    with needing_ros("demo"):
         from guardian_ros.ros.demo.processes import demo_processes
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the children are ended.
     Cameras(Cell(0).world).close()  # Names a missing library before any model is fetched.
@@ -151,14 +147,6 @@ def _kitting_judge(stack: contextlib.ExitStack) -> str:
     return str(folder / "judge")
 
 
-@contextlib.contextmanager
-def _needing_ros() -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise SetupError(f"The demo needs ROS 2 ({error}). Use: ./run guardian demo") from error
-
-
 def _with_guardian(
     args: argparse.Namespace,
     parameters: dict[str, Any],
@@ -166,7 +154,7 @@ def _with_guardian(
     say: Callable[[str], None],
 ) -> dict[str, Any]:
     """Run each task through ROS, and add its result to it."""
-    with _needing_ros():
+    with needing_ros("demo"):
         from guardian_ros.ros.demo.processes import Processes
         from guardian_ros.ros.demo.robot import Demo
     if args.video.is_dir() or not args.video.parent.is_dir():

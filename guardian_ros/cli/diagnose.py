@@ -1,25 +1,26 @@
 """`guardian diagnose`: what failed in one attempt's videos, when, and how badly."""
 
 import argparse
-import contextlib
-import logging
-from pathlib import Path
 
-from guardian_ros.cli.episode_options import add_selection
+from guardian_ros.cli.episode_options import add_selection, loaded_judge
 from guardian_ros.cli.one_attempt import files_by_view, recorded_episode, shown_views
-from guardian_ros.cli.options import JUDGING, TAXONOMY, WATCHING, add_settings, settings_from
+from guardian_ros.cli.options import (
+    JUDGING,
+    TAXONOMY,
+    WATCHING,
+    add_out,
+    add_settings,
+    settings_from,
+)
 from guardian_ros.cli.output import DONE, FAILED, UNDECIDED, print_json
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
 from guardian_ros.evaluate.tables import printable
-from guardian_ros.judges.load import load_judge
 from guardian_ros.research.diagnose.clip import Clip
 from guardian_ros.research.diagnose.examiner import Examiner
 from guardian_ros.research.diagnose.pipeline import Case
 from guardian_ros.research.diagnose.report import write_report
 from guardian_ros.research.diagnose.taxonomy import Taxonomy
-
-_log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--generated", action="store_true", help="A video model made it: use all six dimensions.")
     add("--pixels-only", action="store_true", help="Look only for faults of the picture.")
-    add(
-        "--out",
-        type=Path,
-        default=Path("guardian-diagnosis.html"),
-        metavar="HTML",
-        help="The report. Default: %(default)s.",
-    )
+    add_out(parser, "HTML", "The report.", "guardian-diagnosis.html")
     add_settings(parser, JUDGING - {"explain", "reasoning"} | WATCHING | TAXONOMY)
 
 
@@ -53,9 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if args.pixels_only:
         diagnosis = case.diagnose(None)
     else:
-        with contextlib.closing(load_judge(settings)) as judge:
-            for warning in judge.warnings:
-                _log.warning("%s", warning)
+        with loaded_judge(settings) as judge:
             diagnosis = case.diagnose(Examiner(judge, settings))
     write_report(args.out, clip, diagnosis)
     if args.json:

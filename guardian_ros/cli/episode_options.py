@@ -3,18 +3,26 @@
 import argparse
 import contextlib
 import logging
-import math
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from guardian_ros.cli.options import JUDGING, add_settings, settings_from, whole_number
+from guardian_ros.cli.options import (
+    JUDGING,
+    add_count,
+    add_settings,
+    number,
+    settings_from,
+    whole_number,
+)
 from guardian_ros.core.cache import cache_root
+from guardian_ros.core.settings import Settings
 from guardian_ros.evaluate.asker import Asker, Asking
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.corpus import Corpus, Selection
+from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge
 
 _log = logging.getLogger(__name__)
@@ -52,7 +60,7 @@ def add_selection(parser: argparse.ArgumentParser, paths: str = "+", *, one: boo
     add("--labels", type=Path, metavar="CSV", help="True outcomes: the columns id and success.")
     add(
         "--success-reward",
-        type=_number,
+        type=number(),
         metavar="R",
         help="A LeRobot episode whose next.reward reaches R is a success.",
     )
@@ -75,41 +83,38 @@ def selection_from(args: argparse.Namespace, **more: Any) -> Selection:
     )
 
 
+def corpus_from(args: argparse.Namespace, settings: Settings, **more: Any) -> Corpus:
+    return Corpus(selection_from(args, **more), settings, cache_root(settings))
+
+
+def loaded_judge(settings: Settings) -> contextlib.AbstractContextManager[Judge]:
+    _log.info("Loading the judge.")
+    judge = load_judge(settings)
+    for warning in judge.warnings:
+        _log.warning("%s", warning)
+    return contextlib.closing(judge)
+
+
 def add_episode_options(parser: argparse.ArgumentParser, shown: Collection[str] = JUDGING) -> None:
     add_selection(parser)
-    add = parser.add_argument
-    add(
-        "--concurrency",
-        type=whole_number(1, 256),
-        default=4,
-        metavar="N",
-        help="Requests in flight at once, for a server (default 4).",
-    )
-    add("--fresh", action="store_true", help="Ask again, whatever is cached.")
+    add_count(parser, "--concurrency", 4, 256, "Requests in flight at once, for a server.")
+    parser.add_argument("--fresh", action="store_true", help="Ask again, whatever is cached.")
     add_settings(parser, shown)
 
 
 @contextlib.contextmanager
-def session(
-    args: argparse.Namespace, *, plans: bool = False, only_successes: bool = False
-) -> Iterator[tuple[Corpus, Asker]]:
+def session(args: argparse.Namespace, **chosen: bool) -> Iterator[tuple[Corpus, Asker]]:
     """The episodes, and then the judge, so that bad input is refused before a model loads."""
     settings = settings_from(args)
-    selection = selection_from(args, plans=plans, only_successes=only_successes)
-    corpus = Corpus(selection, settings, cache_root(settings))
-    _log.info("Loading the judge.")
+    corpus = corpus_from(args, settings, **chosen)
     with (
         contextlib.closing(AnswerCache(cache_root(settings))) as cache,
-        contextlib.closing(load_judge(settings)) as judge,
+        loaded_judge(settings) as judge,
         logging_redirect_tqdm(),
     ):
-        for warning in judge.warnings:
-            _log.warning("%s", warning)
+        how = Asking(settings.timeout_s, args.concurrency, args.fresh)
         try:
-            yield (
-                corpus,
-                Asker(judge, cache, Asking(settings.timeout_s, args.concurrency, args.fresh)),
-            )
+            yield corpus, Asker(judge, cache, how)
         except KeyboardInterrupt:
             _log.warning(
                 "Interrupted. The answers so far are cached, and a rerun goes on from them."
@@ -121,13 +126,6 @@ def _text(text: str) -> str:
     if not text.strip():
         raise argparse.ArgumentTypeError("must not be empty")
     return text.strip()
-
-
-def _number(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if math.isfinite(float(text)):
-            return float(text)
-    raise argparse.ArgumentTypeError("must be a number")
 
 
 def _names(text: str) -> tuple[str, ...]:

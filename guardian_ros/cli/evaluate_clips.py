@@ -3,22 +3,22 @@
 import argparse
 import contextlib
 import json
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+from guardian_ros.cli.episode_options import loaded_judge
 from guardian_ros.cli.options import JUDGING, TAXONOMY, add_settings, settings_from
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.output import report
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.files import replacing
 from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Skipped
 from guardian_ros.episodes.skips import Skips
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.tables import figure, printable
-from guardian_ros.evaluate.verdicts import replacing
-from guardian_ros.judges.load import load_judge, would_guess
+from guardian_ros.judges.load import would_guess
 from guardian_ros.research.diagnose.baseline import single_prompt
 from guardian_ros.research.diagnose.clip import Clip
 from guardian_ros.research.diagnose.examiner import Examiner
@@ -27,8 +27,6 @@ from guardian_ros.research.diagnose.references import INDEX, Reference, read_ref
 from guardian_ros.research.diagnose.scoring import ClipResult, gain, score, tables
 from guardian_ros.research.diagnose.taxonomy import Taxonomy
 from guardian_ros.runtimes.load import load_runtime
-
-_log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,10 +52,8 @@ def run(args: argparse.Namespace) -> int:
     baseline: list[ClipResult] = []
     with contextlib.ExitStack() as stack:
         out = stack.enter_context(replacing(args.out)) if args.out else None
-        judge = runtime = None
-        if not args.pixels_only:
-            _log.info("Loading the judge.")
-            judge = stack.enter_context(contextlib.closing(load_judge(settings)))
+        judge = None if args.pixels_only else stack.enter_context(loaded_judge(settings))
+        runtime = None
         if judge and not args.no_baseline and not would_guess(settings):
             runtime = judge.runtime or stack.enter_context(
                 contextlib.closing(load_runtime(settings))
@@ -79,15 +75,11 @@ def run(args: argparse.Namespace) -> int:
     skips.sum_up()
     arms = {"diagnose": score(ours)} | ({"single_prompt": score(baseline)} if baseline else {})
     difference = gain(ours, baseline) if baseline else {}
-    if args.json:
-        print_json({"judge": found.judge, "skipped": len(skipped), **arms, **difference})
-    else:
-        print(f"{len(ours)} clips, diagnosed by {found.judge}.", *tables(arms), sep="\n\n")
-        if runtime:
-            print(
-                f"\nGain in F1 over one prompt to {runtime.model}: {figure(difference, 'f1_gain')}"
-            )
-    return DONE
+    figures = {"judge": found.judge, "skipped": len(skipped), **arms, **difference}
+    said = [f"{len(ours)} clips, diagnosed by {found.judge}.", *tables(arms)]
+    if runtime:
+        said.append(f"Gain in F1 over one prompt to {runtime.model}: {figure(figures, 'f1_gain')}")
+    return report(args, figures, *said)
 
 
 def _cases(

@@ -6,9 +6,9 @@ import shlex
 import time
 from pathlib import Path
 
-from guardian_ros.cli.options import whole_number
+from guardian_ros.cli.options import needing_ros, whole_number
 from guardian_ros.cli.output import DONE, print_json
-from guardian_ros.core.errors import InputError, SetupError
+from guardian_ros.core.errors import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -35,11 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    try:
+    with needing_ros("init"):
         from guardian_ros.ros.first_config import first_config
         from guardian_ros.ros.survey import listening
-    except ImportError as error:
-        raise SetupError(f"init needs ROS 2 ({error}). Source it, or use ./run.") from error
     out = args.out.expanduser()
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"--out must be a file in a folder that exists, not {out}.")

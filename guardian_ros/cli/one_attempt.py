@@ -5,15 +5,13 @@ import itertools
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from guardian_ros.cli.episode_options import selection_from
-from guardian_ros.core.cache import cache_root
+from guardian_ros.cli.episode_options import corpus_from
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.question import MAX_VIEWS
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.episode import sounds_moving
 from guardian_ros.episodes.search import add_view, holds_episodes, view_and_path
-from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.judges.manifest import Manifest
 
 _IDS_NAMED = 5
@@ -29,7 +27,7 @@ def recorded_episode(args: argparse.Namespace, settings: Settings) -> Episode | 
         if not args.instruction:
             raise InputError("Say what the robot was told, with --instruction.")
         return None
-    corpus = Corpus(selection_from(args), settings, cache_root(settings))
+    corpus = corpus_from(args, settings)
     first, *rest = itertools.islice(corpus.chosen(""), _IDS_NAMED)
     if rest:
         ids = ", ".join(episode.id for episode in (first, *rest))

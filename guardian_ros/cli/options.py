@@ -1,10 +1,13 @@
 """The node's settings as flags."""
 
 import argparse
-from collections.abc import Callable, Collection
+import contextlib
+import math
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, Final
 
+from guardian_ros.core.errors import SetupError
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.settings.file import read_parameters
 from guardian_ros.core.settings.spec import specs
@@ -76,3 +79,43 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def number(low: float = -math.inf, high: float = math.inf) -> Callable[[str], float]:
+    """An argparse type."""
+
+    def parse(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if low <= float(text) <= high and math.isfinite(float(text)):
+                return float(text)
+        bounds = f" from {low:g} to {high:g}" * math.isfinite(high)
+        raise argparse.ArgumentTypeError(f"must be a number{bounds}")
+
+    return parse
+
+
+def add_count(
+    parser: argparse.ArgumentParser, flag: str, default: int, most: int, words: str
+) -> None:
+    words += f" Default: {default}."
+    parser.add_argument(flag, type=whole_number(1, most), default=default, metavar="N", help=words)
+
+
+def add_out(parser: argparse.ArgumentParser, metavar: str, words: str, default: str = "") -> None:
+    """With no `default`, it is required."""
+    words += f" Default: {default}." * bool(default)
+    parser.add_argument(
+        "--out", type=Path, default=default, required=not default, metavar=metavar, help=words
+    )
+
+
+@contextlib.contextmanager
+def needing_ros(command: str) -> Iterator[None]:
+    """For a block that imports it."""
+    try:
+        yield
+    except ImportError as error:
+        raise SetupError(
+            f"{command} needs ROS 2 and this package's interfaces ({error}). Use ./run guardian "
+            f"{command}, or source a workspace in which colcon has built guardian_ros."
+        ) from error

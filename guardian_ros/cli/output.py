@@ -1,5 +1,6 @@
 """What commands print, and their exit statuses. Progress goes to standard error by `logging`."""
 
+import argparse
 import json
 from collections.abc import Mapping
 from typing import Any, Final
@@ -18,6 +19,15 @@ _STATUS = {Outcome.PASS: DONE, Outcome.FAIL: FAILED, Outcome.UNKNOWN: UNDECIDED}
 def print_json(value: Mapping[str, Any]) -> None:
     """Print strict JSON: an absent number must be None, never NaN."""
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def report(args: argparse.Namespace, figures: Mapping[str, Any], *paragraphs: object) -> int:
+    """Print a finished command's result, for a script or for a person."""
+    if args.json:
+        print_json(figures)
+    else:
+        print(*paragraphs, sep="\n\n")
+    return DONE
 
 
 def summary(verdict: Verdict) -> str:

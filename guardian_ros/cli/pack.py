@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.packed import pack
@@ -24,8 +24,6 @@ def run(args: argparse.Namespace) -> int:
     except BaseException:
         out.unlink(missing_ok=True)
         raise
-    if args.json:
-        print_json({"file": str(out), "cameras": judge.cameras, "signals": judge.signals})
-    else:
-        print(f"Wrote {out}. It needs these inputs: {', '.join([*judge.cameras, *judge.signals])}.")
-    return DONE
+    figures = {"file": str(out), "cameras": judge.cameras, "signals": judge.signals}
+    inputs = ", ".join([*judge.cameras, *judge.signals])
+    return report(args, figures, f"Wrote {out}. It needs these inputs: {inputs}.")

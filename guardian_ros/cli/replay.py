@@ -6,16 +6,23 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from guardian_ros.cli.episode_options import add_selection, selection_from
-from guardian_ros.cli.options import JUDGING, WATCHING, add_settings, parameters_from
-from guardian_ros.cli.output import DONE, print_json, summary
-from guardian_ros.core.cache import cache_root
-from guardian_ros.core.errors import InputError, SetupError
+from guardian_ros.cli.episode_options import (
+    add_selection,
+    corpus_from,
+)
+from guardian_ros.cli.options import (
+    JUDGING,
+    WATCHING,
+    add_settings,
+    needing_ros,
+    parameters_from,
+)
+from guardian_ros.cli.output import report, summary
+from guardian_ros.core.errors import InputError
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Verdict
 from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.evaluate.corpus import Corpus
 
 _log = logging.getLogger(__name__)
 _LABELS = {True: "  [labelled success]", False: "  [labelled failure]", None: ""}
@@ -29,16 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     parameters = parameters_from(args)
     settings = Settings.from_parameters(parameters)  # A bad one is refused before anything starts.
-    corpus = Corpus(selection_from(args, plans=None), settings, cache_root(settings))
+    corpus = corpus_from(args, settings, plans=None)
     episodes = list(corpus.chosen(""))
-    try:
+    with needing_ros("replay"):
         from guardian_ros.ros.tools.replay import replay
-    except ImportError as error:
-        raise SetupError(
-            f"replay needs ROS 2 and this package's interfaces ({error}). Use ./run, or source "
-            "a workspace in which colcon has built guardian_ros."
-        ) from error
-
     verdicts: dict[int, Verdict] = {}
     watched: dict[int, dict[str, Any]] = {}
 
@@ -60,17 +61,12 @@ def run(args: argparse.Namespace) -> int:
     if not verdicts:
         raise InputError("There is no episode that can be played.")
     played, skipped = [id(e) for e in episodes if id(e) in verdicts], corpus.skips.rows
-    if args.json:
-        print_json(
-            {
-                "verdicts": [verdicts[key].to_dict() for key in played],
-                "progress": [watched[key] for key in played],
-                "skipped": [*map(str, skipped)],
-            }
-        )
-    else:
-        print(f"{len(played)} episodes played, {len(skipped)} skipped.")
-    return DONE
+    figures = {
+        "verdicts": [verdicts[key].to_dict() for key in played],
+        "progress": [watched[key] for key in played],
+        "skipped": [*map(str, skipped)],
+    }
+    return report(args, figures, f"{len(played)} episodes played, {len(skipped)} skipped.")
 
 
 def _firsts(episode: Episode, said: Sequence[Progress]) -> dict[str, Any]:

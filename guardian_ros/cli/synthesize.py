@@ -7,39 +7,24 @@ import dataclasses
 import random
 from pathlib import Path
 
-from guardian_ros.cli.episode_options import add_selection, selection_from
-from guardian_ros.cli.options import SERVER, add_settings, settings_from, whole_number
-from guardian_ros.cli.output import DONE, print_json
-from guardian_ros.core.cache import cache_root
+from guardian_ros.cli.episode_options import add_selection, corpus_from
+from guardian_ros.cli.options import SERVER, add_count, add_out, add_settings, settings_from
+from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
 from guardian_ros.episodes.readers.folder import INDEX
-from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.runtimes.load import load_runtime
-from guardian_ros.teach.dataset import WithPlans, as_shown
+from guardian_ros.teach.dataset import as_shown
 from guardian_ros.teach.synthesis.llm_rewording import Writer
 from guardian_ros.teach.synthesis.plans import as_plan, synthesize_plans
 from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "--out",
-        type=Path,
-        required=True,
-        metavar="FOLDER",
-        help="Gets the labelled episodes and those made from them. A rerun adds what is missing.",
-    )
-    add(
-        "--synthetic",
-        type=whole_number(1, 100),
-        default=5,
-        metavar="N",
-        help="The most episodes to make from one success (default 5).",
-    )
+    add_out(parser, "FOLDER", "For the episodes and those made from them. A rerun completes it.")
+    add_count(parser, "--synthetic", 5, 100, "The most episodes to make from one success.")
     add_selection(parser)
     add_settings(parser, SERVER | {"model", "timeout_s", "cache_dir"})
 
@@ -58,21 +43,17 @@ def run(args: argparse.Namespace) -> int:
         )
     written = _write([*parents, *made], args.out, settings, args.seed)
     rules = collections.Counter(str(e.extra["synthetic"]) for e in made)
-    if args.json:
-        counts = {"episodes": len(parents) + len(made), "synthetic": len(made), "rules": rules}
-        categories = collections.Counter(e.category or "success" for e in made)
-        print_json(counts | {"categories": categories, "by_model": written, "out": str(args.out)})
-    else:
-        listed = ", ".join(f"{count} {rule}" for rule, count in rules.most_common())
-        print(
-            f"{len(parents)} recorded and {len(made)} synthetic episodes in {args.out}: {listed}."
-        )
-    return DONE
+    figures = {"episodes": len(parents) + len(made), "synthetic": len(made), "rules": rules}
+    categories = collections.Counter(e.category or "success" for e in made)
+    figures |= {"categories": categories, "by_model": written, "out": str(args.out)}
+    listed = ", ".join(f"{count} {rule}" for rule, count in rules.most_common())
+    said = f"{len(parents)} recorded and {len(made)} synthetic episodes in {args.out}: {listed}."
+    return report(args, figures, said)
 
 
 def _read(args: argparse.Namespace, settings: Settings) -> list[Episode]:
     """The recorded, labelled episodes, and once each the plans that their rows carry."""
-    corpus = Corpus(WithPlans(**vars(selection_from(args))), settings, cache_root(settings))
+    corpus = corpus_from(args, settings, plans=None)
     found: dict[object, Episode] = {}
     for episode, question in corpus.questions():
         if episode.success is not None and not is_synthetic(episode):

@@ -4,7 +4,6 @@ import argparse
 import collections
 import dataclasses
 import logging
-from pathlib import Path
 from typing import Final
 
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -12,6 +11,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from guardian_ros.cli.episode_options import add_selection, selection_from
 from guardian_ros.cli.options import (
     MODEL,
+    add_out,
     add_settings,
     settings_from,
     wants_all_help,
@@ -39,12 +39,10 @@ _log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--out",
-        type=Path,
-        required=True,
-        metavar="JUDGE",
-        help="The judge's folder. One that is there moves to JUDGE.previous. A judge that fails "
+    add_out(
+        parser,
+        "JUDGE",
+        "The judge's folder. One that is there moves to JUDGE.previous. A judge that fails "
         "its test goes to JUDGE.rejected instead, and the exit status is 1.",
     )
     add("--force", action="store_true", help="Install the judge even if it fails its test.")

@@ -4,15 +4,13 @@ import argparse
 import contextlib
 from pathlib import Path
 
-from guardian_ros.cli.episode_options import add_selection, selection_from
-from guardian_ros.cli.options import WATCHING, add_settings, settings_from
-from guardian_ros.cli.output import DONE, print_json
-from guardian_ros.core.cache import cache_root
+from guardian_ros.cli.episode_options import add_selection, corpus_from
+from guardian_ros.cli.options import WATCHING, add_out, add_settings, settings_from
+from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.evaluate.corpus import Corpus
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.watching.report import VIDEOS, filming, write_report
 from guardian_ros.evaluate.watching.summary import in_words, summary_of
@@ -27,13 +25,7 @@ _QUIET_S = 1.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path("guardian-watch"),
-        metavar="FOLDER",
-        help="Where the report and its videos go (default guardian-watch).",
-    )
+    add_out(parser, "FOLDER", "For the report and its videos.", "guardian-watch")
     add_settings(parser, WATCHING | {"judge", "runtime", "threads", "cache_dir"})
 
 
@@ -41,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     if not settings.watch_hz:
         raise InputError("With watch_hz at 0, nothing is watched. Add --watch-hz 5.")
-    corpus = Corpus(selection_from(args), settings, cache_root(settings))
+    corpus = corpus_from(args, settings)
     watched: list[Figures] = []
     with contextlib.closing(_watching_judge(settings)) as judge:
         for episode in corpus.chosen():
@@ -54,13 +46,9 @@ def run(args: argparse.Namespace) -> int:
             watched.append(summary | {"video": video})
             if not args.json:
                 print(f"{episode.id}: {in_words(summary)}", flush=True)
-        write_report(report := args.out / "report.html", judge.name, watched)
-    if args.json:
-        about = {"version": 1, "judge": judge.name, "report": str(report)}
-        print_json({**about, "episodes": watched, **corpus.skipped()})
-    else:
-        print(f"Report: {report}")
-    return DONE
+        write_report(page := args.out / "report.html", judge.name, watched)
+    figures = {"version": 1, "judge": judge.name, "report": str(page), "episodes": watched}
+    return report(args, figures | corpus.skipped(), f"Report: {page}")
 
 
 def _watching_judge(settings: Settings) -> Judge:

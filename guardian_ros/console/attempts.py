@@ -17,7 +17,7 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.readers.folder import INDEX, episode_of
 from guardian_ros.episodes.rows import text
-from guardian_ros.evaluate.sample import verdict_in
+from guardian_ros.episodes.sample import verdict_in
 
 _CHANNELS: Final = 3
 _POINTS: Final = 150

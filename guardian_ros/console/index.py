@@ -20,7 +20,7 @@ from guardian_ros.episodes import retention
 from guardian_ros.episodes.label_log import LABELS, label_of
 from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.episodes.rows import MAX_ROW_BYTES, Row, label, text
-from guardian_ros.evaluate.sample import is_demonstration, sample_rank, verdict_in
+from guardian_ros.episodes.sample import is_demonstration, sample_rank, verdict_in
 from guardian_ros.judges.instructions import wording
 from guardian_ros.outputs.recorder import SHADOWED, UNJUDGED
 

@@ -1,8 +1,6 @@
 """The judges that the console has taught, and the history of their deployments."""
 
 import contextlib
-import json
-import os
 import tempfile
 import threading
 import time
@@ -12,7 +10,7 @@ from typing import IO, Any, Final
 
 from guardian_ros.console.link import Link
 from guardian_ros.core.errors import InputError, SetupError
-from guardian_ros.evaluate.verdicts import replacing
+from guardian_ros.core.files import read_note, save_note, sync
 from guardian_ros.judges.manifest import REPORT, Manifest
 from guardian_ros.judges.packed import pack
 
@@ -34,9 +32,7 @@ class Judges:
 
     def keep(self, taught: Path, result: Json) -> None:
         """Move a new judge in, from the same file system."""
-        about = {"version": VERSION, "time": time.time(), **result}
-        with replacing(taught / _RESULT) as file:
-            json.dump(about, file, indent=2)
+        save_note(taught / _RESULT, VERSION, time=time.time(), **result)
         taught.rename(self.folder / time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()))
 
     def listed(self) -> list[Json]:
@@ -45,7 +41,7 @@ class Judges:
         return [
             about | self.about(str(result.parents[1])) | {"name": result.parents[1].name}
             for result in results
-            if (about := _read(result))
+            if (about := read_note(result, VERSION))
         ]
 
     def imported(self) -> list[str]:
@@ -59,8 +55,7 @@ class Judges:
         with tempfile.TemporaryDirectory(prefix=".import-", dir=self.folder) as work:
             with (path := Path(work, "judge.zip")).open("wb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+            sync(path)
             try:
                 digest = Manifest.open(path).digest[:8]
             except InputError as error:
@@ -89,7 +84,7 @@ class Judges:
         status, judge = self._link.status(), _manifest(folder)
         running = _manifest(status.judge_folder if status else "")
         known = running.instructions.samples() if running else ()
-        result = (_read(judge.folder / _RESULT) if judge else None) or {}
+        result = read_note(judge.folder / _RESULT, VERSION) if judge else {}
         return {
             "folder": folder,
             "title": result.get("title", ""),
@@ -100,13 +95,13 @@ class Judges:
             "lacks": [text for text in known if not (judge and judge.knows(text))],
         }
 
-    def deployed(self) -> Json | None:
+    def deployed(self) -> Json:
         """The last change that was made from here: its `judge`, and the `previous` one."""
-        return _read(self.folder / _DEPLOYED)
+        return read_note(self.folder / _DEPLOYED, VERSION)
 
     def history(self) -> list[Json]:
         """Every change, the oldest first. It also has its `time`, `by` whom, and if an `undo`."""
-        if (last := self.deployed()) is None:
+        if not (last := self.deployed()):
             return []
         return list(last.get("history") or [{key: last[key] for key in ("judge", "previous")}])
 
@@ -161,8 +156,7 @@ class Judges:
             return
         history = [*self.history(), change | {"time": time.time(), "by": by, "undo": undo}]
         try:
-            with replacing(self.folder / _DEPLOYED) as file:
-                json.dump({"version": VERSION, **change, "history": history}, file)
+            save_note(self.folder / _DEPLOYED, VERSION, **change, history=history)
         except OSError as error:
             raise SetupError(
                 f"The judge is running, but the way back was not saved: {error.strerror}."
@@ -173,12 +167,4 @@ def _manifest(judge: str) -> Manifest | None:
     with contextlib.suppress(InputError):
         if judge:
             return Manifest.read(Path(judge))
-    return None
-
-
-def _read(path: Path) -> Json | None:
-    """None unless it is there, whole, and of our version."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        if (found := json.loads(path.read_bytes()))["version"] == VERSION:
-            return found
     return None

@@ -2,13 +2,12 @@
 
 import collections
 import contextlib
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.core.errors import InputError
-from guardian_ros.evaluate.verdicts import replacing
+from guardian_ros.core.files import read_note, save_note
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.steps import Step
 from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
@@ -19,8 +18,8 @@ MOST_NAMED: Final = 20
 
 
 def named_in(folder: Path) -> list[str]:
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        return [Step(p).pattern for p in json.loads((folder / FILE).read_bytes())["steps"]]
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        return [Step(p).pattern for p in read_note(folder / FILE, VERSION)["steps"]]
     return []
 
 
@@ -31,8 +30,7 @@ def name(folder: Path, pattern: str, *, wanted: bool) -> None:
     if len(patterns := patterns + [step.pattern] * wanted) > MOST_NAMED:
         raise InputError(f"The limit is {MOST_NAMED} named steps. Remove one first.")
     folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / FILE) as file:
-        json.dump({"version": VERSION, "steps": patterns}, file)
+    save_note(folder / FILE, VERSION, steps=patterns)
 
 
 def covered(

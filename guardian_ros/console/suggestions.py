@@ -1,12 +1,15 @@
 """A large model's verdicts, which pre-fill the review. Only a person makes a label of one."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from guardian_ros.core.verdict import CATEGORIES, Basis, Outcome
+from guardian_ros.core.category import checked_category
+from guardian_ros.core.errors import InputError
+from guardian_ros.core.verdict import Basis, Outcome
 from guardian_ros.episodes.rows import Row, text
 from guardian_ros.evaluate.verdicts import read_verdicts
 
@@ -44,6 +47,7 @@ def suggestion_in(verdict: Row) -> Suggestion | None:
 def _decided(row: Row, category: str) -> Suggestion | None:
     if row.get("outcome") not in (Outcome.PASS, Outcome.FAIL):
         return None
-    success = row["outcome"] == Outcome.PASS
-    how = row[category] if not success and row.get(category) in CATEGORIES else ""
+    success, how = row["outcome"] == Outcome.PASS, ""
+    with contextlib.suppress(InputError):  # No label could have it.
+        how = "" if success else checked_category(text(row, category))
     return Suggestion(success, how, text(row, "reasoning"), text(row, "judge"))

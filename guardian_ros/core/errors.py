@@ -1,7 +1,8 @@
 """The errors that users see. Each message names the cause and, where there is one, the cure."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Final
 
@@ -56,3 +57,12 @@ def missing_extra(error: ImportError, extra: str) -> SetupError:
         f"{error}. Install the '{extra}' extra: pip install '.[{extra}]' in the source folder."
         + nvidias
     )
+
+
+@contextlib.contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """For a block that imports what this extra installs."""
+    try:
+        yield
+    except ImportError as error:
+        raise missing_extra(error, extra) from error

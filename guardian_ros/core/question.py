@@ -9,8 +9,6 @@ from guardian_ros.core.timeline import HasTimeline, Signal, View
 from guardian_ros.core.timeline.signal import MAX_SIGNALS
 from guardian_ros.core.verdict import Kind
 
-__all__ = ["MAX_PLAN_CHARS", "MAX_TEXT_CHARS", "MAX_VIEWS", "Question", "View", "check_text"]
-
 MAX_VIEWS: Final = 8
 MAX_TEXT_CHARS: Final = 2000
 MAX_PLAN_STEPS: Final = 100

@@ -25,4 +25,13 @@ def read_yaml(path: Path) -> Any:
     OSError: The file cannot be read.
     yaml.YAMLError: It is not YAML, or it repeats a key.
     """
-    return yaml.load(path.read_bytes(), _Loader)
+    with path.open("rb") as file:
+        try:
+            return yaml.load(file, _Loader)
+        except yaml.YAMLError as error:
+            before, found, _ = path.read_bytes().partition("\N{NO-BREAK SPACE}".encode())
+            if not found:
+                raise
+            line = before.count(b"\n") + 1
+            hint = f"Line {line} has a no-break space, as text from a web page may. Retype it."
+            raise yaml.YAMLError(f"{hint} {error}") from error

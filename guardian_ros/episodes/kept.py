@@ -2,11 +2,13 @@
 
 import collections
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.timeline import Signal
 from guardian_ros.episodes import Episode, Skipped, read_folder
 from guardian_ros.episodes.readers.folder import INDEX
 
@@ -52,3 +54,13 @@ def key_of(example: Episode) -> str:
 def content_of(file: Path) -> str:
     """The digest with which the name of an example's file ends."""
     return file.stem.rpartition("_")[2]
+
+
+def stored_signals(
+    folder: Path, names: Sequence[str], *, success: bool, most: int
+) -> list[tuple[Signal, ...]]:
+    """Those `names`, of the newest examples with this outcome that have them all."""
+    found = (
+        {s.name: s for s in e.signals} for e in stored(folder).values() if e.success is success
+    )
+    return [tuple(own[name] for name in names) for own in found if own.keys() >= {*names}][-most:]

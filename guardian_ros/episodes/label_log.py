@@ -11,9 +11,10 @@ from typing import Final
 
 from guardian_ros.core.category import as_category, checked_category
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.files import sync
 from guardian_ros.core.request import MAX_ID_CHARS
 from guardian_ros.episodes.episode import Skipped
-from guardian_ros.episodes.rows import Row, label, newest_with, read_rows, text
+from guardian_ros.episodes.rows import Row, check_version, label, newest_with, read_rows, text
 
 LABELS: Final = "labels.jsonl"
 VERSION: Final = 1
@@ -83,7 +84,7 @@ def add_label(folder: Path, new: Label, *, replacing: str = "") -> None:
                 file.truncate(size)
                 raise
             if not size:
-                _sync_names(folder)
+                sync(folder)
     except OSError as error:
         raise InputError(f"The label was not saved in {folder}: {error.strerror}.") from error
 
@@ -103,18 +104,9 @@ def read_labels(folder: Path) -> dict[str, Label]:
 
 
 def label_of(row: Row) -> Label:
-    if (version := row.get("version", VERSION)) != VERSION:
-        raise InputError(f"Format version {version!r} needs a newer guardian_ros.")
+    check_version(row, VERSION)
     if "success" not in row:
         raise InputError(f"'success' is missing. The keys are: {', '.join(row)}.")
     words = {k: text(row, k) for k in ("category", "labeller", "suggested_by", "time", "serial")}
     name, picked = text(row, "id", required=True), row.get("picked") is True
     return Label(name, label(row, "success"), picked=picked, **words)
-
-
-def _sync_names(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

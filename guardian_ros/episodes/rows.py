@@ -96,3 +96,12 @@ def label(row: Row, key: str) -> bool | None:
     if word not in (*_TRUE, *_FALSE):
         raise InputError(f"'{key}' must be true, false or empty, not {row[key]!r}.")
     return word in _TRUE
+
+
+def check_version(row: Row, known: int) -> None:
+    """A row that names no version has the first."""
+    if (version := row.get("version", known)) != known:
+        raise InputError(
+            f"The row has format version {version!r}, and this release reads version {known}. "
+            "Upgrade guardian_ros."
+        )

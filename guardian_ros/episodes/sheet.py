@@ -18,6 +18,7 @@ DELIMITERS: Final = ",;\t|"
 TITLE_LINES: Final = 20
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
+_UNPRINTED = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1f\x7f]")  # As copied from a terminal.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -45,7 +46,7 @@ def read_sheet(
     Column names are lower case, with underscores for spaces.
 
     Raises:
-        InputError: There is no such header. `needs` says which columns it must have.
+        InputError: There is no such header, or no row. `needs` names the header's columns.
     """
     with _open(path) as file:
         if (header := _find_header(file, wanted)) is None:
@@ -54,18 +55,23 @@ def read_sheet(
         if twice := sorted({name for name in names if name and names.count(name) > 1}):
             raise InputError(f"{path}:{above} has two columns named '{twice[0]}'.")
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+        empty = True
         while True:
             line = above + reader.line_num + 1
             try:
                 if (cells := next(reader, None)) is None:
-                    return
+                    break
+                cells = [_UNPRINTED.sub("", cell) for cell in cells]
                 if any(map(str.strip, cells)) and _names(cells) != names:
+                    empty = False
                     yield parse(_row(names, cells, delimiter), line)
             except csv.Error as error:
-                last = above + reader.line_num
+                last, empty = above + reader.line_num, False
                 yield Skipped(f"{path}:{line}", f"Check the quotes up to line {last}: {error}.")
             except InputError as error:
                 yield Skipped(f"{path}:{line}", str(error))
+    if empty:
+        raise InputError(f"{path}: It has a header, and no rows.")
 
 
 def _open(path: Path) -> TextIO:

@@ -17,9 +17,9 @@ from guardian_ros.core.verdict import Fault, Outcome
 from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.episodes.episode import PART_OF_FAILURE
 from guardian_ros.episodes.labels import Labels
+from guardian_ros.episodes.sample import is_demonstration, verdict_in
 from guardian_ros.episodes.search import find_data_sets
 from guardian_ros.episodes.skips import Skips
-from guardian_ros.evaluate.sample import is_demonstration, verdict_in
 
 ASSUMED: Final = "assumed"
 """The key in `extra` of an episode that has no label, and is taken as a success."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from guardian_ros.core.files import replacing
 from guardian_ros.core.question import Question
 from guardian_ros.episodes import Episode
 from guardian_ros.evaluate import findings
@@ -17,7 +18,7 @@ from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.success_rate import SuccessCounts
 from guardian_ros.evaluate.tables import TOKEN_COUNTS
-from guardian_ros.evaluate.verdicts import VERSION, replacing, verdict_row, writing_verdicts
+from guardian_ros.evaluate.verdicts import VERSION, verdict_row, writing_verdicts
 
 _START_TWICE = "start_twice"
 

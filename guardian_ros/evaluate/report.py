@@ -5,12 +5,12 @@ from typing import Any
 
 import jinja2
 
+from guardian_ros.core.files import replacing
 from guardian_ros.core.verdict import CATEGORIES
 from guardian_ros.evaluate.findings import headline
 from guardian_ros.evaluate.gallery import Gallery
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.tables import evaluation_tables, figure
-from guardian_ros.evaluate.verdicts import replacing
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

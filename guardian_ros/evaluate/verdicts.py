@@ -3,14 +3,14 @@
 import contextlib
 import csv
 import json
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Final, TextIO
+from typing import Final
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.files import replacing
 from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.episodes.rows import Row, read_rows
+from guardian_ros.episodes.rows import Row, check_version, read_rows
 from guardian_ros.episodes.sheet import as_cell
 from guardian_ros.evaluate.cache import TimedJudgement
 
@@ -55,25 +55,6 @@ def verdict_row(
 
 
 @contextlib.contextmanager
-def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """A file that takes the place of `path` only once it is whole, and outlasts a power cut."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("w", encoding=encoding, errors="replace", newline="") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
 def writing_verdicts(folder: Path) -> Iterator[Callable[[Row], None]]:
     """A function that adds a row to both files."""
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
@@ -104,8 +85,7 @@ def read_verdicts(path: Path) -> Iterator[Row]:
 
 
 def _checked(row: Row, line: int) -> Row:
-    if row.get("version", VERSION) != VERSION:
-        raise InputError(f"Format version {row['version']!r} needs a newer guardian_ros.")
+    check_version(row, VERSION)
     texts = ("source", "id", "outcome", "digest", "judge")
     if not all(isinstance(row.get(key), str) for key in texts) or "success" not in row:
         raise InputError("This is not a row that `guardian evaluate` wrote.")

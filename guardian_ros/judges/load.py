@@ -4,7 +4,7 @@ import importlib
 from dataclasses import replace
 from pathlib import Path
 
-from guardian_ros.core.errors import InputError, missing_extra
+from guardian_ros.core.errors import InputError, needing
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import View
@@ -77,10 +77,8 @@ def would_guess(settings: Settings) -> bool:
 
 def load_taught(taught: Manifest, settings: Settings) -> Judge:
     """What the method learned, with no thresholds yet."""
-    try:
+    with needing("cpu"):
         loader = importlib.import_module(LOADERS[taught.method])
-    except ImportError as error:
-        raise missing_extra(error, "cpu") from error
     judge = OnTaughtViews(loader.load(taught, settings), taught)
     if taught.signals and taught.cameras:
         from guardian_ros.judges.signals.judge import SignalJudge  # SciPy is slow to import.
@@ -137,10 +135,8 @@ def uses_own_words(settings: Settings, runtime: Runtime) -> bool:
 def _references(settings: Settings) -> References | None:
     if not settings.reference_from:
         return None
-    try:
+    with needing("cpu"):
         return References(Manifest.named(settings.reference_from))
-    except ImportError as error:
-        raise missing_extra(error, "cpu") from error
 
 
 def _model_is_named(settings: Settings) -> bool:

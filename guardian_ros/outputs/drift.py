@@ -6,7 +6,6 @@ test of each measure. A change counts only if it is both sure and large.
 
 import collections
 import contextlib
-import json
 import math
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.files import read_note, save_note
 from guardian_ros.core.verdict import Judgement
-from guardian_ros.evaluate.verdicts import replacing
 from guardian_ros.judges.instructions import wording
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.steps import Step
@@ -113,9 +112,9 @@ class Drift(Background):
         self._path = folder and folder / FILE
         self._courses: dict[str, Course]
         self._begin(judge, home)
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-            noted = json.loads(self._path.read_bytes()) if self._path else {}
-            if (noted["version"], noted["judge"]) == (VERSION, judge):
+        with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+            noted = read_note(self._path, VERSION) if self._path else {}
+            if noted["judge"] == judge:
                 self._courses = {
                     step: Course(np.array(rows, float).reshape(-1, len(_MEASURES)).tolist())
                     for step, rows in noted["usual"].items()
@@ -166,5 +165,5 @@ class Drift(Background):
             for step, course in self._courses.items()
         }
         if self._path:
-            with contextlib.suppress(OSError), replacing(self._path) as file:
-                json.dump({"version": VERSION, "judge": self._judge, "usual": usual}, file)
+            with contextlib.suppress(OSError):
+                save_note(self._path, VERSION, judge=self._judge, usual=usual)

@@ -18,8 +18,8 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import retention
 from guardian_ros.episodes.readers.folder import INDEX, VERSION
 from guardian_ros.episodes.rows import Row
+from guardian_ros.episodes.sample import RANKS, is_demonstration, sample_rank
 from guardian_ros.episodes.writer import WHOLE, EpisodeWriter
-from guardian_ros.evaluate.sample import RANKS, is_demonstration, sample_rank
 from guardian_ros.outputs.background import Background
 from guardian_ros.outputs.budget import MONTH_DAYS, Budget
 from guardian_ros.outputs.diagnoser import Diagnosed

@@ -32,7 +32,7 @@ from guardian_ros.core.verdict import Fault, Kind, Verdict, undecided
 from guardian_ros.msg import SubtaskEvent
 from guardian_ros.ros.feeds import Feeds
 from guardian_ros.ros.messages import REQUEST_QOS, from_message, wire_text
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.ros.spinning import Spinner, helper_node, new_context, wait_until
 from guardian_ros.srv import BeginSubtask, CheckSubtask, VerifyJob, VerifyPlan, VerifySubtask
 
 __all__ = ["Clearance", "Client", "JobVerdict", "Receipt"]
@@ -155,9 +155,7 @@ class Client:
         name = _id_of(attempt)
         if (feed := self._feeds.find(name)) is None:
             feed = self._feeds.open(Progress(attempt_id=name), self._gone)
-            end = time.monotonic() + self._connect_s
-            while self._spinner.alive and self._gone() and time.monotonic() < end:
-                time.sleep(_POLL_S)
+            wait_until(lambda: not (self._spinner.alive and self._gone()), self._connect_s)
         feed.stop_on = stop_on
         if on_progress:
             feed.listen(on_progress)

@@ -21,7 +21,7 @@ from guardian_ros.msg import Progress as ProgressMessage
 from guardian_ros.msg import Verdict as VerdictMessage
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.messages import REQUEST_QOS, from_message, from_progress_message, wire_text
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.ros.spinning import Spinner, helper_node, new_context, wait_until
 from guardian_ros.ros.taps import Taps
 from guardian_ros.sensing.decode import read_message
 from guardian_ros.sensing.signals.messages import read_signal
@@ -128,10 +128,8 @@ class RosLink(Link):
         reply = self._call(self._loads, LoadJudge.Request(judge=folder), _LOAD_S)
         if not reply.accepted:
             raise SetupError(f"The node goes on with the judge that it had. {reply.message}")
-        before, deadline = self.status(), time.monotonic() + _SILENCE_S
-        while before and before.judge != reply.name and time.monotonic() < deadline:
-            time.sleep(0.02)  # So that no page shows the old judge after the reply.
-            before = self.status()
+        # So that no page shows the old judge after the reply.
+        wait_until(lambda: not (now := self.status()) or now.judge == reply.name, _SILENCE_S)
         return reply.previous
 
     def shadow_judge(self, folder: str) -> None:

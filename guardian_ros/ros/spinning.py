@@ -1,8 +1,11 @@
 """A node that spins on a thread of its own."""
 
+import contextlib
 import logging
 import threading
+import time
 import uuid
+from collections.abc import Callable, Iterator
 from typing import Final
 
 import rclpy
@@ -13,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 
 _log = logging.getLogger(__name__)
 _JOIN_S: Final = 5.0
+_POLL_S: Final = 0.02
 
 
 def new_context(domain_id: int | None = None, args: list[str] | None = None) -> Context:
@@ -79,3 +83,22 @@ def helper_node(prefix: str, context: Context, namespace: str = "") -> Node:
         use_global_arguments=False,
         start_parameter_services=False,
     )
+
+
+@contextlib.contextmanager
+def spinning(prefix: str, context: Context | None = None, namespace: str = "") -> Iterator[Spinner]:
+    """A helper node that spins until the block ends. With no `context`, it has its own."""
+    with contextlib.ExitStack() as stack:
+        if context is None:
+            stack.callback((context := new_context()).try_shutdown)
+        yield stack.enter_context(
+            contextlib.closing(Spinner(helper_node(prefix, context, namespace)))
+        )
+
+
+def wait_until(condition: Callable[[], object], timeout_s: float) -> bool:
+    """Whether it came true in time."""
+    deadline = time.monotonic() + timeout_s
+    while not (met := bool(condition())) and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
+    return met

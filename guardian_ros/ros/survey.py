@@ -14,7 +14,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.ros.node.cameras import reliability_of
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.ros.spinning import spinning
 from guardian_ros.ros.taps import IMAGE_TYPES, message_class
 from guardian_ros.sensing.decode import read_message
 from guardian_ros.sensing.signals.messages import read_signal
@@ -88,14 +88,9 @@ class Topic:
 @contextlib.contextmanager
 def listening(discovery_s: float) -> Iterator[list[Topic]]:
     """The cameras, joints and force sensors. They are listened to until the block ends."""
-    context = new_context()
-    node = helper_node("guardian_survey", context)
-    with contextlib.ExitStack() as stack:
-        stack.callback(context.try_shutdown)
+    with spinning("guardian_survey") as spinner:
         time.sleep(discovery_s)
-        topics = list(_subscribed(node))
-        stack.callback(Spinner(node).close)
-        yield topics
+        yield list(_subscribed(spinner.node))
 
 
 def _subscribed(node: Node) -> Iterator[Topic]:

@@ -17,8 +17,8 @@ from guardian_ros.core.errors import GuardianError
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.kept import stored
+from guardian_ros.episodes.sample import verdict_in
 from guardian_ros.evaluate.comparison import paired
-from guardian_ros.evaluate.sample import verdict_in
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.load import load_judge, load_taught

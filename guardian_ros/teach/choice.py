@@ -2,14 +2,14 @@
 
 import collections
 from collections.abc import Collection, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Final
 
 from guardian_ros.core.settings import Settings
+from guardian_ros.episodes.sample import verdict_in
 from guardian_ros.evaluate.corpus import Selection
-from guardian_ros.evaluate.sample import verdict_in
 from guardian_ros.judges.instructions import Instructions, wording
-from guardian_ros.teach.dataset import LEAST_EPISODES, WithPlans
+from guardian_ros.teach.dataset import LEAST_EPISODES
 from guardian_ros.teach.lesson import LEAST_DEMONSTRATIONS
 from guardian_ros.teach.methods.from_examples import Goal
 from guardian_ros.teach.methods.head.method import Head
@@ -31,7 +31,7 @@ def choose_method(
         return Head.name, f"It has --{own[0].replace('_', '-')}, and the goal judge does not."
     if {*options} - heads:
         return USUAL
-    listed = Teachable(WithPlans(**vars(selection)), settings).labelled()
+    listed = Teachable(replace(selection, plans=None), settings).labelled()
     steps = [e for e in listed if e.views and not e.plan and not is_synthetic(e)]
     if len(steps) < LEAST_EPISODES:
         return USUAL

@@ -10,7 +10,6 @@ from guardian_ros.core.notices import progress
 from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Timeline
 from guardian_ros.episodes import Episode
-from guardian_ros.evaluate.corpus import Selection
 from guardian_ros.judges.words import renamed
 from guardian_ros.plans.reader import as_phrase
 from guardian_ros.teach.reading import Teachable
@@ -20,13 +19,6 @@ from guardian_ros.teach.synthesis.subtasks import is_synthetic
 LEAST_EPISODES: Final = 20
 LEAST_SUCCESSES: Final = 6
 MOST_EPISODES: Final = 20_000
-
-
-class WithPlans(Selection):
-    """Takes subtasks and plans alike."""
-
-    def takes(self, episode: Episode) -> bool:
-        return True
 
 
 def read_dataset(corpus: Teachable, aliases: Mapping[str, str]) -> list[Recorded]:

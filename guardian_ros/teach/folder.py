@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 import logging
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.files import sync
 from guardian_ros.episodes.kept import content_of
 from guardian_ros.judges.manifest import MANIFEST, TASKS, Manifest, previous_of
 from guardian_ros.runtimes.locks import locked
@@ -62,11 +62,7 @@ def _settle(folder: Path) -> None:
     for path in (*folder.rglob("*"), folder):
         if path.stat().st_mode & 0o7777 != (mode := allowed if path.is_dir() else allowed & 0o666):
             path.chmod(mode)
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync(path)
 
 
 def _swap(out: Path) -> None:

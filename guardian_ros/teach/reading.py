@@ -13,8 +13,8 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.episodes.label_log import LABELS
 from guardian_ros.episodes.rows import read_rows, text
+from guardian_ros.episodes.sample import is_demonstration, sample_rank
 from guardian_ros.evaluate.corpus import ASSUMED, Corpus, Selection
-from guardian_ros.evaluate.sample import is_demonstration, sample_rank
 from guardian_ros.plans.reader import as_phrase
 
 _SAMPLED: Final = "sampled"

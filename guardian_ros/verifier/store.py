@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from cachetools import FIFOCache
+
 from guardian_ros.core.request import Report, Request
 from guardian_ros.core.verdict import Kind
 
@@ -12,14 +14,11 @@ Key = tuple[Kind, str]
 
 class VerdictStore:
     def __init__(self) -> None:
-        self._kept: dict[Key, tuple[Request | None, Report]] = {}
+        self._kept: FIFOCache[Key, tuple[Request | None, Report]] = FIFOCache(MAX_KEPT)
 
     def keep(self, report: Report, request: Request | None = None) -> None:
         key = (report.verdict.kind, report.verdict.attempt_id)
-        self.forget(key)
         self._kept[key] = (request, report.bare())
-        if len(self._kept) > MAX_KEPT:
-            self.forget(next(iter(self._kept)))
 
     def kept(self, key: Key, request: Request | None = None) -> Report | None:
         """The kept report for `key`; with `request`, only if it answered that very request."""

@@ -266,6 +266,15 @@ def test_no_attempt_is_labelled_unseen_or_given_to_two_windows(page, tmp_path):
         assert [episode.success for episode in read_folder(recording)] == [None, None, None, True]
         page.evaluate("location.hash = 'attempt?id=e0'")
         expect(page.get_by_role("button", name="Undo", exact=True)).to_be_disabled()
+        own = page.get_by_label("Your own category")
+        own.press_sequentially("wrong objct")  # Typing a W must not label it.
+        page.get_by_role("button", name="Save as your own category").click()
+        see(page, "Did you mean 'wrong_object'?")
+        assert next(read_folder(recording)).success is None
+        own.fill("Part off rim")
+        page.get_by_role("button", name="Save as your own category").click()
+        see(page, "Saved: it failed")
+        assert next(read_folder(recording)).category == "part_off_rim"
         visit(page, "Teach")
         page.get_by_text("Name a step with parameters").click()
         page.get_by_label("The step's form").fill("put the {part} in the tray")

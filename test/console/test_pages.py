@@ -191,6 +191,20 @@ def test_a_large_models_verdict_is_suggested_and_is_no_label(folder, tmp_path):
     assert read_labels(folder)[names[4]].suggested_by == "qwen3-vl"
 
 
+@pytest.mark.parametrize(
+    ("judged", "kept"), [("part_on_rim", "part_on_rim"), ("x" * 65, ""), (None, ""), ([], "")]
+)
+def test_a_suggestion_keeps_a_category_of_the_users_own(folder, tmp_path, judged, kept):
+    name = add(folder, 0)
+    row = {"source": "", "id": name, "outcome": "fail", "digest": "", "success": None}
+    row |= {"judge": "goal 0123abcd", "judged_category": judged}
+    (tmp_path / "verdicts.jsonl").write_text(json.dumps(row))
+    site = Site(folder, suggestions=tmp_path)
+    suggested = site.ask("attempt", id=name)["suggestion"]
+    site.tell("label", id=name, success=suggested["success"], category=suggested["category"])
+    assert [(e.success, e.category) for e in read_folder(folder)] == [(False, kept)]
+
+
 def test_two_consoles_label_at_once(folder):
     names = [add(folder, second) for second in range(20)]
     sites = [Site(folder), Site(folder)]

@@ -58,3 +58,10 @@ def test_a_repeated_block_is_named_and_not_dropped(tmp_path):
     (tmp_path / "node.yaml").write_text(text)
     with pytest.raises(InputError, match="'camera' is there twice, again on line 5"):
         read_parameters(tmp_path / "node.yaml")
+
+
+def test_a_no_break_space_is_named_with_its_line(tmp_path):
+    text = "/**:\n  ros__parameters:\n    model:\xa0auto\n    threads: 1\n"
+    (tmp_path / "pasted.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match="Line 3 has a no-break space"):
+        read_parameters(tmp_path / "pasted.yaml")

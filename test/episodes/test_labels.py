@@ -12,6 +12,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.episodes.label_log import LABELS, Label, add_label, read_labels
+from guardian_ros.episodes.labels import Labels
 from guardian_ros.evaluate.corpus import Corpus, Selection
 
 ADDING = """
@@ -80,7 +81,7 @@ def test_a_torn_or_newer_line_costs_only_itself(tmp_path, caplog):
     (tmp_path / LABELS).write_text('{"version": 2, "id": "a", "success": true}\n{"id": "b", "su')
     add_label(tmp_path, Label("c", True))
     assert list(read_labels(tmp_path)) == ["c"]
-    assert "needs a newer" in caplog.text
+    assert "format version 2" in caplog.text
 
 
 def test_a_write_that_does_not_fit_leaves_the_file_as_it_was(tmp_path):
@@ -101,3 +102,16 @@ def test_undoing_spares_a_label_that_someone_else_gave_since(tmp_path):
     with pytest.raises(InputError, match="Night shift has labelled"):
         add_label(tmp_path, Label("a", None), replacing=first.serial)
     assert read_labels(tmp_path)["a"].success is False
+
+
+def test_a_sheet_with_no_rows_is_refused(tmp_path):
+    (tmp_path / "labels.csv").write_text("id,success,category\n,,\n")
+    with pytest.raises(InputError, match="a header, and no rows"):
+        Labels(tmp_path / "labels.csv")
+
+
+def test_a_terminals_codes_make_no_category_of_their_own(tmp_path):
+    (tmp_path / "labels.csv").write_text(
+        "id,success,category\na,no,\x1b[32mwrong_object\x1b[0m\a\n"
+    )
+    assert Labels(tmp_path / "labels.csv").rows() == [("", "a", False, "wrong_object")]

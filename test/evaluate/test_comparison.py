@@ -50,7 +50,7 @@ def test_two_real_evaluations(guardian, tmp_path):
     [
         ({"success": False}, "opposite labels"),
         ({"id": "other"}, "share no labelled episode"),
-        ({"version": 2}, "newer guardian_ros"),
+        ({"version": 2}, "Upgrade guardian_ros"),
         ({"outcome": None}, "new:1"),
     ],
 )

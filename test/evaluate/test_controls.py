@@ -6,7 +6,8 @@ from damage import scene
 from fakes import FAIL, PASS, ScriptedJudge
 from footage import write_episodes
 
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.evaluate import controls
 from guardian_ros.evaluate.cache import code_digest

@@ -10,8 +10,9 @@ from PIL import Image
 
 from guardian_ros import Guardian, Settings
 from guardian_ros.cli.main import main
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
 from guardian_ros.core.settings.file import read_parameters
+from guardian_ros.core.timeline import View
 from guardian_ros.outputs.overlay import COLOURS, render
 
 ROOT = Path(__file__).parents[2]

@@ -9,8 +9,8 @@ from fakes import ScriptedJudge
 from release.surface import run
 
 from guardian_ros import Guardian, InputError, Settings
-from guardian_ros.core.question import Question, View
-from guardian_ros.core.timeline import Signal
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import Signal, View
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.signals.gripper import NAME
 from guardian_ros.judges.signals.numbers import plain

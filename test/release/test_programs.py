@@ -13,7 +13,8 @@ from release import surface
 
 from guardian_ros import Advice, Guardian, InputError, Outcome, Settings, Verdict
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.question import Question, View
+from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Judgement
 from guardian_ros.episodes import read_folder
 from guardian_ros.judges.base import Judge, Wrapper

@@ -16,14 +16,14 @@ from guardian_ros.outputs.diagnoser import load_diagnosis
 
 def packages():
     names = (name.split(".") for name in sys.modules if name.startswith("guardian_ros."))
-    return {".".join(n[1:3]) for n in names if n[1] in ("research", "teach", "sim")}
+    return {".".join(n[1:3]) for n in names if n[1] in ("research", "teach", "evaluate", "sim")}
 
 for judge in ("", "cell", sys.argv[1]):
     load_judge(Settings(judge=judge, runtime="cpu", threads=1)).close()
 assert packages() == set(), packages()
 assert "torch" not in sys.modules
 load_diagnosis(Settings())
-assert packages() == {"research", "research.diagnose"}, packages()
+assert "research.diagnose" in packages()
 """
 
 

@@ -22,7 +22,7 @@ from guardian_ros.core.verdict import Judgement, Outcome
 from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.episodes.kept import stored
 from guardian_ros.episodes.label_log import Label, add_label
-from guardian_ros.evaluate.sample import sample_rank
+from guardian_ros.episodes.sample import sample_rank
 from guardian_ros.judges.manifest import MANIFEST, TASKS, Manifest
 from guardian_ros.teach.lesson import Suspect
 

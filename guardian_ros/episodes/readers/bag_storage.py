@@ -10,15 +10,13 @@ from typing import Any, Final
 
 import yaml
 
-from guardian_ros.core.errors import InputError, missing_extra
+from guardian_ros.core.errors import InputError, needing
 from guardian_ros.episodes.episode import Skipped
 from guardian_ros.sensing.stamps import NS
 
-try:
+with needing("datasets"):
     from rosbags.rosbag2 import Reader
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-except ImportError as error:
-    raise missing_extra(error, "datasets") from error
 
 EVENT: Final = "guardian_ros/msg/SubtaskEvent"
 # Humble's SQLite bags hold no message definitions, and an installed wheel has no `msg/`.

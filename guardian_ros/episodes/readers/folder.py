@@ -15,7 +15,7 @@ from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.label_log import Label, read_labels
 from guardian_ros.episodes.retention import is_cleared
-from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
+from guardian_ros.episodes.rows import Row, check_version, label, read_rows, text, texts
 from guardian_ros.episodes.signal_files import read_samples
 from guardian_ros.episodes.time_column import seconds_of
 
@@ -59,11 +59,7 @@ def _labelled(episode: Episode, given: Label | None) -> Episode:
 
 def episode_of(row: Row, index: Path, line: int, source: str) -> Episode:
     """One row of `index`. Raises `InputError` if it is broken."""
-    if (version := row.get("version", 1)) != VERSION:
-        raise InputError(
-            f"The row has format version {version!r}, and this release reads version {VERSION}. "
-            "Upgrade guardian_ros."
-        )
+    check_version(row, VERSION)
     for key in row.keys() - _KNOWN:
         # A label under "Success" would otherwise be silently read as no label.
         if (meant := key.strip().lower()) in _KNOWN and meant not in row:

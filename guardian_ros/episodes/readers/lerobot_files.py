@@ -7,15 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Final
 
-from guardian_ros.core.errors import InputError, missing_extra
+from guardian_ros.core.errors import InputError, needing
 from guardian_ros.episodes.episode import Skipped
 from guardian_ros.episodes.rows import Row, read_rows
 
-try:
+with needing("datasets"):
     import pyarrow
     from pyarrow import compute, parquet
-except ImportError as error:
-    raise missing_extra(error, "datasets") from error
 
 _V2_PATHS: Final = {
     "data_path": "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",

@@ -10,9 +10,9 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import Signal
 from guardian_ros.core.verdict import Outcome
+from guardian_ros.episodes.kept import stored_signals
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.judges.manifest import TASKS, Manifest
-from guardian_ros.judges.signals.examples import stored_signals
 from guardian_ros.judges.signals.gripper import judge_grippers
 from guardian_ros.plans.grips import Grip, grip_of
 from guardian_ros.plans.reader import as_phrase

@@ -10,8 +10,8 @@ import numpy as np
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.timeline.signal import Numbers
+from guardian_ros.episodes.kept import stored_signals
 from guardian_ros.judges.signals.band import Band
-from guardian_ros.judges.signals.examples import stored_signals
 from guardian_ros.judges.signals.features import Layout
 from guardian_ros.judges.signals.felt import Felt, reach_of
 from guardian_ros.judges.signals.forest import Forest

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.episodes import Skipped
-from guardian_ros.episodes.rows import Row, label, read_rows, text, texts
+from guardian_ros.episodes.rows import Row, check_version, label, read_rows, text, texts
 from guardian_ros.research.diagnose.diagnosis import Event, Span
 from guardian_ros.research.diagnose.taxonomy import Taxonomy, code_of
 
@@ -41,8 +41,7 @@ def read_references(path: Path, taxonomy: Taxonomy) -> Iterator[Reference | Skip
 
 
 def _reference(folder: Path, taxonomy: Taxonomy, row: Row, line: int) -> Reference:
-    if row.get("version", VERSION) != VERSION:
-        raise InputError(f"Format version {row['version']!r} needs a newer guardian_ros.")
+    check_version(row, VERSION)
     videos = row.get("videos") or {"camera": text(row, "video", required=True)}
     if not isinstance(videos, dict):
         raise InputError("'videos' must give a path for each view's name.")

@@ -91,7 +91,7 @@ def _read(path: Path) -> Any:
         raise InputError(f"It is over the limit of {_MAX_BYTES} bytes.")
     document = _block(read_yaml(path), "The file", ("version", "dimensions"))
     if document.get("version", VERSION) != VERSION:
-        raise InputError(f"It has version {document['version']}; this release reads {VERSION}.")
+        raise InputError(f"It has version {document['version']!r}; this release reads {VERSION}.")
     return document.get("dimensions")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from guardian_ros.core.cache import cache_root
-from guardian_ros.core.errors import SetupError, missing_extra
+from guardian_ros.core.errors import SetupError, needing
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Outcome
 from guardian_ros.judges.load import load_vlm
@@ -25,11 +25,9 @@ class FailSense(Trained):
     usual_synthetic = 1
 
     def train(self, training_set: TrainingSet) -> Learned:
-        try:
+        with needing("torch"):
             from guardian_ros.research.failsense.head import fit_heads
             from guardian_ros.research.failsense.judge import WEIGHTS
-        except ImportError as error:
-            raise missing_extra(error, "torch") from error
         files = _state_files(training_set)
         labels = [bool(episode.success) for episode in training_set.episodes]
         fit_heads(files, labels, training_set.folder / WEIGHTS, training_set.seed)

@@ -1,12 +1,8 @@
 """Start the demo's cell and verifier as `ros2 launch` would, where that command may not exist."""
 
 import contextlib
-import os
 import shutil
-import signal
-import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +12,13 @@ import psutil
 from ament_index_python.packages import get_package_share_directory
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.ros.tools.process import COMMAND, local_context, node_process
+from guardian_ros.ros.tools.process import (
+    COMMAND,
+    exit_with_parent,
+    local_context,
+    node_process,
+    running,
+)
 
 
 @dataclass(frozen=True)
@@ -49,38 +51,16 @@ def demo_processes(
         node = stack.enter_context(node_process(parameters, context, quiet))
         ros = ["--ros-args", "-r", f"__ns:={node.namespace}"]
         command = [sys.executable, "-m", __name__, *ros, "-p", f"repeat_task:={repeat_task}"]
-        cell = stack.enter_context(_running([*command, "-p", f"kitting:={kitting}"]))
+        cell = stack.enter_context(running([*command, "-p", f"kitting:={kitting}"]))
         if rviz and (viewer := shutil.which("rviz2")):
             layout = Path(get_package_share_directory("guardian_ros"), "config/guardian.rviz")
-            stack.enter_context(_running([viewer, "-d", str(layout), *ros]))
-        yield Processes(node.namespace, {"verifier": node.pid, "cell": cell})
+            stack.enter_context(running([viewer, "-d", str(layout), *ros]))
+        yield Processes(node.namespace, {"verifier": node.pid, "cell": cell.pid})
 
 
-@contextlib.contextmanager
-def _running(command: list[str]) -> Iterator[int]:
-    # Its output goes to our standard error, so that standard output stays one JSON object.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2) as process:
-        try:
-            yield process.pid
-        finally:
-            process.terminate()
-            try:
-                process.wait(10)
-            except subprocess.TimeoutExpired:
-                process.kill()
-
-
-def _run_cell_while_the_parent_lives() -> None:
-    def watch() -> None:
-        os.read(0, 1)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=watch, daemon=True).start()
+if __name__ == "__main__":
+    exit_with_parent()
     with contextlib.suppress(KeyboardInterrupt):
         from guardian_ros.ros.demo.cell_node import main
 
         main()
-
-
-if __name__ == "__main__":
-    _run_cell_while_the_parent_lives()

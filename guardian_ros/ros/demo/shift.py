@@ -17,7 +17,7 @@ from guardian_ros.plans.steps import GRASP, PUSH_DOWN, Step
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.demo.cell_client import PLAN, RESET, RUN, CellClient
 from guardian_ros.ros.demo.processes import Processes
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.ros.spinning import spinning
 from guardian_ros.sim.cell import SEEDS, Cell
 
 _REST_S: Final = 2.0
@@ -38,14 +38,12 @@ class Shift(Performer):
         self._closed, self._arm = threading.Event(), threading.Lock()
         self._showing, self._resume_at = False, 0.0
         with contextlib.ExitStack() as stack:
-            context, namespace = new_context(), processes.namespace
-            stack.callback(context.try_shutdown)
-            self._client = stack.enter_context(Client(namespace=namespace, context=context))
-            node = helper_node("executor", context, namespace)
+            namespace = processes.namespace
+            node = stack.enter_context(spinning("executor", namespace=namespace)).node
+            self._client = stack.enter_context(Client(namespace=namespace, context=node.context))
             self._cell = CellClient(node, self._check)
             self._flawless = CellClient(node, self._check, "demonstrate")
             self._clumsy = CellClient(node, self._check, "fail")
-            stack.callback(Spinner(node).close)
             for cell in (self._cell, self._flawless, self._clumsy):
                 cell.wait_until_ready(self._client)
             self._ways = _ways(read_plan(self._cell.ask(PLAN).plan).steps, seed)

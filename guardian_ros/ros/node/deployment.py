@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Final
 
 from guardian_ros.core.errors import InputError
+from guardian_ros.core.files import save_note
 from guardian_ros.core.settings import Settings
-from guardian_ros.evaluate.verdicts import replacing
 from guardian_ros.judges.manifest import CELL, Manifest
 
 FILE: Final = "deployed.json"
@@ -61,8 +61,7 @@ class Deployment:
         noted = {"judge": absolute(judge), "configured": self._configured, "digest": self._digest}
         try:
             if self._path:
-                with replacing(self._path) as file:
-                    json.dump({"version": VERSION, **noted}, file)
+                save_note(self._path, VERSION, **noted)
         except OSError as error:
             warning = f"The change of judge will not outlast a restart: {error}."
             _log.warning("%s", warning)

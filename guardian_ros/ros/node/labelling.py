@@ -13,7 +13,7 @@ from guardian_ros.episodes.label_log import Label, add_label
 from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.episodes.retention import is_cleared
 from guardian_ros.episodes.rows import newest_with
-from guardian_ros.evaluate.sample import verdict_in
+from guardian_ros.episodes.sample import verdict_in
 from guardian_ros.outputs.recorder import Recorder
 from guardian_ros.ros.messages import REQUEST_QOS, wire_text
 from guardian_ros.ros.node.executor_queue import ExecutorQueue

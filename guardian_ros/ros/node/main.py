@@ -8,7 +8,6 @@ import os
 import queue
 import signal
 import sys
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, NoReturn
 
@@ -42,7 +41,7 @@ def _load_judge(settings: Settings) -> Judge:
 
 def _run(load_judge: Callable[[Settings], Judge], exits: queue.SimpleQueue[int]) -> int:
     from guardian_ros.ros.node.node import VerifierNode
-    from guardian_ros.ros.spinning import Spinner, new_context
+    from guardian_ros.ros.spinning import Spinner, new_context, wait_until
 
     try:
         context = new_context(args=sys.argv)
@@ -63,9 +62,7 @@ def _run(load_judge: Callable[[Settings], Judge], exits: queue.SimpleQueue[int])
             status = exits.get(timeout=_POLL_S)
 
     node.executor_queue.post(node.release)  # Planners that are waiting get their answers first.
-    deadline = time.monotonic() + _FAREWELL_S
-    while spinner.alive and node.pending and time.monotonic() < deadline:
-        time.sleep(0.01)
+    wait_until(lambda: not (spinner.alive and node.pending), _FAREWELL_S)
     spinner.close()
     context.try_shutdown()
     return 1 if status is None else status

@@ -1,7 +1,5 @@
 """The service `~/shadow_judge`. Its choice is noted in `record_dir`, and outlasts the process."""
 
-import contextlib
-import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -11,9 +9,9 @@ from typing import Any, Final
 from rclpy.node import Node
 
 from guardian_ros.core.errors import GuardianError, InputError
+from guardian_ros.core.files import read_note, save_note
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes.rows import Row
-from guardian_ros.evaluate.verdicts import replacing
 from guardian_ros.outputs.recorder import SHADOWED, Recorder
 from guardian_ros.outputs.shadow import VERSION, Shadow
 from guardian_ros.ros.messages import wire_text
@@ -38,9 +36,8 @@ class Shadowing:
 
     def resume(self, settings: Settings, recorder: Recorder) -> None:
         self._site = settings, recorder
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            if folder := json.loads((recorder.recording.folder / FILE).read_bytes())["judge"]:
-                self._worker.submit(self._change, str(folder))
+        if folder := read_note(recorder.recording.folder / FILE, VERSION).get("judge"):
+            self._worker.submit(self._change, str(folder))
 
     def note(self, event: Concluded) -> None:
         if shadow := self.shadow:
@@ -74,8 +71,7 @@ class Shadowing:
                 new = Shadow(replace(settings, judge=folder), partial(_record, recorder))
             if self._site is not site:
                 raise InputError("The node was cleaned up while the judge was loading.")
-            with replacing(recorder.recording.folder / FILE) as file:
-                json.dump({"version": VERSION, "judge": folder}, file)
+            save_note(recorder.recording.folder / FILE, VERSION, judge=folder)
             new, self.shadow = self.shadow, new
         except (GuardianError, OSError) as error:
             _log.warning("The shadow judge was not changed: %s", error)

@@ -1,6 +1,5 @@
 """Signals into the verifier. A topic's type is learned from its publisher."""
 
-import importlib
 from functools import partial
 from typing import Any, Final
 
@@ -13,6 +12,7 @@ from guardian_ros.core.settings import Settings, SignalSource
 from guardian_ros.core.verdict import Fault
 from guardian_ros.ros.node.cameras import qos_mismatch
 from guardian_ros.ros.node.subscription_thread import PollingThread, ThreadedGroup
+from guardian_ros.ros.taps import message_class
 from guardian_ros.sensing.signals.messages import TYPES, read_signal
 from guardian_ros.verifier.threads import LiveVerifier
 
@@ -92,7 +92,6 @@ def mismatch(source: SignalSource, publishers: list[Any]) -> Undecided | None:
 def subscribe(
     node: Node, source: SignalSource, publishers: list[Any], callback: Any, group: Any = None
 ) -> Any:
-    package, _, name = next(p.topic_type for p in publishers if p.topic_type in TYPES).split("/")
-    kind = getattr(importlib.import_module(f"{package}.msg"), name)
+    kind = message_class(next(p.topic_type for p in publishers if p.topic_type in TYPES))
     qos = QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy[source.reliability.upper()])
     return node.create_subscription(kind, source.topic, callback, qos, callback_group=group)

@@ -18,7 +18,7 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.ros.messages import to_nanoseconds
 from guardian_ros.ros.node.cameras import mismatch, reliability_of, subscribe
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.ros.spinning import spinning, wait_until
 from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.decode import GUESSED, read_message
 from guardian_ros.sensing.stamps import NS, Moment
@@ -52,10 +52,8 @@ def check_cameras(
     settings: Settings, seconds: float, context: Context | None = None
 ) -> list[CameraReport]:
     """Listen for `seconds` after discovery. Ages are by /clock, if something publishes it."""
-    shared, context = context, context or new_context()
-    node = helper_node("guardian_survey", context)
-    spinner = None
-    try:
+    with spinning("guardian_survey", context) as spinner:
+        node = spinner.node
         simulated: list[int] = []
 
         def on_clock(message: Clock) -> None:
@@ -66,20 +64,10 @@ def check_cameras(
 
         node.create_subscription(Clock, "/clock", on_clock, qos_profile_sensor_data)
         listeners = [_Listener(node, camera, now) for camera in settings.cameras]
-        spinner = Spinner(node)
-        deadline = time.monotonic() + _DISCOVERY_S
-        while time.monotonic() < deadline and not all(one.buffer.received for one in listeners):
-            time.sleep(0.05)
+        wait_until(lambda: all(one.buffer.received for one in listeners), _DISCOVERY_S)
         time.sleep(seconds)
         spinner.stop()
         return [listener.report(settings.max_frame_age_s) for listener in listeners]
-    finally:
-        if spinner:
-            spinner.close()
-        else:
-            node.destroy_node()
-        if shared is None:
-            context.try_shutdown()
 
 
 class _Listener:

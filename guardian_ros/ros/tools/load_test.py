@@ -1,6 +1,5 @@
 """What a real node costs while four cameras stream to it."""
 
-import contextlib
 import logging
 import re
 import time
@@ -12,11 +11,11 @@ from typing import Any, Final
 import numpy as np
 import psutil
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.context import Context
+from rclpy.node import Node
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.core.pixels import Pixels
-from guardian_ros.ros.spinning import Spinner, helper_node
+from guardian_ros.ros.spinning import spinning, wait_until
 from guardian_ros.ros.tools.playback import Playback
 from guardian_ros.ros.tools.process import COMMAND, NodeProcess, local_context, node_process
 
@@ -60,20 +59,17 @@ def measure_node(
         local_context() as context,
         node_process(ours, context, command, profile=False) as node,
         Playback(context, node.namespace, CAMERAS, RATE_HZ) as cameras,
+        spinning("guardian_load", context, node.namespace) as listener,
     ):
-        health = _Health(context, node.namespace)
-        with contextlib.closing(health.spinner):
-            return _measure(node, cameras, health, seconds)
+        return _measure(node, cameras, _Health(listener.node), seconds)
 
 
 class _Health:
     """The node's own diagnostics."""
 
-    def __init__(self, context: Context, namespace: str) -> None:
+    def __init__(self, node: Node) -> None:
         self._messages: list[DiagnosticArray] = []
-        node = helper_node("guardian_load", context, namespace)
         node.create_subscription(DiagnosticArray, "diagnostics", self._messages.append, 1)
-        self.spinner = Spinner(node)
 
     def total(self, key: str) -> int:
         """The sum of `key` over the statuses of a message that is written after this call."""
@@ -121,8 +117,5 @@ def _moving_scenes() -> list[list[Pixels]]:
 
 
 def _wait(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _PATIENCE_S
-    while not condition():
-        if time.monotonic() > deadline:
-            raise SetupError(f"The node did not settle in {_PATIENCE_S:g} s.")
-        time.sleep(0.05)
+    if not wait_until(condition, _PATIENCE_S):
+        raise SetupError(f"The node did not settle in {_PATIENCE_S:g} s.")

@@ -85,31 +85,39 @@ def node_process(
         file = Path(folder, "parameters.yaml")
         file.write_text(parameter_file({**parameters, "autostart": True}), encoding="utf-8")
         arguments = ["--ros-args", "--params-file", str(file), "-r", f"__ns:={namespace}"]
-        process = subprocess.Popen(
-            [*command, *arguments, "-r", "/diagnostics:=diagnostics"],
-            env={
-                "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] {message}",
-                **{k: v for k, v in os.environ.items() if profile or v != _profile()},
-                "ROS_DOMAIN_ID": str(context.get_domain_id()),
-            },
-            stdin=subprocess.PIPE,
-            stdout=2,  # Our own standard output is for results.
-        )
+        environment = {
+            "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] {message}",
+            **{k: v for k, v in os.environ.items() if profile or v != _profile()},
+            "ROS_DOMAIN_ID": str(context.get_domain_id()),
+        }
+        with (
+            running(
+                [*command, *arguments, "-r", "/diagnostics:=diagnostics"], environment
+            ) as process,
+            Client(namespace=namespace, context=context) as client,
+        ):
+            for _ in range(int(_START_S)):
+                if client.wait_until_active(1.0) or process.poll() is not None:
+                    break
+            if process.poll() is not None or not client.wait_until_active(_EXIT_S):
+                raise SetupError("The verifier node did not start. Its log above says why.")
+            yield NodeProcess(process.pid, namespace, client)
+
+
+@contextlib.contextmanager
+def running(
+    command: Sequence[str], environment: Mapping[str, str] | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A child that ends with the block. It prints to standard error, which holds no result."""
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=2) as process:
         try:
-            with Client(namespace=namespace, context=context) as client:
-                for _ in range(int(_START_S)):
-                    if client.wait_until_active(1.0) or process.poll() is not None:
-                        break
-                if process.poll() is not None or not client.wait_until_active(_EXIT_S):
-                    raise SetupError("The verifier node did not start. Its log above says why.")
-                yield NodeProcess(process.pid, namespace, client)
+            yield process
         finally:
             process.terminate()
             try:
-                process.communicate(timeout=_EXIT_S)
+                process.wait(_EXIT_S)
             except subprocess.TimeoutExpired:
                 process.kill()
-                process.communicate()
 
 
 def parameter_file(parameters: Mapping[str, Any]) -> str:
@@ -128,14 +136,18 @@ def parameter_file(parameters: Mapping[str, Any]) -> str:
     return "\n".join(["/**:", "  ros__parameters:", *lines, ""])
 
 
-def _exit_with_parent() -> None:
-    os.read(0, 1)  # The pipe closes however the parent ends.
-    os.kill(os.getpid(), signal.SIGTERM)
+def exit_with_parent() -> None:
+    """For a child of `running`. Its pipe closes however the parent ends."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 if __name__ == "__main__":
-    logging.getLogger(
-        "guardian_ros.ros.node.node.verdicts"
-    ).disabled = True  # The parent prints them.
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # The parent prints them.
+    logging.getLogger("guardian_ros.ros.node.node.verdicts").disabled = True
+    exit_with_parent()
     main()

@@ -5,23 +5,20 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from rclpy.context import Context
+from rclpy.node import Node
 
 from guardian_ros import msg
 from guardian_ros.core.progress import Progress
 from guardian_ros.ros.messages import from_progress_message, to_nanoseconds
-from guardian_ros.ros.spinning import Spinner, helper_node
 
 
 class ProgressLog:
     """A busy machine plays a recording late, so the node's own seconds would be too many."""
 
-    def __init__(self, context: Context, namespace: str) -> None:
+    def __init__(self, node: Node) -> None:
         self._heard: list[Any] = []
         self._shown: list[tuple[int, float]] = []
-        node = helper_node("guardian_progress", context, namespace)
         node.create_subscription(msg.Progress, "guardian/progress", self._heard.append, 100)
-        self._spinner = Spinner(node)
 
     def showing(self, time_s: float) -> None:
         """Note that the frames of this second of the recording are about to be published."""
@@ -39,6 +36,3 @@ class ProgressLog:
         self._heard.clear()
         self._shown.clear()
         return said
-
-    def close(self) -> None:
-        self._spinner.close()

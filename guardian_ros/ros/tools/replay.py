@@ -1,6 +1,5 @@
 """Recorded episodes played to a live node, as cameras and a planner."""
 
-import contextlib
 import itertools
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -17,10 +16,10 @@ from guardian_ros.core.verdict import Fault, Verdict
 from guardian_ros.episodes import Episode, Skipped
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.ros.client import Client
-from guardian_ros.ros.tools.playback import Playback
+from guardian_ros.ros.spinning import spinning
+from guardian_ros.ros.tools.playback import Playback, SignalPlayback
 from guardian_ros.ros.tools.process import COMMAND, local_context, node_process
 from guardian_ros.ros.tools.progress_log import ProgressLog
-from guardian_ros.ros.tools.signal_playback import SignalPlayback
 from guardian_ros.sensing.signals.checks import position_channel
 
 RATE_HZ: Final = 10.0
@@ -72,11 +71,10 @@ def replay(
             with (
                 node_process(_with_inputs(parameters, rig, topics), context, command) as node,
                 Playback(context, node.namespace, topics, RATE_HZ) as cameras,
-                contextlib.closing(
-                    SignalPlayback(context, node.namespace, [s.topic for s in rig.signals])
-                ) as signals,
-                contextlib.closing(ProgressLog(context, node.namespace)) as log,
+                SignalPlayback(context, node.namespace, [s.topic for s in rig.signals]) as signals,
+                spinning("guardian_progress", context, node.namespace) as listener,
             ):
+                log = ProgressLog(listener.node)
                 for number, episode in enumerate(group):
                     name, scenes = str(number), (_paced if paced else _sampled)(episode, log)
                     try:

@@ -14,7 +14,7 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
 from guardian_ros.ros.node.signal_intake import mismatch, subscribe, topic_of
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.ros.spinning import spinning, wait_until
 from guardian_ros.sensing.signals.buffer import DOUBLED, SignalBuffer
 from guardian_ros.sensing.signals.checks import checked, position_of
 from guardian_ros.sensing.signals.collector import signal_of
@@ -28,15 +28,11 @@ def check_signals(
     settings: Settings, seconds: float, context: Context | None = None
 ) -> list[Finding]:
     """Listen for `seconds` after discovery."""
-    own = None if context else new_context()
-    node = helper_node("guardian_signal_check", context or own)
-    spinner = Spinner(node)
-    try:
+    with spinning("guardian_signal_check", context) as spinner:
+        node = spinner.node
         buffers = [SignalBuffer(source, settings.max_frame_age_s) for source in settings.signals]
         topics = [topic_of(node, source) for source in settings.signals]
-        deadline = time.monotonic() + _DISCOVERY_S
-        while time.monotonic() < deadline and not all(map(node.count_publishers, topics)):
-            time.sleep(0.05)
+        wait_until(lambda: all(map(node.count_publishers, topics)), _DISCOVERY_S)
         for buffer, topic in zip(buffers, topics, strict=True):
             publishers = node.get_publishers_info_by_topic(topic)
             buffer.mismatch = mismatch(buffer.source, publishers)
@@ -45,10 +41,6 @@ def check_signals(
         time.sleep(seconds)
         spinner.stop()
         return [found for b in buffers for found in _findings(b, settings.max_frame_age_s)]
-    finally:
-        spinner.close()
-        if own:
-            own.try_shutdown()
 
 
 def _now() -> Moment:

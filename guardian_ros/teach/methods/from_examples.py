@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from guardian_ros.core.errors import InputError, missing_extra
+from guardian_ros.core.errors import InputError, needing
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.kept import key_of, stored
@@ -215,10 +215,8 @@ def _steps(tasks: Tasks) -> tuple[dict[str, dict[str, dict[str, str]]], dict[str
 
 
 def _learner(encoder: str, settings: Settings) -> "GoalMethod":
-    try:
+    with needing("cpu"):
         from guardian_ros.teach.methods.goal import GoalMethod
-    except ImportError as error:
-        raise missing_extra(error, "cpu") from error
     return GoalMethod(encoder, settings)
 
 

@@ -28,7 +28,7 @@ from guardian_ros.judges.wrappers.calibration import Calibrated, score_of
 from guardian_ros.plans.goals import Goals
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.teach.asking import asking, judgements
-from guardian_ros.teach.dataset import WithPlans, read_dataset
+from guardian_ros.teach.dataset import read_dataset
 from guardian_ros.teach.methods.base import Job, Method, Taught
 from guardian_ros.teach.reading import Teachable, is_kept_apart
 from guardian_ros.teach.report import EVALUATION, PAGE
@@ -126,7 +126,7 @@ class Trained(Method):
         if job.base:
             raise InputError(f"The method {self.name} keeps no examples, so it cannot --add.")
         settings, seed, aliases = job.settings, job.selection.seed, checked_aliases(job.aliases)
-        corpus = Teachable(WithPlans(**vars(job.selection)), settings)
+        corpus = Teachable(replace(job.selection, plans=None), settings)
         listed = read_dataset(corpus, aliases)
         dataset = [item for item in listed if not is_kept_apart(item.episode)]
         parts = split(dataset, self.split, seed, train=self.trains)

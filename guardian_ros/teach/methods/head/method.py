@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from guardian_ros.core.cache import cache_root
-from guardian_ros.core.errors import InputError, missing_extra
+from guardian_ros.core.errors import InputError, needing
 from guardian_ros.core.notices import warn_once
 from guardian_ros.core.settings import Settings
 from guardian_ros.judges.base import Judge
@@ -45,10 +45,8 @@ class Head(Trained):
             raise InputError(f"--steps must be 1 or more, not {self.steps}.")
 
     def train(self, training_set: TrainingSet) -> Learned:
-        try:
+        with needing("cpu,teach"):
             from guardian_ros.teach.methods.head.fitting import fit_head
-        except ImportError as error:
-            raise missing_extra(error, "cpu,teach") from error
         if training_set.settings.crop != "none":
             warn_once("The head sees whole frames, so it does not use 'crop'.")
         steps = self.steps or default_steps(sum(not is_synthetic(e) for e in training_set.episodes))
