@@ -16,7 +16,7 @@ from PIL import Image
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Judgement, Outcome
-from guardian_ros.evaluate.asker import Asker, Asking
+from guardian_ros.evaluate.asker import Asker
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.corpus import Corpus, Selection
 from guardian_ros.evaluate.evaluation import evaluate
@@ -45,7 +45,7 @@ def measure(size):
                 print(json.dumps(row), file=index)
         began = time.perf_counter()
         corpus = Corpus(Selection(paths=[folder]), Settings(), folder)
-        evaluate(corpus, Asker(Guesser(), AnswerCache(folder), Asking(30)), folder / "out")
+        evaluate(corpus, Asker(Guesser(), AnswerCache(folder), 30), folder / "out")
         seconds = time.perf_counter() - began
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"{size} episodes: {seconds:.1f} s, {time.process_time():.1f} s of CPU, {peak_mb:.0f} MB")

@@ -19,7 +19,7 @@ from guardian_ros.cli.options import (
 )
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.settings import Settings
-from guardian_ros.evaluate.asker import Asker, Asking
+from guardian_ros.evaluate.asker import Asker
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.evaluate.corpus import Corpus, Selection
 from guardian_ros.judges.base import Judge
@@ -112,9 +112,8 @@ def session(args: argparse.Namespace, **chosen: bool) -> Iterator[tuple[Corpus, 
         loaded_judge(settings) as judge,
         logging_redirect_tqdm(),
     ):
-        how = Asking(settings.timeout_s, args.concurrency, args.fresh)
         try:
-            yield corpus, Asker(judge, cache, how)
+            yield corpus, Asker(judge, cache, settings.timeout_s, args.concurrency, args.fresh)
         except KeyboardInterrupt:
             _log.warning(
                 "Interrupted. The answers so far are cached, and a rerun goes on from them."

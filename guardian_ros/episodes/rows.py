@@ -36,6 +36,14 @@ def read_rows(path: Path, parse: Callable[[Row, int], T]) -> Iterator[T | Skippe
                 yield Skipped(f"{path}:{number}", str(error))
 
 
+def read_every_row(path: Path, parse: Callable[[Row, int], T]) -> Iterator[T]:
+    """As `read_rows`, but a broken line raises `InputError`."""
+    for row in read_rows(path, parse):
+        if isinstance(row, Skipped):
+            raise InputError(str(row))
+        yield row
+
+
 def newest_with(path: Path, value: str) -> Iterator[Row]:
     """The rows that hold the text `value`, the last first. No other line is parsed."""
     quoted, rest = json.dumps(value).encode(), b""
@@ -105,3 +113,13 @@ def check_version(row: Row, known: int) -> None:
             f"The row has format version {version!r}, and this release reads version {known}. "
             "Upgrade guardian_ros."
         )
+
+
+def described(row: Row, source: str) -> dict[str, Any]:
+    """The fields of an `Episode` that every list gives alike. `source` is the default."""
+    return {
+        **{key: text(row, key) for key in ("task", "category", "reasoning")},
+        "instruction": text(row, "instruction", required=True),
+        "success": label(row, "success"),
+        "source": text(row, "source") or source,
+    }

@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import TypeVar
 
 from guardian_ros.core.question import Question
@@ -25,35 +24,32 @@ R = TypeVar("R")
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Asking:
-    """How to ask.
-
-    Attributes:
-        concurrency: Episodes in flight at once, for a remote judge.
-        fresh: Ask again even when there is a cached answer.
-    """
-
-    timeout_s: float
-    concurrency: int = 1
-    fresh: bool = False
-
-
 class Asker:
     """Asks `judge`, for one run.
+
+    Args:
+        concurrency: Episodes in flight at once, for a remote judge.
+        fresh: Ask again even when there is a cached answer.
 
     Attributes:
         calls: How many answers came from the judge itself, and not from the cache.
         faults: How many answers were UNKNOWN, by fault.
     """
 
-    def __init__(self, judge: Judge, cache: AnswerCache, how: Asking) -> None:
+    def __init__(
+        self,
+        judge: Judge,
+        cache: AnswerCache,
+        timeout_s: float,
+        concurrency: int = 1,
+        fresh: bool = False,
+    ) -> None:
         self.judge = judge
-        self.workers = how.concurrency if judge.remote else 1
+        self.workers = concurrency if judge.remote else 1
         self.calls = 0
         self.faults: collections.Counter[str] = collections.Counter()
         self._code = code_digest(judge)
-        self._cache, self._how = cache, how
+        self._cache, self._timeout_s, self._fresh = cache, timeout_s, fresh
         self._lock = threading.Lock()
         self._cancelled = Stop()
 
@@ -71,7 +67,7 @@ class Asker:
         key = hashlib.sha256(
             f"{self._code} {judge.fingerprint} {call} {question.digest()}".encode()
         )
-        answer = None if self._how.fresh else self._cache.get(key.hexdigest())
+        answer = None if self._fresh else self._cache.get(key.hexdigest())
         if answer is None or (explain and not answer.explained):
             answer = self._call(judge, question, explain)
             # A timeout or a server's error says nothing about the next try.
@@ -107,7 +103,7 @@ class Asker:
     def _call(self, judge: Judge, question: Question, explain: bool) -> TimedJudgement:
         began = time.perf_counter()
         with (
-            deadline(self._how.timeout_s) as stop,
+            deadline(self._timeout_s) as stop,
             self._cancelled.interrupting(stop.set),
             contextlib.closing(judge.stream(question, stop)) as stream,
         ):

@@ -9,8 +9,8 @@ from typing import Final
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.files import replacing
-from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.episodes.rows import Row, check_version, read_rows
+from guardian_ros.episodes import Episode
+from guardian_ros.episodes.rows import Row, check_version, read_every_row
 from guardian_ros.episodes.sheet import as_cell
 from guardian_ros.evaluate.cache import TimedJudgement
 
@@ -78,10 +78,7 @@ def read_verdicts(path: Path) -> Iterator[Row]:
     file = path / JSONL if path.is_dir() else path
     if not file.is_file():
         raise InputError(f"There is no {file}. Give a folder that `guardian evaluate --out` wrote.")
-    for row in read_rows(file, _checked):
-        if isinstance(row, Skipped):
-            raise InputError(str(row))
-        yield row
+    return read_every_row(file, _checked)
 
 
 def _checked(row: Row, line: int) -> Row:

@@ -14,9 +14,9 @@ from guardian_ros.core.errors import GuardianError, InputError
 from guardian_ros.core.feed import STOPS, Feed, checked_stops
 from guardian_ros.core.progress import Progress
 from guardian_ros.core.request import Receipt
-from guardian_ros.core.verdict import OTHER, Advice, Fault, Kind, Outcome, Verdict
+from guardian_ros.core.verdict import Advice, Fault, Kind, Outcome, Verdict
 from guardian_ros.plans.reader import read_plan
-from guardian_ros.plans.rules import RULES
+from guardian_ros.plans.rules import unreadable
 from guardian_ros.plans.steps import Step
 from guardian_ros.plans.stopping import StopRequest
 
@@ -175,7 +175,8 @@ class _Episode:
         try:
             plan = read_plan(lines)
         except InputError as error:
-            return self._report(self._unreadable(str(error)))
+            about = {"kind": Kind.PLAN, "task": self.task, "episode_id": self.id}
+            return self._report(Verdict.of(unreadable(error), advice=Advice.REPLAN, **about))
         verifier = self.executor.verifier
         verdict = self._decide(lambda: verifier.verify_plan(self.task, lines, episode_id=self.id))
         if not verdict.passed:
@@ -291,18 +292,6 @@ class _Episode:
         if self.executor.on_verdict:
             self.executor.on_verdict(verdict)
         return verdict
-
-    def _unreadable(self, reasoning: str) -> Verdict:
-        return Verdict(
-            outcome=Outcome.FAIL,
-            advice=Advice.REPLAN,
-            kind=Kind.PLAN,
-            category=OTHER,
-            reasoning=reasoning,
-            judge=RULES,
-            task=self.task,
-            episode_id=self.id,
-        )
 
     def _check_cancel(self, wait_s: float = 0.0) -> None:
         if self.cancel.wait(wait_s):

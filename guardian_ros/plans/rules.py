@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from guardian_ros.core.errors import suggest
+from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.verdict import OTHER, Judgement, Outcome
 from guardian_ros.plans.steps import GRASP, MOVE, NEEDS_HOLD, PRIMITIVES, RELEASE, Plan
 
@@ -41,6 +41,11 @@ def check_plan(plan: Plan, task: str) -> Judgement:
         reasoning = "The plan breaks no rule. It was not checked against the task or the scene."
         return Judgement(outcome=Outcome.PASS, reasoning=reasoning, judge=RULES)
     return rejection(plan, breaches)
+
+
+def unreadable(error: InputError) -> Judgement:
+    """A FAIL and not UNKNOWN: looking again cannot help, and the planner can."""
+    return Judgement(outcome=Outcome.FAIL, category=OTHER, reasoning=str(error), judge=RULES)
 
 
 def rejection(plan: Plan, breaches: list[Breach]) -> Judgement:

@@ -19,15 +19,10 @@ _JOIN_S: Final = 5.0
 _POLL_S: Final = 0.02
 
 
-def new_context(domain_id: int | None = None, args: list[str] | None = None) -> Context:
+def new_context(args: list[str] | None = None) -> Context:
     """A ROS context that leaves the process's signals alone."""
     context = Context()
-    rclpy.init(
-        args=args or [],
-        context=context,
-        domain_id=domain_id,
-        signal_handler_options=SignalHandlerOptions.NO,
-    )
+    rclpy.init(args=args or [], context=context, signal_handler_options=SignalHandlerOptions.NO)
     return context
 
 

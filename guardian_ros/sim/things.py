@@ -82,6 +82,6 @@ def heading(angle: float | Vector) -> Vector:
     return np.array([np.cos(angle), np.sin(angle)])
 
 
-def fold(angle: float, period: float = np.pi) -> float:
-    """The angle nearest zero that differs from `angle` by whole periods."""
-    return (angle + period / 2) % period - period / 2
+def fold(angle: float) -> float:
+    """The angle nearest zero that differs from `angle` by half turns."""
+    return (angle + np.pi / 2) % np.pi - np.pi / 2

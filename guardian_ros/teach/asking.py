@@ -9,7 +9,7 @@ from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Judgement
 from guardian_ros.episodes import Episode
-from guardian_ros.evaluate.asker import Asker, Asking
+from guardian_ros.evaluate.asker import Asker
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.judges.base import Judge
 
@@ -19,9 +19,8 @@ _CONCURRENCY: Final = 4
 
 @contextlib.contextmanager
 def asking(judge: Judge, settings: Settings) -> Iterator[Asker]:
-    how = Asking(max(settings.timeout_s, _LEAST_PATIENCE_S), _CONCURRENCY)
     with contextlib.closing(AnswerCache(cache_root(settings))) as cache:
-        yield Asker(judge, cache, how)
+        yield Asker(judge, cache, max(settings.timeout_s, _LEAST_PATIENCE_S), _CONCURRENCY)
 
 
 def judgements(

@@ -15,9 +15,7 @@ LEAST_DEMONSTRATIONS: Final = 3
 ENOUGH_DEMONSTRATIONS: Final = 5
 """With fewer, a judge is written but not recommended."""
 
-Kind = Literal[
-    "success", "failure", "undone", "cut_short", "stayed", "displaced", "other_object", "suspect"
-]
+Kind = Literal["success", "failure", "undone", "cut_short", "stayed", "displaced", "other_object"]
 MADE_UP: Final[tuple[Kind, ...]] = ("undone", "cut_short", "stayed", "displaced", "other_object")
 """The failures that are made from a demonstration.
 
@@ -63,8 +61,7 @@ class Lesson:
 class Suspect:
     """An example whose label looks wrong: a demonstration, or a recorded failure.
 
-    The method chooses whether to learn from it. It may give its held-out verdict under the kind of
-    its label or as `suspect`; with none, the test counts it as wrong.
+    The method chooses whether to learn from it. With no held-out verdict, it counts as wrong.
     """
 
     episode: Episode
@@ -79,6 +76,10 @@ class HeldOut:
     episode: Episode
     question: Question
     judgement: Judgement
+
+    @property
+    def right(self) -> bool:
+        return self.judgement.outcome == ("pass" if self.kind == "success" else "fail")
 
 
 @dataclass(frozen=True, kw_only=True)

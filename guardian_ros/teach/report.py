@@ -17,7 +17,6 @@ EVALUATION: Final = "evaluation.html"
 """The page of a method that also runs a whole evaluation."""
 
 _TITLES: Final[dict[Kind, str]] = {
-    "suspect": "Suspect",
     "failure": "Real failure",
     "success": "Success",
     "cut_short": "Cut short",
@@ -38,12 +37,12 @@ class Card:
 
 
 def worth_showing(task: TaughtTask) -> list[HeldOut]:
-    """Suspects and wrong verdicts first."""
+    """Wrong verdicts first."""
     return [
         held
         for right, most in ((False, _WRONG_SHOWN), (True, _RIGHT_SHOWN))
         for kind in _TITLES
-        for held in [h for h in task.held_out if h.kind == kind and _is_right(h) == right][:most]
+        for held in [h for h in task.held_out if h.kind == kind and h.right == right][:most]
     ]
 
 
@@ -58,10 +57,4 @@ def write_report(folder: Path, figures: Figures, cards: Sequence[Card]) -> None:
         plot_box=f"0 0 {WIDTH} {HEIGHT}",
         titles=_TITLES,
         pictures_of=pictures_of,
-        is_right=_is_right,
     )
-
-
-def _is_right(held: HeldOut) -> bool:
-    wanted = "pass" if held.kind == "success" else "fail"
-    return held.kind != "suspect" and held.judgement.outcome == wanted

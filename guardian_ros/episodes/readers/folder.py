@@ -15,7 +15,7 @@ from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
 from guardian_ros.episodes.images import read_image
 from guardian_ros.episodes.label_log import Label, read_labels
 from guardian_ros.episodes.retention import is_cleared
-from guardian_ros.episodes.rows import Row, check_version, label, read_rows, text, texts
+from guardian_ros.episodes.rows import Row, check_version, described, read_rows, text, texts
 from guardian_ros.episodes.signal_files import read_samples
 from guardian_ros.episodes.time_column import seconds_of
 
@@ -72,15 +72,10 @@ def episode_of(row: Row, index: Path, line: int, source: str) -> Episode:
     known = _KNOWN | {"plan"} if is_plan else _KNOWN - {"kind"}
     return Episode(
         id=text(row, "id", required=True),
-        instruction=text(row, "instruction", required=True),
+        **described(row, source),
         views=_views(row, index.parent, least=1 if is_plan else 2),
         signals=_signals(row, index.parent),
-        task=text(row, "task"),
         plan=plan,
-        success=label(row, "success"),
-        source=text(row, "source") or source,
-        category=text(row, "category"),
-        reasoning=text(row, "reasoning"),
         extra={key: value for key, value in row.items() if key not in known},
         where=f"{index}:{line}",
     )

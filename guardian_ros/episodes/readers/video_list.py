@@ -11,7 +11,7 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import warn_once
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes.episode import Episode, Skipped, sounds_moving
-from guardian_ros.episodes.rows import Row, label, read_rows, text
+from guardian_ros.episodes.rows import Row, described, read_rows, text
 from guardian_ros.episodes.sheet import has_header, read_sheet
 from guardian_ros.episodes.video import VideoFrames
 
@@ -74,13 +74,8 @@ def _episode(path: Path, source: str, row: Row, line: int) -> Episode:
         )
     return Episode(
         id=text(row, "id") or next(iter(videos.values())) + (f"@{start_s:g}" if start_s else ""),
-        instruction=text(row, "instruction", required=True),
+        **described(row, source),
         views=tuple(views),
-        task=text(row, "task"),
-        success=label(row, "success"),
-        source=text(row, "source") or source,
-        category=text(row, "category"),
-        reasoning=text(row, "reasoning"),
         extra={key: value for key, value in row.items() if key not in known},
         where=f"{path}:{line}",
     )

@@ -5,7 +5,6 @@ it says which words were the task, the subtask and the plan, so putting slots in
 the template back. It is accepted only if most rows agree on it.
 """
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -14,6 +13,7 @@ from typing import Any
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.verdict import Kind
+from guardian_ros.episodes.rows import Row, read_every_row
 from guardian_ros.judges.vlm.prompt import Prompt, Rendered
 
 _ROWS = 200  # Distinct rows that vote, for each number of images.
@@ -76,17 +76,10 @@ def _empty(text: str, values: Mapping[str, set[str]]) -> str:
     return text
 
 
-def _rows(path: Path) -> Iterator[tuple[int, Mapping[str, Any]]]:
-    number = 0
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield number, dict(json.loads(line))
-    except OSError as error:
+def _rows(path: Path) -> Iterator[tuple[int, Row]]:
+    if not path.is_file():
         raise InputError(
-            f"Cannot read {path} ({error.strerror}). The authors' prompt needs a data set's "
-            "internVL_dataset and metadata files, in one folder."
-        ) from error
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path}, line {number or 1}: not a JSON object ({error}).") from error
+            f"There is no {path}. The authors' prompt needs a data set's internVL_dataset and "
+            "metadata files, in one folder."
+        )
+    return read_every_row(path, lambda row, line: (line, row))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import OTHER, Basis, Judgement, Outcome
+from guardian_ros.core.verdict import Basis, Judgement
 from guardian_ros.judges.base import Judge, Wrapper
 from guardian_ros.plans.goals import Goals
 from guardian_ros.plans.reader import as_phrase, read_plan
-from guardian_ros.plans.rules import RULES, check_plan, rejection
+from guardian_ros.plans.rules import check_plan, rejection, unreadable
 
 
 class PlanRules(Wrapper):
@@ -41,14 +41,7 @@ class PlanRules(Wrapper):
         try:
             plan = read_plan(question.plan)
         except InputError as error:
-            # A FAIL and not UNKNOWN: looking again cannot help, and the planner can.
-            yield Judgement(
-                outcome=Outcome.FAIL,
-                category=OTHER,
-                reasoning=str(error),
-                judge=RULES,
-                basis=Basis.RULES,
-            )
+            yield dataclasses.replace(unreadable(error), basis=Basis.RULES)
             return
         ruling = check_plan(plan, question.task)
         if ruling.passed and self._goals and (found := self._goals.breaches(plan, question.task)):

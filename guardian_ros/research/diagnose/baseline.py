@@ -6,6 +6,7 @@ from typing import Final
 
 import numpy as np
 
+from guardian_ros.core.category import as_category
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.stop import deadline
 from guardian_ros.core.verdict import Judgement, Outcome
@@ -13,7 +14,7 @@ from guardian_ros.evaluate.cache import AnswerCache, TimedJudgement
 from guardian_ros.judges.vlm.prompt import as_text
 from guardian_ros.research.diagnose.diagnosis import MODEL, Event, Span
 from guardian_ros.research.diagnose.pipeline import Case
-from guardian_ros.research.diagnose.taxonomy import Taxonomy, code_of
+from guardian_ros.research.diagnose.taxonomy import Taxonomy
 from guardian_ros.runtimes.base import Runtime, Turn, images_of
 
 FRAMES: Final = 8
@@ -55,7 +56,7 @@ def single_prompt(case: Case, runtime: Runtime, cache: AnswerCache) -> list[Even
 def read_events(reply: str, taxonomy: Taxonomy) -> list[Event] | None:
     events = []
     for name, start, end, description in _EVENT.findall(reply):
-        if kind := taxonomy.types.get(code_of(name)):
+        if kind := taxonomy.types.get(as_category(name)):
             span = Span(*sorted((float(start), float(end))))
             events.append(Event.of(kind, span, description.strip() or kind.meaning, MODEL))
     return list(dict.fromkeys(events)) if events or _CLEAN.search(reply) else None

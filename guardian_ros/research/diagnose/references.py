@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
+from guardian_ros.core.category import as_category
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.episodes import Skipped
 from guardian_ros.episodes.rows import Row, check_version, label, read_rows, text, texts
 from guardian_ros.research.diagnose.diagnosis import Event, Span
-from guardian_ros.research.diagnose.taxonomy import Taxonomy, code_of
+from guardian_ros.research.diagnose.taxonomy import Taxonomy
 
 INDEX: Final = "clips.jsonl"
 VERSION: Final = 1
@@ -61,7 +62,7 @@ def _reference(folder: Path, taxonomy: Taxonomy, row: Row, line: int) -> Referen
 def _event(fields: Any, taxonomy: Taxonomy) -> Event:
     if not isinstance(fields, dict):
         raise InputError("An event must have 'type', 'start_s' and 'end_s'.")
-    name = code_of(text(fields, "type", required=True))
+    name = as_category(text(fields, "type", required=True))
     if name not in taxonomy.types:
         raise InputError(f"There is no event type '{name}'. {suggest(name, taxonomy.types)}")
     try:

@@ -10,6 +10,7 @@ from typing import Any, Final
 
 import yaml
 
+from guardian_ros.core.category import as_category
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.yaml_file import read_yaml
 
@@ -81,11 +82,6 @@ class Taxonomy:
                 raise InputError(f"'{kind.name}' is in {kind.dimension} and in {other.dimension}.")
 
 
-def code_of(name: object) -> str:
-    """`Failed grasp` as `failed_grasp`."""
-    return re.sub(r"[\s-]+", "_", str(name).strip().lower())
-
-
 def _read(path: Path) -> Any:
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"It is over the limit of {_MAX_BYTES} bytes.")
@@ -109,7 +105,7 @@ def _merge(merged: dict[str, dict[str, Any]], dimensions: Any) -> None:
 def _block(value: Any, what: str, keys: tuple[str, ...] = ()) -> dict[str, Any]:
     if not isinstance(value, dict) or not value:
         raise InputError(f"{what} must hold {', '.join(keys) or 'names'}, as 'key: value'.")
-    block = {code_of(key): inner for key, inner in value.items()}
+    block = {as_category(str(key)): inner for key, inner in value.items()}
     if len(block) < len(value):
         raise InputError(f"{what} has one name in two spellings.")
     for key in block:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from guardian_ros.core.errors import InputError, Undecided
-from guardian_ros.core.verdict import Judgement, Outcome
+from guardian_ros.core.verdict import Judgement
 from guardian_ros.judges.signals.felt import Felt
 from guardian_ros.judges.signals.model import SignalModel
 from guardian_ros.judges.signals.sensor import Sensor
@@ -86,7 +86,7 @@ def teach_signals(lesson: Lesson, seen: TaughtTask | None) -> TaughtTask:
         )
     notes.append(f"It judges by {', '.join(names)}{' alone' if alone else ', and by the cameras'}.")
     if seen:
-        caught = {id_ for (kind, id_), held in felt.items() if kind == "failure" and _right(held)}
+        caught = {id_ for (kind, id_), held in felt.items() if kind == "failure" and held.right}
         return replace(
             replace(seen, objections=(), requests=()) if alone else seen,
             held_out=[*verdicts.values()],
@@ -171,21 +171,17 @@ def _tells(verdicts: _Verdicts) -> bool:
     return bool(bad) and stats.mannwhitneyu(good, bad, alternative="greater").pvalue < 0.01
 
 
-def _right(held: HeldOut) -> bool:
-    return held.judgement.outcome is (Outcome.PASS if held.kind == "success" else Outcome.FAIL)
-
-
 def _accuracy(verdicts: _Verdicts, keys: set[_Key]) -> float:
     """The mean over the kinds of test, so that a common kind does not outweigh a rare one."""
     kinds = {kind for kind, _ in keys}
     return float(
-        np.mean([np.mean([_right(verdicts[k]) for k in keys if k[0] == kind]) for kind in kinds])
+        np.mean([np.mean([verdicts[k].right for k in keys if k[0] == kind]) for kind in kinds])
     )
 
 
 def _improves(new: _Verdicts, old: _Verdicts) -> bool:
-    keys = {key for key in new.keys() & old.keys() if key[0] != "suspect"}
-    changes = [_right(new[key]) for key in keys if _right(new[key]) != _right(old[key])]
+    keys = new.keys() & old.keys()
+    changes = [new[key].right for key in keys if new[key].right != old[key].right]
     unlikely = (
         bool(changes)
         and stats.binomtest(sum(changes), len(changes), alternative="greater").pvalue < _CHANCE
