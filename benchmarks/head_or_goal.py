@@ -1,7 +1,7 @@
 """The shipped head against a goal judge, on the simulated cell's commonest instructions.
 
-    guardian collect --episodes 1000 --seed 1 --out taught
-    guardian collect --episodes 500 --seed 903 --out test
+    guardian collect --episodes 800 --seed 1 --out taught
+    guardian collect --episodes 400 --seed 903 --out test
     python benchmarks/head_or_goal.py taught test
 
 The goal judge learns from every labelled episode of those instructions in `taught`. Both are then
@@ -70,13 +70,14 @@ def scores(head, goal, success):
 
 
 def compare(taught_folder, test_folder, count, out):
-    taught, test = list(read_folder(taught_folder)), list(read_folder(test_folder))
+    taught = list(read_folder(taught_folder))
     commonest = dict(collections.Counter(e.instruction for e in taught).most_common(count))
     selection = Selection(
         paths=[taught_folder], ids=[e.id for e in taught if e.instruction in commonest]
     )
     options = TeachOptions(selection=selection, out=out, force=True, baseline_episodes=0)
     figures = teach(options, Settings(runtime="cpu", threads=1))
+    test = list(read_folder(test_folder))
     asked = [e for e in test if e.instruction in commonest]
     head, goal = (outcomes_of(judge, asked) for judge in ("cell", str(out)))
     success, texts = np.array([e.success for e in asked]), np.array([e.instruction for e in asked])
