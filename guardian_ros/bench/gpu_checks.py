@@ -33,7 +33,7 @@ from guardian_ros.runtimes.source import Source
 
 _VIEWS = (1, 3, 8)  # The last prompt takes the decoder several runs.
 _ROUNDS = 7
-_MOST_ERROR = 0.15  # A camera's noise moves the features by about this much.
+_MOST_ERROR = {"fp32": 0.05, "fp16": 0.05, "int8": 0.15, "int7": 0.25}
 _MOST_SHIFT = 0.4  # The CPU's own rounding moves a verdict near its limit, too.
 
 
@@ -82,7 +82,7 @@ def encoder(settings: Settings) -> dict[str, Any]:
             errors.append(float(np.sqrt(np.mean(miss**2) / wanted.var(axis=1).mean())))
         run = functools.partial(ours.encode_all, frames[:views], Stop())
         seconds[views] = round(statistics.median(timeit.repeat(run, number=1, repeat=_ROUNDS)), 4)
-    if not (error := np.max(errors)) < _MOST_ERROR:
+    if not (error := np.max(errors)) < _MOST_ERROR[ours.precision]:
         raise SetupError(f"The encoder's features are wrong by {error:.2f}. Use another runtime.")
     return found | {"error": round(error, 4), "seconds_by_views": seconds}
 
