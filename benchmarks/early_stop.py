@@ -102,7 +102,7 @@ def demonstration(seed):
 
 def attempt(robot, begun, number, judge, settings, budget_s, stops):
     """Whether it passed. It is stopped early unless `stops`, which counts why, is None."""
-    watch = Watch(judge, begun, settings, robot.world.data.time)
+    watch = Watch(judge, begun, settings, robot.world.data.time, retry=number > 0)
 
     def look():
         found = watch.look(robot.moment(), robot.world.data.time, Stop())

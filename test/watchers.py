@@ -14,7 +14,7 @@ class ScriptedWatcher(Watcher, Tracker):
     def __init__(self, script):
         self.script = script
 
-    def tracker(self, begun, settings, stop):
+    def tracker(self, begun, settings, stop, retry):
         return self
 
     def follow(self, moment, time_s, stop):

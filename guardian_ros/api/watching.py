@@ -59,7 +59,7 @@ class Watching(Feed):
         own = tuple(self._starts.values())
         failed = verifier.begin(Request("", begun.subtask, begun.task, episode_id))
         first = replace(begun, views=failed.restarted(own) if failed else own)
-        self._watch = Watch(judge, first, settings)
+        self._watch = Watch(judge, first, settings, retry=failed is not None)
         self._logs: dict[str, SignalLog] = {}
         self._time_s = self._seen_s = 0.0
         self._felt_until_s = -math.inf

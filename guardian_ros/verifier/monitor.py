@@ -140,7 +140,7 @@ class _Watched:
         if self._watch is None:
             own, failed = self._views(self.attempt.start.chosen), self.attempt.failed
             begun = self.attempt.request.question(failed.restarted(own) if failed else own)
-            self._watch = Watch(self.judge, begun, self._shared.settings)
+            self._watch = Watch(self.judge, begun, self._shared.settings, retry=failed is not None)
         progress = self._watch.look(moment, (stamp - self._origin) / NS, stop)
         # A repeated frame may be a still scene or a dead driver, so it cannot make anything done.
         repeated = any(frame.repeat for frame in self._shown.values())

@@ -77,6 +77,17 @@ def test_after_a_warning_only_a_clear_pass_is_done(judge, monkeypatch):
     assert not any(p.done for p in course(judge, table.run(21, "push").timeline))
 
 
+@pytest.mark.parametrize(
+    ("fault", "warnings"),
+    [("stray", set()), ("stall", {"stalled"}), ("push", {"unusual_force"})],
+)
+def test_a_retry_may_take_another_way_and_may_not_stall_or_push(judge, fault, warnings):
+    run = table.run(21, fault, rest=1)
+    watch = Watch(judge, run.with_timeline(run.timeline.at_start()), SETTINGS, retry=True)
+    found = [watch.look(moment, time_of(moment), Stop()) for moment in moments(run.timeline, 5)]
+    assert {p.warning for p in found} - {""} == warnings
+
+
 def test_it_sees_only_the_past(judge):
     whole = table.run(22, "stray").timeline
     assert course(judge, whole.cut(0, 1.0)) == course(judge, whole)[:6]

@@ -40,8 +40,8 @@ class Watcher(ABC):
     """It shares its judge's model, so it is for the judge's thread."""
 
     @abstractmethod
-    def tracker(self, begun: Question, settings: Settings, stop: Stop) -> Tracker:
-        """For an attempt of which `begun` has the start.
+    def tracker(self, begun: Question, settings: Settings, stop: Stop, *, retry: bool) -> Tracker:
+        """For an attempt of which `begun` has the start. A retry's is its first try's.
 
         Raises:
             Undecided: This attempt cannot be watched, or `stop` was set.

@@ -38,12 +38,19 @@ class Watch:
     Args:
         begun: The subtask, with each camera's start frame.
         origin_s: When it began, on the clock of its moments.
+        retry: Whether it begins where a failed try left off. `begun` has the first try's start.
     """
 
     def __init__(
-        self, judge: Judge, begun: Question, settings: Settings, origin_s: float = 0.0
+        self,
+        judge: Judge,
+        begun: Question,
+        settings: Settings,
+        origin_s: float = 0.0,
+        *,
+        retry: bool = False,
     ) -> None:
-        self._origin_s = origin_s
+        self._origin_s, self._retry = origin_s, retry
         self._watcher, self._begun, self._settings = judge.watcher, begun, settings
         self._tracker: Tracker | None = None
         self._measured = functools.cache(lambda name: measure(self._start_of(name)))
@@ -100,7 +107,9 @@ class Watch:
         self._check_fresh(moment, time_s)
         if self._tracker is None:
             self._begun = self._begun.with_timeline(self._begun.timeline.judged())
-            self._tracker = self._watcher.tracker(self._begun, self._settings, stop)
+            self._tracker = self._watcher.tracker(
+                self._begun, self._settings, stop, retry=self._retry
+            )
         views = self._usable({view.name: view.frames[-1].read() for view in moment.views})
         return self._tracker.follow(replace(moment, views=views), time_s - self._origin_s, stop)
 

@@ -34,6 +34,8 @@ class GoalTracker(Tracker):
 
     Args:
         starts: Each of the task's cameras' start, and the name that the camera has today.
+        retry: It then begins as no demonstration did, and must find its own way. So it is warned
+            of only if it stands still, or meets an unusual force.
     """
 
     def __init__(
@@ -43,6 +45,8 @@ class GoalTracker(Tracker):
         starts: Sequence[tuple[str, Start, Shot]],
         encode: EncodeAll,
         settings: Settings,
+        *,
+        retry: bool,
     ) -> None:
         self._task, self._course, self._encode = task, course, encode
         self._views: list[View] = []
@@ -59,6 +63,10 @@ class GoalTracker(Tracker):
         self._closed_since: float | None = None
         self._has_held = False
         self._limit = 1.0
+        if retry:
+            still = [False, True, False]  # Of the three alarms for a stall.
+            armed = np.concatenate([[False] * len(starts), still, ~self._is_gripper])
+            self._limits = np.where(armed, self._limits, np.inf)
 
     def follow(self, moment: Timeline, time_s: float, stop: Stop) -> Estimate:
         with on_one_thread():

@@ -37,7 +37,7 @@ class GoalWatcher(Watcher):
     courses: Mapping[str, Course]
     encode: EncodeAll
 
-    def tracker(self, begun: Question, settings: Settings, stop: Stop) -> Tracker:
+    def tracker(self, begun: Question, settings: Settings, stop: Stop, *, retry: bool) -> Tracker:
         if not (key := self.instructions.find(begun.subtask)):
             raise Undecided(Fault.NO_JUDGE, self.instructions.why_unknown(begun.subtask))
         if not (task := self.tasks.get(key)):
@@ -54,7 +54,7 @@ class GoalWatcher(Watcher):
                 why = f"The scene has changed: in the {view.name} view, {change}."
                 raise Undecided(Fault.UNFAMILIAR, why)
         named = [*zip((view.name for view in views), starts, shots, strict=True)]
-        return GoalTracker(task, self.courses[key], named, self.encode, settings)
+        return GoalTracker(task, self.courses[key], named, self.encode, settings, retry=retry)
 
 
 def see_starts(
