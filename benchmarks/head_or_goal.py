@@ -6,6 +6,7 @@
 
 The goal judge learns from every labelled episode of those instructions in `taught`. Both are then
 scored on the same episodes of `test`. The control is the same judge shown the start frames twice.
+`--ranks 1 4` leaves out the commonest, "release", which is most of the work.
 """
 
 import argparse
@@ -69,9 +70,10 @@ def scores(head, goal, success):
     return found
 
 
-def compare(taught_folder, test_folder, count, out):
+def compare(taught_folder, test_folder, ranks, out):
+    """`ranks` is a slice of the instructions, the commonest first."""
     taught = list(read_folder(taught_folder))
-    commonest = dict(collections.Counter(e.instruction for e in taught).most_common(count))
+    commonest = dict(collections.Counter(e.instruction for e in taught).most_common()[ranks])
     selection = Selection(
         paths=[taught_folder], ids=[e.id for e in taught if e.instruction in commonest]
     )
@@ -94,8 +96,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("taught", type=Path)
     parser.add_argument("test", type=Path)
-    parser.add_argument("--instructions", type=int, default=4)
+    parser.add_argument("--ranks", type=int, nargs=2, default=(0, 4), metavar=("FROM", "TO"))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        found = compare(args.taught, args.test, args.instructions, Path(scratch, "judge"))
+        found = compare(args.taught, args.test, slice(*args.ranks), Path(scratch, "judge"))
     print(json.dumps(found, indent=2))

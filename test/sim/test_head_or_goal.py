@@ -34,7 +34,7 @@ def test_it_teaches_the_commonest_instruction_and_counts_the_rest_as_unknown(scr
     for writer, own in ((taught, releases[:3]), (test, [releases[3], other])):
         for sample in own:
             writer.append(sample.id, sample.question, **sample.fields)
-    found = script["compare"](taught.folder, test.folder, 1, tmp_path / "judge")
+    found = script["compare"](taught.folder, test.folder, slice(1), tmp_path / "judge")
     assert found["taught_from"] == {"release": 3}
     assert (found["together"]["successes"], found["together"]["failures"]) == (1, 0)
     assert found["all_instructions"]["unknown"].startswith("0.50")
