@@ -1,5 +1,6 @@
 """The script that compares the shipped head with a goal judge, at a tiny size."""
 
+import itertools
 import runpy
 from pathlib import Path
 
@@ -28,9 +29,11 @@ def test_unknown_counts_as_wrong_and_the_control_is_scored_apart(script):
 
 def test_it_teaches_the_commonest_instruction_and_counts_the_rest_as_unknown(script, tmp_path):
     taught, test = (EpisodeWriter(tmp_path / name) for name in ("taught", "test"))
-    samples = [sample for scene in (0, 1, 3, 6, 7) for sample in scene_samples(77, scene, 0)]
-    releases = [sample for sample in samples if sample.question.subtask == "release"]
-    other = next(sample for sample in samples if sample not in releases)
+    good = (
+        s for scene in range(0, 300, 3) for s in scene_samples(77, scene, 0) if s.fields["success"]
+    )
+    other = next(sample for sample in good if sample.question.subtask != "release")
+    releases = list(itertools.islice((s for s in good if s.question.subtask == "release"), 4))
     for writer, own in ((taught, releases[:3]), (test, [releases[3], other])):
         for sample in own:
             writer.append(sample.id, sample.question, **sample.fields)
