@@ -23,6 +23,7 @@ from guardian_ros.judges.goal.places.verdicts import Placement, untaught
 from guardian_ros.judges.goal.scene import swapped
 from guardian_ros.judges.goal.seeing.camera import shots_of
 from guardian_ros.judges.goal.seeing.seen import Seen, Start
+from guardian_ros.judges.goal.shelf import Shelf
 from guardian_ros.judges.goal.task import Task, TaskView
 from guardian_ros.judges.goal.verdicts import judgement_of, result_holds
 from guardian_ros.judges.manifest import TASKS, Manifest
@@ -63,8 +64,7 @@ class GoalJudge(Judge):
         self._folder = manifest.folder.resolve() / TASKS
         self._instructions = manifest.instructions
         self.rechecks = manifest.has_steps  # In other jobs, one step often undoes the last.
-        self._tasks: dict[str, Task] = {}
-        courses: dict[str, Course] = {}
+        self._tasks, courses = Shelf[Task](), Shelf[Course]()
         self._placings: dict[str, Placing] = {}
         for key in manifest.tasks:
             if storage.files_of(Placing, home := self._folder / key)[0].exists():
@@ -72,8 +72,10 @@ class GoalJudge(Judge):
                 self._placings[key] = storage.load(Placing, home)
                 if not storage.files_of(Course, home)[0].exists():
                     continue
-            self._tasks[key], course = _opened(manifest, key, encoder, settings)
-            courses |= {key: course} if course else {}
+            task, course = _opened(manifest, key, encoder, settings)
+            self._tasks.add(key, task)
+            if course:
+                courses.add(key, course)
         if courses:
             self.watcher = GoalWatcher(self._instructions, self._tasks, courses, self._encode)
         self._starts: LRUCache[tuple[object, ...], list[Start]] = LRUCache(_STARTS_KEPT)

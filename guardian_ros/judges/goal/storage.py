@@ -79,13 +79,17 @@ def load(kind: type[T], folder: Path) -> T:
 
 def cached(path: Path, learn: Callable[[], T]) -> T:
     """What was kept at `path`, or else what is learned now."""
+    file = path.with_suffix(f".{VERSION}.npy")
+    return unpacked(kept(file, lambda: np.frombuffer(packed(learn()), np.uint8)).tobytes())
 
-    def packed() -> Any:
-        text, arrays = _taken_apart(learn())
-        whole = to_bytes(arrays | {"structure": np.frombuffer(text.encode(), np.uint8)})
-        return np.frombuffer(whole, np.uint8)
 
-    arrays = from_bytes(kept(path.with_suffix(f".{VERSION}.npy"), packed).tobytes())
+def packed(learned: T) -> bytes:
+    text, arrays = _taken_apart(learned)
+    return to_bytes(arrays | {"structure": np.frombuffer(text.encode(), np.uint8)})
+
+
+def unpacked(data: bytes) -> Any:
+    arrays = from_bytes(data)
     return _built(arrays["structure"].tobytes(), arrays)
 
 
