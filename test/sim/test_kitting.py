@@ -41,7 +41,7 @@ def test_a_step_that_the_cell_lacks_moves_nothing():
 @pytest.fixture(scope="module")
 def judge(tmp_path_factory):
     home = tmp_path_factory.mktemp("kitting")
-    demonstrations.record(home / "shown", 1000)
+    demonstrations.record(home / "shown", 2000)  # Two of its red parts look odd.
     demonstrations.teach(home / "shown", home / "judge")
     return load_judge(Settings(judge=str(home / "judge"), threads=1))
 

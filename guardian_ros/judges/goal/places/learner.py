@@ -152,7 +152,7 @@ class Learner:
         ]
         reach = float(np.quantile(apart, 0.75)) if apart else 1.0
         parts = {
-            key: self._part(names, kept[key], max(usual, _high([same[key]], 0, 0.9)), other, reach)
+            key: self._part(names, kept[key], max(usual, _needed(same[key])), other, reach)
             for key, names in by_part.items()
         }
         layout = self._with_freedom(replace(self._bare, parts=parts), usable)
@@ -345,6 +345,11 @@ def in_turns(groups: Iterable[Sequence[str]]) -> list[str]:
 def _high(misses: Iterable[_Misses], column: int, share: float) -> float:
     every = [miss[column] for some in misses for miss in some.values()]
     return float(np.quantile(every, share)) if every else 0.0
+
+
+def _needed(misses: _Misses) -> float:
+    """The flaw that a part's demonstrations need. A few odd ones must not open it to failures."""
+    return min(_high([misses], 0, 0.9), _MARGIN * _high([misses], 0, 0.5))
 
 
 def _grouped(names: Iterable[str], keys: Mapping[str, str]) -> dict[str, list[str]]:
