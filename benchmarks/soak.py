@@ -6,8 +6,9 @@ not from the node's own stamps. It is scripted or, with `--taught`, a goal judge
 drawn cell of `test/table.py`, and then each PASS is checked against what its pictures showed.
 
 Buffers move the node's memory by megabytes, which hides a slow leak. So its heap is also weighed
-at rest, with the buffers empty, before and after each calm spell. A last spell leaks on purpose,
-to show what the weighing can see.
+at rest, with the buffers empty, around each fifth of a calm spell. A leak is steady and a pool grows
+in steps, so the growth is the median slope between those weights. A last spell leaks on purpose, to
+show what the weighing can see.
 """
 
 import argparse
@@ -41,6 +42,7 @@ from lifecycle_msgs.srv import ChangeState
 from PIL.Image import fromarray
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
+from scipy.stats import theilslopes
 from sensor_msgs.msg import Image, JointState
 
 from guardian_ros.core.question import Question
@@ -57,7 +59,7 @@ from guardian_ros.srv import LoadJudge
 PLANNERS, MAX_AGE_S = 4, 0.5
 SIZES = ((160, 120), (192, 144))
 NOISE = np.random.default_rng(0).integers(0, 2, 2**18, np.uint8)
-CALM_ATTEMPTS = 400
+CALM_ATTEMPTS, PARTS = 400, 5
 SIGNAL_FAULTS = {
     "signal drops": lambda tick: [],
     "signal is not finite": lambda tick: [float("nan")],
@@ -293,20 +295,23 @@ class Soak:
     def calm(self, attempts, ticks=0):
         """A spell with no trouble, so that no clean-up or new judge can free what has leaked."""
         self.latest_trouble, threads = "none", self._threads()
-        (first, before), full = self._weigh(), self.world.ticks + ticks
-        while self.attempts < first + attempts or self.world.ticks < full:
-            self._recover(20)
-        memory = self._memory_mb()
-        last, after = self._weigh()
+        weighed = [self._weigh()]
+        for wait in [0] * (PARTS - 1) + [ticks]:
+            enough, full = weighed[-1][0] + attempts / PARTS, self.world.ticks + wait
+            while self.attempts < enough or self.world.ticks < full:
+                self._recover(10)
+            memory = self._memory_mb()
+            weighed.append(self._weigh())
+        last, after = weighed[-1]
+        counts, weights = zip(*weighed, strict=True)
+        growth = {kind: theilslopes([own[kind] for own in weights], counts).slope for kind in after}
         return {
             "attempts": last,
             "most_mb": memory,
             # A deadline's timer comes and goes. A leaked thread stays.
             "lasting_threads": len(threads & self._threads()),
             "heap_mb": round(after["bytes"] / 1e6, 2),
-            **{
-                f"{k}_per_attempt": round((after[k] - before[k]) / (last - first), 2) for k in after
-            },
+            **{f"{kind}_per_attempt": round(float(own), 2) for kind, own in growth.items()},
         }
 
     def settle(self):

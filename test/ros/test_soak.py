@@ -16,7 +16,7 @@ def test_a_scene_that_comes_round_again_cannot_be_taken_for_its_earlier_picture(
 def leaks(spells):
     """A leak shows in every calm spell, and what a trouble left behind shows only in some."""
     limits = {"bytes_per_attempt": 2000, "objects_per_attempt": 2}
-    return any(all(abs(spell[key]) > limit for spell in spells) for key, limit in limits.items())
+    return any(all(spell[key] > limit for spell in spells) for key, limit in limits.items())
 
 
 def test_two_rounds_of_every_trouble_break_no_promise(tmp_path):
