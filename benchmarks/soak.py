@@ -6,9 +6,9 @@ not from the node's own stamps. It is scripted or, with `--taught`, a goal judge
 drawn cell of `test/table.py`, and then each PASS is checked against what its pictures showed.
 
 Buffers move the node's memory by megabytes, which hides a slow leak. So its heap is also weighed
-at rest, with the buffers empty, around each fifth of a calm spell. A leak is steady and a pool grows
-in steps, so the growth is the median slope between those weights. A last spell leaks on purpose, to
-show what the weighing can see.
+at rest, with the buffers empty, around each fifth of a calm spell. A leak is steady and a pool
+grows in steps, so the growth is the median slope between those weights. A last spell leaks on
+purpose, to show what the weighing can see.
 """
 
 import argparse
