@@ -149,8 +149,14 @@ def test_it_learns_a_real_fault_and_not_the_sitting(public_data, tmp_path):
         return painted(asked[name], lambda draw: draw.rectangle((*corner, *corner + 11), "white"))
 
     demos = written(tmp_path / "demos", {n: asked[n] for n in map(str, range(32, 42))}, **GOOD)
+    unlabelled = teach(tmp_path / "unlabelled", demos, "--no-signals")[1]
     written(demos, {name: chipped(name) for name in ("44", "45")}, **BAD)
     judge = teach(tmp_path / "judge", demos, "--no-signals")[1]
     later = [name for name in asked if int(name) > 45]
-    assert all(judge.decide(asked[name], 60).passed for name in later)
+    before, after = (
+        {name for name in later if own.decide(asked[name], 60).passed}
+        for own in (unlabelled, judge)
+    )
+    assert after == before
+    assert after >= {*later} - {"46"}  # It lies on a limit, and rounding decides it.
     assert {judge.decide(chipped(name), 60).outcome for name in later} == {"fail"}

@@ -209,7 +209,12 @@ def test_no_start_outlasts_a_jump_in_time():
 
 def test_a_retry_is_watched_from_the_start_that_it_will_be_judged_against():
     judge, starts = watching(lambda *_: GOING, lambda *_: FAIL), []
-    judge.watcher.tracker = lambda begun, *_: starts.append(begun.views[0].start) or judge.watcher
+
+    def tracker(begun, *_, retry):
+        starts.append((unchanged(begun.views[0].start, EMPTY), retry))
+        return judge.watcher
+
+    judge.watcher.tracker = tracker
     guardian = Guardian(judge=judge)
     guardian.verify("place", EMPTY, HALF, episode_id="a")
     guardian.watch("place", MOVED, episode_id="a").step(FULL, time_s=1)
@@ -226,7 +231,7 @@ def test_a_retry_is_watched_from_the_start_that_it_will_be_judged_against():
     rig.run(0.3)
     look = rig.take()
     look.work(look.stop)
-    assert [unchanged(start, EMPTY) for start in starts] == [True, True]
+    assert starts == [(True, True)] * 2
 
 
 def test_damage_is_remembered_through_a_new_plan_until_it_is_mended(robot):
