@@ -59,7 +59,7 @@ from guardian_ros.srv import LoadJudge
 PLANNERS, MAX_AGE_S = 4, 0.5
 SIZES = ((160, 120), (192, 144))
 NOISE = np.random.default_rng(0).integers(0, 2, 2**18, np.uint8)
-CALM_ATTEMPTS, PARTS = 400, 5
+CALM_ATTEMPTS, PARTS = 650, 5
 SIGNAL_FAULTS = {
     "signal drops": lambda tick: [],
     "signal is not finite": lambda tick: [float("nan")],
