@@ -18,9 +18,7 @@ from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.tables import figure
 from guardian_ros.judges.goal.judge import GoalJudge
 from guardian_ros.judges.manifest import Manifest
-from guardian_ros.judges.wrappers.calibration import Calibrated
 from guardian_ros.runtimes.feature_cache import cached
-from guardian_ros.teach.methods.head.method import Head
 
 SETTINGS = Settings(runtime="cpu", threads=1)
 
@@ -64,10 +62,7 @@ def taught(episodes, *flags, source=None):
             )
         else:
             figures = teach(episodes, *words)
-        manifest = Manifest.open(Path(folder, "judge"))
-        if manifest.method == "head":
-            return Calibrated(Head().load(manifest, SETTINGS), manifest.calibration), figures
-        return caching_judge(manifest), figures
+        return caching_judge(Manifest.open(Path(folder, "judge"))), figures
 
 
 def caching_judge(manifest):

@@ -8,9 +8,9 @@ import contextlib
 from pathlib import Path
 
 from guardian_ros.cli.options import EXPORT, add_settings, settings_from
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.output import DONE, print_json, report
 from guardian_ros.core.cache import cache_root
-from guardian_ros.core.errors import InputError, missing_extra
+from guardian_ros.core.errors import InputError, needing
 from guardian_ros.core.settings import Settings
 from guardian_ros.judges.load import load_taught
 from guardian_ros.judges.manifest import Manifest
@@ -27,11 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    try:
+    with needing("cpu"):
         from guardian_ros.runtimes.export.folder import is_export
         from guardian_ros.runtimes.export.store import cached_export, export_to
-    except ImportError as error:
-        raise missing_extra(error, "cpu") from error
     settings = settings_from(args)
     if args.judge:
         return _make_ready(settings, args)
@@ -66,8 +64,5 @@ def _make_ready(settings: Settings, args: argparse.Namespace) -> int:
     if args.out or args.force:
         raise InputError("--out and --force are for a model. A judge's files go in the cache.")
     with contextlib.closing(load_taught(Manifest.named(settings.judge), settings)) as judge:
-        if args.json:
-            print_json({"judge": judge.name, "folder": str(cache_root(settings))})
-        else:
-            print(f"{judge.name} is ready, in {cache_root(settings)}")
-    return DONE
+        figures = {"judge": judge.name, "folder": str(cache_root(settings))}
+        return report(args, figures, f"{judge.name} is ready, in {cache_root(settings)}")

@@ -87,8 +87,8 @@ class GoalTracker(Tracker):
 
     def _see(self, named: dict[str, View], stop: Stop) -> list[Shot]:
         """What was worked out still holds if these are the very views of the last look."""
-        for name in (name for name in self._names if name not in named):
-            raise Undecided(Fault.STALE_CAMERA, f"Camera '{name}' has no frame to look at.")
+        if absent := [name for name in self._names if name not in named]:
+            raise Undecided(Fault.STALE_CAMERA, f"Camera '{absent[0]}' has no frame to look at.")
         views = [named[name] for name in self._names]
         if [*map(id, views)] != [*map(id, self._views)]:
             cameras = [view.camera for view in self._task.views]

@@ -13,7 +13,7 @@ from PIL import Image
 from scipy import ndimage
 
 from guardian_ros.core.pixels import Pixels
-from guardian_ros.judges.goal.seeing.appearance import Mask
+from guardian_ros.judges.goal.seeing.appearance import Mask, nearby
 
 Array = NDArray[Any]
 
@@ -73,9 +73,7 @@ def excess(seen: Array, expected: Array, slack: float = 1.0) -> Array:
     for extreme in (np.minimum, np.maximum):
         bound = expected
         for done in range(int(np.ceil(slack))):
-            padded = np.pad(bound, ((1, 1), (1, 1), (0, 0)), "edge")
-            rows = extreme(extreme(padded[:-2], padded[1:-1]), padded[2:])
-            near = extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+            near = nearby(extreme, bound, 1)
             bound = near if slack - done >= 1 else bound + (slack - done) * (near - bound)
         bounds.append(bound)
     return seen - np.minimum(np.maximum(seen, bounds[0]), bounds[1])

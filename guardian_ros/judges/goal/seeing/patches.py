@@ -40,15 +40,17 @@ class Patches:
     changed: Mask
 
     @classmethod
-    def of(cls, frame: Appearance, aspect: Aspect, changed: Mask) -> "Patches":
-        """Those in view. Of many with one colour, such as a wall's, one stands for all."""
+    def of(
+        cls, frame: Appearance, aspect: Aspect, changed: Mask, *, whole: bool = False
+    ) -> "Patches":
+        """Those in view, or of the `whole` picture. Of many with one colour, one stands for all."""
         values = frame.patches[aspect]
         places, side = grid(len(values)), round(len(values) ** 0.5)
         size = len(changed) // side
         if aspect == "colour":  # Its patches are smaller than what they take in.
             changed = nearby(np.maximum, changed, size // 2)
         marks = changed.reshape(side, size, -1).max(axis=1).reshape(-1, size).max(axis=1)
-        shown = frame.shows(places)
+        shown = frame.shows(places) | whole
         kept = np.flatnonzero(shown | (not shown.any()))  # The verdict says if none is in view.
         if aspect == "colour":
             bins = np.column_stack([np.rint(values[kept] / _SAME_COLOUR), marks[kept]])

@@ -78,7 +78,7 @@ class Seen:
         )
         whole = after
         if not np.array_equal(end.visible, _WHOLE):
-            whole = {a: Patches.of(replace(end, visible=_WHOLE), a, marks) for a in ASPECTS}
+            whole = {a: Patches.of(end, a, marks, whole=True) for a in ASPECTS}
         made = {aspect: patches.that_changed for aspect, patches in whole.items()}
         return cls(start.framing, start.condition, changed, before, after, made, end.visible)
 
