@@ -55,7 +55,8 @@ def test_a_taught_judge_stops_a_drawn_run(robot, watching_judge, fault, warning,
     stop = robot.client.watch(attempt, on_progress=drawn.advance).wait(3 * PATIENCE_S)
     assert (stop.done, stop.warning, stop.fault) == (not fault, warning, "")
     assert (stop.attempt_id, stop.episode_id, stop.subtask) == (attempt.attempt_id, "e", table.PUT)
-    assert stop.elapsed_s > (table.FAULT_S + 0.3 if fault else table.DONE_S)
+    frame = round(stop.elapsed_s * 5)  # The attempt began a few microseconds after the first.
+    assert frame >= round(5 * (table.FAULT_S + 0.4 if fault else table.DONE_S))
     assert robot.client.verify(attempt).outcome == outcome
     until(lambda: stop in heard)
     assert any(0.2 < (progress.share or 0) < 0.6 for progress in heard)
