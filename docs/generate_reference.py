@@ -106,11 +106,6 @@ def interfaces():
             yield f"`{name}`", kind, shown, KEPT
 
 
-def verdict_fields():
-    message = (ROOT / "msg/Verdict.msg").read_text()
-    yield (code(re.findall(r"^[\w/\[\]]+ ([a-z_]+)", message, re.MULTILINE)),)
-
-
 def faults():
     for fault in sorted(fault for name, fault in vars(Fault).items() if name.isupper()):
         yield f"`{fault}`", KEPT
@@ -156,7 +151,6 @@ TABLES = {
     "`signal.<name>.`": lambda: settings(SignalSource),
     "Argument": launch_arguments,
     "Interface": interfaces,
-    "The fields of a verdict": verdict_fields,
     "Fault": faults,
     "Limit": limits,
 }
