@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Final
@@ -51,22 +52,27 @@ class SampledHistory:
         self._moments: tuple[Mapping[str, _Kept], ...] = ()
         self._gap_s = _FIRST_GAP_S
         self._taken = -float("inf")
+        self._compressing: Future[None] | None = None
 
     def offer(
         self,
         buffers: Sequence[CameraBuffer],
         now: Moment,
-        offload: Callable[[Callable[[], None]], object],
+        offload: Callable[[Callable[[], None]], Future[None]],
     ) -> None:
-        """`offload` compresses large frames on another thread."""
-        if now.steady - self._taken < self._gap_s:
+        """`offload` compresses large frames on another thread, which verdicts also wait for.
+
+        So while that thread is behind, no moment is taken.
+        """
+        behind = self._compressing and not self._compressing.done()
+        if behind or now.steady - self._taken < self._gap_s:
             return
         self._taken = now.steady
         newest = {buffer.source.name: buffer.newest for buffer in buffers if buffer.newest}
         moment = {name: _Kept(frame.value, frame.stamp) for name, frame in newest.items()}
         for kept in moment.values():
             if kept.image.data.nbytes > _SMALL_BYTES:
-                offload(kept.compress)
+                self._compressing = offload(kept.compress)
         self._moments += (moment,)
         while len(self._moments) > MAX_MOMENTS or self._bytes() > MAX_BYTES:
             self._moments = self._moments[::-2][::-1] if len(self._moments) > 1 else ()

@@ -1,5 +1,6 @@
 """Has the newest running attempt looked at, as often as the judge has time for."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -138,8 +139,10 @@ class _Watched:
     def _look(self, moment: Timeline, stamp: int, stop: Stop) -> None:
         """On the judge's thread."""
         if self._watch is None:
-            own, failed = self._views(self.attempt.start.chosen), self.attempt.failed
-            begun = self.attempt.request.question(failed.restarted(own) if failed else own)
+            views, failed = self._views(self.attempt.start.chosen), self.attempt.failed
+            with contextlib.suppress(Undecided):  # The look reports a broken start frame.
+                views = failed.restarted(views) if failed else views
+            begun = self.attempt.request.question(views)
             self._watch = Watch(self.judge, begun, self._shared.settings, retry=failed is not None)
         progress = self._watch.look(moment, (stamp - self._origin) / NS, stop)
         # A repeated frame may be a still scene or a dead driver, so it cannot make anything done.

@@ -258,25 +258,31 @@ class LiveVerifier:
         future.add_done_callback(lambda _: self._wake.set())
         return future
 
+    def _tick(self) -> None:
+        try:
+            with self._locked():
+                pass
+        except Exception:  # Such as from the caller's clock. Deadlines must go on.
+            _log.exception("The verifier could not keep time")
+
     def _keep_time(self) -> None:
         while not self.closed:
             self._wake.clear()
-            try:
-                with self._locked():
-                    pass
-            except Exception:  # Such as from the caller's clock. Deadlines must go on.
-                _log.exception("The verifier could not keep time")
+            self._tick()
             self._wake.wait(_TICK_S)
 
     def _work(self) -> None:
         while job := self._next_job():
-            with self._model:
-                if job.work:
-                    job.work(job.stop)
-                else:
-                    (self._prepare if job.prepare else self._answer)(job)
-            with self._locked() as (verifier, _):
-                verifier.jobs.finish()
+            try:
+                with self._model:
+                    self._run(job)
+            except Undecided:
+                pass  # It was work done ahead. The verdict will meet the same fault, if it lasts.
+            except Exception:  # Without this thread, every later verdict would time out.
+                _log.exception("The judge could not do a job")
+            with self._lock:
+                self._verifier.jobs.finish()
+            self._tick()
 
     def _next_job(self) -> Job | None:
         with self._lock:
@@ -286,17 +292,14 @@ class LiveVerifier:
                 self._lock.wait()
         return None
 
-    def _answer(self, job: Job) -> None:
-        for judgement in job.answers():
-            if job.stop.is_set():
-                break
-            with self._locked():
-                job.latest = judgement
-
-    def _prepare(self, job: Job) -> None:
-        try:
+    def _run(self, job: Job) -> None:
+        if job.work:
+            job.work(job.stop)
+        elif job.prepare:
             job.judge.prepare(job.question, job.stop)
-        except Undecided:
-            pass  # The verdict will meet the same fault, if it lasts, and report it.
-        except Exception:
-            _log.exception("The judge could not read the start frames")
+        else:
+            for judgement in job.answers():
+                if job.stop.is_set():
+                    break
+                with self._locked():
+                    job.latest = judgement

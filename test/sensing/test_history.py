@@ -1,3 +1,5 @@
+from concurrent.futures import Future
+
 import numpy as np
 from fakes import FAIL
 from rig import Rig
@@ -37,3 +39,23 @@ def test_large_frames_are_compressed_so_that_more_fit(monkeypatch):
     monkeypatch.setattr(history, "_SMALL_BYTES", 0)
     monkeypatch.setattr(history, "MAX_BYTES", 4 * 48 * 64 * 3)
     assert times_of(3, diagnose=True) == every
+
+
+def test_no_more_frames_are_queued_while_the_decoder_is_behind(monkeypatch):
+    monkeypatch.setattr(history, "_SMALL_BYTES", 0)
+    rig, sampled, queued = Rig(), history.SampledHistory(), []
+
+    def offload(work):
+        queued.append(Future())
+        return queued[-1]
+
+    def run(seconds):
+        for _ in range(10 * seconds):
+            rig.run(0.1)
+            sampled.offer(list(rig.verifier.cameras.values()), rig.now, offload)
+
+    run(3)
+    assert len(queued) == 1
+    queued[0].set_result(None)
+    run(3)
+    assert len(queued) == 2

@@ -2,10 +2,11 @@
 
 import functools
 
-from fakes import PASS, ScriptedJudge
+from fakes import FAIL, PASS, ScriptedJudge
 from rig import Rig
 from watchers import DONE, ScriptedWatcher
 
+from guardian_ros.core.errors import Undecided
 from guardian_ros.sensing.stamps import Encoded
 from guardian_ros.verifier.events import Progressed
 
@@ -94,6 +95,18 @@ def test_a_look_that_outlasts_its_camera_is_not_done():
     rig.progress.clear()
     rig.work(0.1, each_s=2)
     assert {(p.fault, p.done) for p in rig.progress} == {("stale_camera", False)}
+
+
+def test_a_retry_that_starts_on_a_broken_frame_suspends_it():
+    def decode():
+        raise Undecided("bad_image", "It is cut short.")
+
+    rig = Watched()
+    rig.attempt(FAIL, episode_id="run")
+    rig.frame(image=Encoded(rig.scene, decode))
+    rig.start("b", episode_id="run")
+    rig.work(1)
+    assert {(p.attempt_id, p.fault) for p in rig.progress} == {("b", "bad_image")}
 
 
 def test_only_the_newest_attempt_is_watched_and_the_older_is_told():

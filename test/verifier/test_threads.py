@@ -1,5 +1,6 @@
 import queue
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -47,6 +48,23 @@ def test_a_crash_is_unknown_and_the_next_attempt_works(where):
         assert verdict.fault == {"decode": "bad_image", "judge": "model_error"}[where]
         assert "ZeroDivisionError" in verdict.reasoning
         assert attempt(live).passed
+
+
+def test_the_judges_thread_outlives_an_error_outside_the_judge():
+    failed = threading.Event()
+
+    def clock():
+        if threading.current_thread().name == "guardian-judge" and not failed.is_set():
+            failed.set()
+            raise RuntimeError
+        return time.time_ns()
+
+    with LiveVerifier(SETTINGS, ScriptedJudge(), clock=clock) as live:
+        live.add_frame("front", Encoded.of(picture(2)))
+        live.started(Request("read ahead", "grasp"))
+        live.add_frame("front", Encoded.of(picture(3)))
+        assert failed.wait(60)
+        assert attempt(live, timeout_s=20).passed
 
 
 def test_a_judge_that_hangs_holds_up_neither_the_reply_nor_close():
