@@ -42,12 +42,18 @@ class Job:
 
 
 class JudgeQueue:
-    """The queue of a judge that runs one job at a time. Setting a job's stop withdraws it."""
+    """The queue of a judge that runs one job at a time. Setting a job's stop withdraws it.
+
+    The oldest job goes first, unless the last awaited one was stopped before it had an outcome.
+    Then the newest does: a judge that has fallen behind would otherwise begin every job too near
+    its deadline, and finish none.
+    """
 
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
         self.running: Job | None = None
         self._queue: list[Job] = []
+        self._behind = False
 
     def __len__(self) -> int:
         return sum(not job.stop.is_set() for job in self._queue)
@@ -68,8 +74,10 @@ class JudgeQueue:
         return self.running
 
     def finish(self) -> None:
-        if self.running:
-            self.running.done = True
+        if job := self.running:
+            job.done = True
+            if job.awaited:
+                self._behind = job.stop.is_set() and job.latest is None
         self.running = None
 
     def preempt(self) -> None:
@@ -86,4 +94,5 @@ class JudgeQueue:
 
     def _next(self) -> Job | None:
         self._queue = [job for job in self._queue if not job.stop.is_set()]
-        return min(self._queue, key=lambda job: not job.awaited, default=None)
+        in_turn = reversed(self._queue) if self._behind else self._queue
+        return min(in_turn, key=lambda job: not job.awaited, default=None)

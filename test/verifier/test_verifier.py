@@ -1,5 +1,6 @@
 import dataclasses
 import gc
+import itertools
 import math
 import weakref
 
@@ -436,3 +437,29 @@ def test_already_done_is_final_and_counted_once():
     assert (verdict.outcome, verdict.advice, verdict.replans_used) == ("unknown", "replan", 1)
     assert rig.ask().final == verdict
     assert rig.verdicts == [verdict]
+
+
+def test_a_judge_that_is_too_slow_for_its_planners_still_answers_some_and_then_all():
+    rig, names, due = Rig(timeout_s=4), map(str, itertools.count()), 0.0
+
+    def faults(seconds, each_s):
+        """A planner comes each second, and the judge needs `each_s` for one verdict."""
+        nonlocal due
+        jobs, known = rig.verifier.jobs, len(rig.verdicts)
+        for tenth in range(10 * seconds):
+            if tenth % 10 == 0:
+                rig.do("started", Request(name := next(names), "grasp the cup"), 0)
+                rig.ask(name)
+            rig.run(0.1)
+            if jobs.running and jobs.running.stop.is_set():
+                jobs.finish()
+            elif jobs.running and rig.steady >= due:
+                rig.say(PASS)
+            if not jobs.running and rig.take():
+                due = rig.steady + each_s
+        return [verdict.fault for verdict in rig.verdicts[known:]]
+
+    faults(20, each_s=1.5)
+    assert faults(20, each_s=1.5).count("") >= 8  # Of the 13 that it has time for.
+    faults(10, each_s=0.5)
+    assert set(faults(10, each_s=0.5)) == {""}
