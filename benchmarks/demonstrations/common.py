@@ -1,7 +1,6 @@
 """Teaching from chosen episodes through the real command, and scoring with intervals."""
 
 import contextlib
-import functools
 import io
 import json
 import tempfile
@@ -18,7 +17,6 @@ from guardian_ros.evaluate.scores import Scores
 from guardian_ros.evaluate.tables import figure
 from guardian_ros.judges.goal.judge import GoalJudge
 from guardian_ros.judges.manifest import Manifest
-from guardian_ros.runtimes.feature_cache import cached
 
 SETTINGS = Settings(runtime="cpu", threads=1)
 
@@ -66,8 +64,7 @@ def taught(episodes, *flags, source=None):
 
 
 def caching_judge(manifest):
-    encoding = functools.partial(cached, cache=cache_root(SETTINGS))
-    return GoalJudge(manifest, SETTINGS, "cpu", encoding)
+    return GoalJudge(manifest, SETTINGS, "cpu", caching=True)
 
 
 class Rows(dict):

@@ -56,11 +56,13 @@ class Layered:
         self._threads = threads or min(allowed, psutil.cpu_count(logical=False) or allowed)
         self._pool = ThreadPoolExecutor(self._threads, "guardian-encode")
 
-    def run(self, frames: Sequence[Floats], stop: Stop) -> list[Floats]:
-        """From each frame's patches to their features, a row each."""
+    def run(self, frames: Sequence[Floats], stop: Stop, depths: int) -> list[Floats]:
+        """From each frame's patches to their features at so many depths, a row each."""
         groups = [self._parts(patches) for patches in frames]
         for number, stage in enumerate(self._stages):
             self._share([partial(p.advance, stage, number, stop) for own in groups for p in own])
+            if all(len(own[0].features) == depths for own in groups):
+                break
         return [np.block([part.features for part in own])[1:] for own in groups]
 
     def _parts(self, patches: Floats) -> list[_Part]:

@@ -1,10 +1,11 @@
 """The frozen image encoder under a taught judge: DINOv2's features for each patch of a frame."""
 
+import copy
 import hashlib
 import logging
 import shutil
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
@@ -58,8 +59,6 @@ FULL: Final = Recipe(1, (0.75,), rounded=False)
 GOAL: Final = Recipe(4, (0.5, 1.0), rounded=True)
 """The middle layer tells where an edge is, and the last what a thing is, wherever it lies."""
 
-EncodeAll = Callable[[Sequence[Pixels], Stop], list[Floats]]
-
 
 class PatchEncoder:
     """The first use downloads and exports it.
@@ -81,6 +80,7 @@ class PatchEncoder:
                 cure = f"To export the encoder again, delete {folder}."
                 raise type(error)(f"{error} {cure}") from error
 
+        self._depths = self._taken = len(recipe.depths)
         # Earlier releases' exports, which are all of FULL, take one frame.
         self._batch = _BATCHES[-1] if recipe.rounded else 1
         if not recipe.rounded:
@@ -94,6 +94,12 @@ class PatchEncoder:
                 _log.warning("The encoder will run in FP32, since FP16 failed its check. %s", error)
                 load("fp32")
 
+    def shallow(self) -> "PatchEncoder":
+        """The same model, giving the features of its first depth alone. A CPU stops there."""
+        other = copy.copy(self)
+        other._taken, other.digest = 1, f"{self.digest}-shallow"
+        return other
+
     def encode(self, frame: Pixels, stop: Stop) -> Floats:
         """Shape (GRID * GRID, channels), row by row."""
         return self.encode_all([frame], stop)[0]
@@ -101,12 +107,12 @@ class PatchEncoder:
     def encode_all(self, frames: Sequence[Pixels], stop: Stop) -> list[Floats]:
         """A GPU takes them in one batch."""
         if isinstance(self._model, Layered):
-            return self._model.run([*map(_patches, frames)], stop)
+            return self._model.run([*map(_patches, frames)], stop, self._taken)
         found: list[Floats] = []
         for first in range(0, len(frames), self._batch):
             batch = [*map(_patches, frames[first : first + self._batch])]
             found += np.split(self._model.run_in_place(np.vstack(batch), stop), len(batch))
-        return found
+        return [own[:, : own.shape[1] // self._depths * self._taken] for own in found]
 
     def _opened(self, folder: Path, device: str, cache: Path, threads: int) -> Layered | Session:
         graph = folder / "encoder.onnx"

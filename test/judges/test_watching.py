@@ -14,7 +14,6 @@ from guardian_ros import Settings
 from guardian_ros.cli.main import main
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import Frame
-from guardian_ros.judges.goal.course import tracker
 from guardian_ros.judges.goal.course.alarms import limits
 from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.load import load_judge
@@ -177,8 +176,8 @@ def test_adding_a_failure_keeps_the_course(watching_judge, tmp_path):
 
 
 def test_a_still_scene_is_not_looked_at_again(judge, monkeypatch):
-    whole, seen, shots_of = table.run(24, rest=8).timeline, [], tracker.shots_of
-    monkeypatch.setattr(tracker, "shots_of", lambda *a: seen.append(1) or shots_of(*a))
+    whole, seen, shots = table.run(24, rest=8).timeline, [], Task.shots
+    monkeypatch.setattr(Task, "shots", lambda *a: seen.append(1) or shots(*a))
     course(judge, whole.cut(0, DONE_S + 0.01))
     moving = len(seen)
     assert course(judge, whole)[-1].done

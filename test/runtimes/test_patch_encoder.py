@@ -120,6 +120,21 @@ def test_a_gpu_takes_all_views_at_once_in_fp16_and_in_the_same_buffers(engines, 
     assert [*engines[0].values()] == [f"patches:{rows}x588" for rows in (256, 512, 2048)]
 
 
+@pytest.mark.parametrize("device", ["cpu", "tensorrt"])
+def test_the_shallow_features_are_the_first_half_of_the_whole(engines, frames, device):
+    whole = goal_encoder(device)
+    shallow, wanted = whole.shallow(), np.array(whole.encode_all(frames, Stop()))
+    assert np.array_equal(shallow.encode_all(frames, Stop()), wanted[..., :384])
+    assert shallow.digest != whole.digest
+
+
+def test_a_cpu_runs_only_half_of_the_layers_for_them(frames, monkeypatch):
+    encoder, runs, run = goal_encoder(), [], Session.run
+    monkeypatch.setattr(Session, "run", lambda *given: runs.append(1) or run(*given))
+    encoder.shallow().encode(frames[0], Stop())
+    assert len(runs) == 1 + 6
+
+
 def test_fp16_that_fails_its_check_gives_way_to_fp32(engines, monkeypatch, caplog):
     def opened(path, *more):
         if path.parent.name.endswith("fp16"):

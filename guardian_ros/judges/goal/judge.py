@@ -2,12 +2,9 @@
 
 import copy
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-from cachetools import LRUCache
-
-from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
@@ -17,29 +14,26 @@ from guardian_ros.judges.base import Judge
 from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.course import Course
-from guardian_ros.judges.goal.course.watcher import GoalWatcher, see_starts
+from guardian_ros.judges.goal.course.watcher import GoalWatcher
 from guardian_ros.judges.goal.places.layout import Placing
 from guardian_ros.judges.goal.places.verdicts import Placement, untaught
 from guardian_ros.judges.goal.scene import swapped
-from guardian_ros.judges.goal.seeing.camera import shots_of
-from guardian_ros.judges.goal.seeing.seen import Seen, Start
+from guardian_ros.judges.goal.seeing.encoder import Encoder
+from guardian_ros.judges.goal.seeing.seen import Seen
 from guardian_ros.judges.goal.shelf import Shelf
-from guardian_ros.judges.goal.task import Task, TaskView
+from guardian_ros.judges.goal.starts import Starts
+from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.goal.verdicts import judgement_of, result_holds
 from guardian_ros.judges.manifest import TASKS, Manifest
-from guardian_ros.runtimes.feature_cache import Encode, cached, digest_of_frame, folder_of
 from guardian_ros.runtimes.graphs import on_best_device
-from guardian_ros.runtimes.patch_encoder import GOAL, EncodeAll, PatchEncoder
 from guardian_ros.runtimes.source import Source
-
-_STARTS_KEPT = 16
 
 
 class GoalJudge(Judge):
     """PASS if the attempt made the change that the successes made, and shows nothing of a failure.
 
     Args:
-        encoding: Gives the function that encodes frames, so that a benchmark can cache them.
+        caching: Whether to keep the frames' features on disk, as a benchmark does.
 
     Raises:
         GuardianError: The encoder is not the one that was taught on, or does not run on `device`.
@@ -48,18 +42,11 @@ class GoalJudge(Judge):
     reads_signals = False
 
     def __init__(
-        self,
-        manifest: Manifest,
-        settings: Settings,
-        device: str,
-        encoding: Callable[[PatchEncoder], Encode] | None = None,
+        self, manifest: Manifest, settings: Settings, device: str, *, caching: bool = False
     ) -> None:
         source = Source.named(manifest.encoder)
-        encoder = PatchEncoder(source, device, cache_root(settings), settings.threads, GOAL)
-        self._encode: EncodeAll = encoder.encode_all
-        if encoding:
-            one = encoding(encoder)
-            self._encode = lambda pictures, stop: [one(picture, stop) for picture in pictures]
+        encoder = Encoder(source, settings, device)
+        self._encoder = encoder.caching() if caching else encoder
         self._explain = settings.explain
         self._folder = manifest.folder.resolve() / TASKS
         self._instructions = manifest.instructions
@@ -76,9 +63,9 @@ class GoalJudge(Judge):
             self._tasks.add(key, task)
             if course:
                 courses.add(key, course)
+        self._starts = Starts(self._encoder)
         if courses:
-            self.watcher = GoalWatcher(self._instructions, self._tasks, courses, self._encode)
-        self._starts: LRUCache[tuple[object, ...], list[Start]] = LRUCache(_STARTS_KEPT)
+            self.watcher = GoalWatcher(self._instructions, self._tasks, courses, self._starts)
         where = f"{device} {encoder.precision}"
         self.name = f"goal {manifest.digest[:8]} over {source.title} on {where}"
         self.fingerprint = f"{manifest.digest} {self._folder} {where} {settings.explain}"
@@ -87,7 +74,7 @@ class GoalJudge(Judge):
         key = None if question.plan else self._instructions.find(question.subtask)
         if key and key not in self._placings:
             with on_one_thread():
-                self._begun(self._tasks[key], question, stop)
+                self._starts.of(self._tasks[key], question.views, stop)
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
         if not (key := self._instructions.find(question.subtask)):
@@ -126,11 +113,12 @@ class GoalJudge(Judge):
 
     def aside(self) -> Judge:
         other = copy.copy(self)
-        other._starts = LRUCache(_STARTS_KEPT)
+        other._starts = Starts(self._encoder)
         return other
 
     def close(self) -> None:
-        vars(self).pop("_encode", None)
+        for name in ("_encoder", "_starts"):
+            vars(self).pop(name, None)
         self.watcher = None
 
     def _placement(self, key: str, question: Question) -> Placement | None:
@@ -142,7 +130,7 @@ class GoalJudge(Judge):
     def _unmoved(self, key: str, question: Question) -> Judgement | None:
         """The verdict if nothing were to move, where that says more than that it would fail."""
         task = self._tasks[key]
-        starts = zip(task.views, self._begun(task, question, Stop()), strict=True)
+        starts = zip(task.views, self._starts.of(task, question.views, Stop()), strict=True)
         attempt = [Seen.of(own, own.appearance, fixed=view.camera.fixed) for view, own in starts]
         names = [view.name for view in question.views]
         found = judgement_of(task, attempt, names, self._folder / key)
@@ -153,17 +141,15 @@ class GoalJudge(Judge):
         task, ends = self._tasks[key], [v.end for v in question.views if v.end is not None]
         if len(ends) < len(question.views):
             raise Undecided(Fault.BAD_REQUEST, "A subtask needs a start and an end frame.")
-        starts, cameras = self._begun(task, question, stop), [view.camera for view in task.views]
-        framings = [start.framing for start in starts]
-        shots = shots_of(cameras, ends, framings, lambda own: self._encode(own, stop))
-        return [*map(TaskView.seen_of, task.views, starts, shots)]
+        starts = self._starts.of(task, question.views, stop)
+        return task.see(starts, ends, self._encoder.for_verdicts(stop))
 
     def _compare(self, key: str, question: Question, stop: Stop) -> Judgement:
         task, attempt = self._tasks[key], self._seen(key, question, stop)
         names = [view.name for view in question.views]
         found = judgement_of(task, attempt, names, self._folder / key)
-        cameras, starts = [view.camera for view in task.views], [v.start for v in question.views]
-        if not found.passed and (pair := swapped(cameras, starts)):
+        starts = [view.start for view in question.views]
+        if not found.passed and (pair := swapped(task.cameras, starts)):
             why = (
                 f"The cameras '{names[pair[0]]}' and '{names[pair[1]]}' are swapped: each shows "
                 "what the other showed in the demonstrations."
@@ -171,27 +157,15 @@ class GoalJudge(Judge):
             return undecided(Fault.UNFAMILIAR, why)
         return found
 
-    def _begun(self, task: Task, question: Question, stop: Stop) -> list[Start]:
-        frames = [view.start for view in question.views]
-        if (key := (task, *map(digest_of_frame, frames))) not in self._starts:
-            self._starts[key], _ = see_starts(task, frames, lambda own: self._encode(own, stop))
-        return self._starts[key]
-
 
 def _opened(
-    manifest: Manifest, key: str, encoder: PatchEncoder, settings: Settings
+    manifest: Manifest, key: str, encoder: Encoder, settings: Settings
 ) -> tuple[Task, Course | None]:
     if not storage.is_current(home := manifest.folder / TASKS / key):
         from guardian_ros.judges.goal.migration import relearned  # Learning is slow to import.
 
-        encode, cache = (
-            cached(encoder, cache_root(settings)),
-            folder_of(encoder, cache_root(settings)),
-        )
         with on_one_thread():
-            return relearned(
-                manifest, key, lambda picture: encode(picture, Stop()), settings, cache
-            )
+            return relearned(manifest, key, encoder.caching(), settings)
     if encoder.digest != manifest.details["encoder_digest"]:
         raise InputError(
             f"The judge {manifest.folder} was taught on other weights than {manifest.encoder} "

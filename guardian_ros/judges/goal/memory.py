@@ -50,5 +50,5 @@ class Memory:
 def distances(seen: Seen, aspect: Aspect, examples: Sequence[Example]) -> Floats:
     """From each patch of the end to the examples that have the most like it."""
     own = seen.after[aspect]
-    rows = [seen.apart(own, e.patches[aspect]) for e in examples] or [np.full(len(own), FAR)]
+    rows = [own.apart_from(e.patches[aspect]) for e in examples] or [np.full(len(own), FAR)]
     return np.sort(rows, axis=0)[:_NEIGHBOURS].mean(axis=0)

@@ -134,7 +134,7 @@ def _nearest(examples: Sequence[Example], seen: Seen) -> Example:
     """By what the step changed, if anything."""
     own = seen.after["shape"]
     counted = own.changed | (not own.changed.any())
-    return min(examples, key=lambda e: seen.apart(own, e.patches["shape"])[counted].mean())
+    return min(examples, key=lambda e: own.apart_from(e.patches["shape"])[counted].mean())
 
 
 def _shown(

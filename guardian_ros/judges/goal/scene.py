@@ -41,8 +41,8 @@ class Novelty:
 
     @classmethod
     def of(cls, shapes: Patches, memory: Memory) -> "Novelty":
-        known = Patches.joined([e.patches["shape"] for e in (*memory.ends, *memory.starts)])
-        return cls(known.distances(shapes.values), shapes.places)
+        known = (e.patches["shape"] for e in (*memory.ends, *memory.starts))
+        return cls(shapes.apart_from_all(known), shapes.places)
 
     @property
     def level(self) -> float:

@@ -10,7 +10,14 @@ from guardian_ros.judges.goal.checks.base import Check
 from guardian_ros.judges.goal.checks.contrast import Contrast
 from guardian_ros.judges.goal.memory import Memory
 from guardian_ros.judges.goal.scene import Novelty, Scene
-from guardian_ros.judges.goal.seeing.camera import Camera, Encode, Framing, Projection, Shot
+from guardian_ros.judges.goal.seeing.camera import (
+    Camera,
+    Encode,
+    Framing,
+    Projection,
+    Shot,
+    shots_of,
+)
 from guardian_ros.judges.goal.seeing.patches import Patches
 from guardian_ros.judges.goal.seeing.seen import Seen, Start
 
@@ -33,10 +40,6 @@ class TaskView:
     checks: Sequence[Check] = ()
     categories: Mapping[str, Check] = field(default_factory=dict)
 
-    def see_start(self, frame: Pixels, encode: Encode) -> Start:
-        framing = self.camera.framing(frame)
-        return self.start_of(frame, framing, self.camera.shot(frame, framing, encode))
-
     def start_of(self, frame: Pixels, framing: Framing, shot: Shot) -> Start:
         appearance = self.projection.appearance(shot)
         shapes = Patches.of(appearance, "shape", np.zeros(appearance.colours.shape[:2], bool))
@@ -44,12 +47,6 @@ class TaskView:
         return Start(
             framing, appearance, self.scene.condition(self.camera, frame, framing, novelty)
         )
-
-    def see(self, start: Start, frame: Pixels, encode: Encode) -> Seen:
-        return self.seen_of(start, self.camera.shot(frame, start.framing, encode))
-
-    def seen_of(self, start: Start, shot: Shot) -> Seen:
-        return Seen.of(start, self.projection.appearance(shot), fixed=self.camera.fixed)
 
     def result(self) -> Patches:
         """The shapes that the newest success's step made."""
@@ -81,6 +78,29 @@ class Task:
 
     instruction: str
     views: Sequence[TaskView]
+
+    @property
+    def cameras(self) -> list[Camera]:
+        return [view.camera for view in self.views]
+
+    def starts(self, frames: Sequence[Pixels], encode: Encode) -> list[Start]:
+        """From each camera's start frame."""
+        framings = [*map(Camera.framing, self.cameras, frames)]
+        shots = shots_of(self.cameras, frames, framings, encode)
+        return [*map(TaskView.start_of, self.views, frames, framings, shots)]
+
+    def shots(
+        self, starts: Sequence[Start], frames: Sequence[Pixels], encode: Encode
+    ) -> list[Shot]:
+        return shots_of(self.cameras, frames, [start.framing for start in starts], encode)
+
+    def see(self, starts: Sequence[Start], ends: Sequence[Pixels], encode: Encode) -> list[Seen]:
+        """Each camera's view of an attempt."""
+        shots = self.shots(starts, ends, encode)
+        return [
+            Seen.of(start, view.projection.appearance(shot), fixed=view.camera.fixed)
+            for view, start, shot in zip(self.views, starts, shots, strict=True)
+        ]
 
     def findings(self, attempt: Sequence[Seen]) -> list[Finding]:
         """Every check's, the worst first."""

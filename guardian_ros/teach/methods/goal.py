@@ -1,12 +1,11 @@
 """The goal judge's learner, as the pipeline uses it: from a lesson to held-out verdicts."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Final
 
-from guardian_ros.core.cache import cache_root
 from guardian_ros.core.notices import progress
-from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
@@ -20,13 +19,11 @@ from guardian_ros.judges.goal.learning import advice
 from guardian_ros.judges.goal.learning.learner import Learner
 from guardian_ros.judges.goal.learning.made_up import made_up
 from guardian_ros.judges.goal.learning.teaching import Learned, learn
+from guardian_ros.judges.goal.seeing.encoder import Encoder
 from guardian_ros.judges.goal.seeing.seen import Seen
 from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.goal.verdicts import judgement_of
-from guardian_ros.runtimes.export.checkpoint import Floats
-from guardian_ros.runtimes.feature_cache import cached, folder_of
 from guardian_ros.runtimes.graphs import on_best_device
-from guardian_ros.runtimes.patch_encoder import GOAL, PatchEncoder
 from guardian_ros.runtimes.source import Source
 from guardian_ros.teach.lesson import MADE_UP, HeldOut, Kind, Lesson, Suspect, TaughtTask
 from guardian_ros.teach.methods.places import teach_places
@@ -45,17 +42,15 @@ class GoalMethod:
     name: Final = "goal"
 
     def __init__(self, encoder: str, settings: Settings) -> None:
-        source, cache = Source.named(encoder), cache_root(settings)
-        loaded, _ = on_best_device(
-            settings, lambda device: PatchEncoder(source, device, cache, settings.threads, GOAL)
-        )
+        source = Source.named(encoder)
+        loaded, _ = on_best_device(settings, functools.partial(Encoder, source, settings))
         self.encoder = str(source.folder or source.name)
         self.details: dict[str, Any] = {
             "encoder_digest": loaded.digest,
             "goal_version": storage.VERSION,
         }
-        self._cached, self._cache = cached(loaded, cache), folder_of(loaded, cache)
-        self._settings = settings
+        self._encoder, self._settings = loaded.caching(), settings
+        self._encode = self._encoder.for_verdicts(Stop())
 
     def teach(self, lesson: Lesson) -> TaughtTask:
         """Write the task into `lesson.folder`."""
@@ -77,9 +72,6 @@ class GoalMethod:
     def _unplaced(self, lesson: Lesson, taught: TaughtTask) -> TaughtTask:
         return replace(taught, notes=[*taught.notes, _NO_TOLERANCE]) if lesson.tolerance else taught
 
-    def _encode(self, picture: Pixels) -> Floats:
-        return self._cached(picture, Stop())
-
     def _teach(self, lesson: Lesson) -> TaughtTask:
         examples = {e.id: e for e in (*lesson.demonstrations, *lesson.failures)}
         learner = Learner(
@@ -94,7 +86,7 @@ class GoalMethod:
         learned = learn(learner, lesson.confirmed)
         storage.save(learned.task, lesson.folder)
         good = [examples[name] for name in learned.good]
-        if course := course_of(learned.task, good, self._encode, self._settings, self._cache):
+        if course := course_of(learned.task, good, self._encoder, self._settings):
             storage.save(course, lesson.folder)
         held_out = [*self._held_out(lesson, learned, examples)]
         made = {
@@ -147,14 +139,10 @@ class GoalMethod:
                     own.get(kind, view) for own, view in zip(ways, question.views, strict=True)
                 )
                 made[kind] = replace(question, views=tuple(views))
-        starts = [
-            view.see_start(own.start, self._encode)
-            for view, own in zip(task.views, question.views, strict=True)
-            if made
-        ]
+        starts = task.starts([view.start for view in question.views], self._encode) if made else ()
         for kind, shown in made.items():
-            ends = zip(task.views, starts, shown.views, strict=True)
-            yield kind, shown, [v.see(s, own.frames[-1].read(), self._encode) for v, s, own in ends]
+            ends = [view.frames[-1].read() for view in shown.views]
+            yield kind, shown, task.see(starts, ends, self._encode)
 
 
 def _wrong(taught: TaughtTask) -> int:

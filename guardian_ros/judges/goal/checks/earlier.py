@@ -34,17 +34,20 @@ class Earlier(Measure):
 
     def evidence(self, seen: Seen, memory: Memory) -> tuple[Aspect, Patches]:
         worst = np.argsort(-self._likeness(seen, memory))[:_WORST]
-        return self.aspect, seen.before[self.aspect][worst]
+        return self.aspect, seen.before[self.aspect].that_stayed[worst]
 
     def _likeness(self, seen: Seen, memory: Memory) -> Floats:
-        own = seen.before[self.aspect]
+        """For each unchanged patch of the start."""
+        own = seen.before[self.aspect].that_stayed
         ends = [example.patches[self.aspect] for example in memory.ends[-_EXAMPLES:]]
-        made = np.min([seen.apart(own, end.that_changed) for end in ends], axis=0)
+        made = _NEARER * own.apart_from_all(end.that_changed for end in ends)
         # One background rules out most patches, which spares looking for them in all the rest.
-        most = (seen.apart(own, ends[0].that_stayed) - _NEARER * made) * ~own.changed
-        rows = np.argsort(-most)[:_TRIED]
-        others = [e.patches[self.aspect] for e in (*memory.starts[-_EXAMPLES:], *memory.early)]
-        others += [*(end.that_stayed for end in ends), seen.after[self.aspect].that_changed]
+        most = own.apart_from(ends[0].that_stayed) - made
+        rows = np.argsort(-most)[: min(_TRIED, np.sum(most > 0))]
         found = np.zeros(len(own), np.float32)
-        found[rows] = Patches.joined(others).distances(own.values[rows]) - _NEARER * made[rows]
-        return found.clip(0) * ~own.changed
+        if len(rows):
+            others = [e.patches[self.aspect] for e in (*memory.starts[-_EXAMPLES:], *memory.early)]
+            others += [end.that_stayed for end in ends]
+            again = seen.after[self.aspect].that_changed.distances(own.values[rows])
+            found[rows] = np.minimum(own[rows].apart_from_all(others), again) - made[rows]
+        return found.clip(0)

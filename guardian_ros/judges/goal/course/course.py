@@ -3,6 +3,7 @@
 import collections
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,10 +41,13 @@ def spacing_s(routes: Sequence[Route]) -> float:
     return float(np.median([route.times[1] for route in routes]))
 
 
-def _thumbnails(shots: Sequence[Shot]) -> Floats:
-    return np.array(
-        [s.gain * np.asarray(Image.fromarray(s.picture).reduce(4)) for s in shots], np.float32
-    )
+class _Sight(NamedTuple):
+    """What one moment's pictures show. `thumbnails` has shape (cameras, 3, rows, columns)."""
+
+    shots: Sequence[Shot]
+    patches: Sequence[Floats]
+    outline: Floats
+    thumbnails: Floats
 
 
 class _Pause:
@@ -73,21 +77,23 @@ class Measurer:
         start: Sequence[Shot],
     ) -> None:
         self._lenses, self._channels = lenses, channels
-        self._follower = Follower(routes, patches := self._patches(start))
+        self._sight = self._sight_of(start)
+        self._follower = Follower(routes, self._sight.patches)
         speeds = [np.linalg.norm(np.diff(r.outlines, axis=0), axis=1) / r.times[1] for r in routes]
         still = _STILL_S * float(np.quantile(np.concatenate(speeds), 0.6))
-        self._pauses = _Pause(self._outline(patches), still), _Pause([0], _LEAST_ADVANCE)
+        self._pauses = _Pause(self._sight.outline, still), _Pause([0], _LEAST_ADVANCE)
         places = grid(len(start[0].features))
         self._shown = np.array(
             [((places >= shot.visible[0]) & (places <= shot.visible[1])).all(1) for shot in start]
         )
         self._time_s, self._spacing_s = 0.0, spacing_s(routes)
-        self._earlier = collections.deque([(0.0, _thumbnails(start))])
+        self._earlier = collections.deque([(0.0, self._sight.thumbnails)])
         self._first = np.full(len(channels), np.nan, np.float32)
 
     def look(self, shots: Sequence[Shot], signals: Sequence[Signal], time_s: float) -> Look:
-        patches = self._patches(shots)
-        outline = self._outline(patches)
+        if shots is not self._sight.shots:  # They are the same while nothing moves.
+            self._sight = self._sight_of(shots)
+        _, patches, outline, _ = self._sight
         passed_s, self._time_s = max(0.0, time_s - self._time_s), time_s
         share, oddness = self._follower.step(patches, outline, passed_s, self._shown)
         measures = np.array(oddness, np.float32)
@@ -95,30 +101,24 @@ class Measurer:
         self._first = np.where(np.isnan(self._first), first, self._first)
         still, stuck = self._pauses
         pauses_s = np.array([still.after(outline, time_s), stuck.after([share], time_s)])
-        return Look(
-            time_s,
-            share,
-            measures,
-            pauses_s,
-            self._motion(shots, time_s),
-            np.array(felt),
-            self._first,
-        )
+        motion = self._motion(time_s)
+        return Look(time_s, share, measures, pauses_s, motion, np.array(felt), self._first)
 
-    def _motion(self, shots: Sequence[Shot], time_s: float) -> float:
+    def _motion(self, time_s: float) -> float:
         """Since as long ago as the demonstrations' frames are apart, however often it looks."""
-        earlier, now = self._earlier, _thumbnails(shots)
+        earlier, now = self._earlier, self._sight.thumbnails
         while len(earlier) > 1 and time_s - earlier[1][0] >= ABOUT * self._spacing_s:
             earlier.popleft()
-        moved = np.abs(now - earlier[0][1]).max(axis=-1) > _MOVED
+        moved = (np.abs(now - earlier[0][1]) > _MOVED).any(axis=1)
         earlier.append((time_s, now))
         return float(moved.mean(axis=(1, 2)).max())
 
-    def _patches(self, shots: Sequence[Shot]) -> list[Floats]:
-        return [lens.patches(s.features) for lens, s in zip(self._lenses, shots, strict=True)]
-
-    def _outline(self, patches: Sequence[Floats]) -> Floats:
-        return np.concatenate([a.outline(b) for a, b in zip(self._lenses, patches, strict=True)])
+    def _sight_of(self, shots: Sequence[Shot]) -> _Sight:
+        patches = [lens.patches(s.features) for lens, s in zip(self._lenses, shots, strict=True)]
+        outline = np.concatenate([*map(Lens.outline, self._lenses, patches)])
+        small = (s.gain * np.asarray(Image.fromarray(s.picture).reduce(4)) for s in shots)
+        thumbnails = np.array([own.transpose(2, 0, 1) for own in small], np.float32)
+        return _Sight(shots, patches, outline, thumbnails)
 
     def _read(self, signals: Sequence[Signal]) -> Floats:
         """Each channel's first, least and greatest value."""

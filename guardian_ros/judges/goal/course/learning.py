@@ -4,7 +4,6 @@ import collections
 import hashlib
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.decomposition import PCA
 
 from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
+from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline.signal import Numbers
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.kept import MOST_FILMED, is_filmed, key_of
@@ -22,6 +22,7 @@ from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
 from guardian_ros.judges.goal.course.route import SCALE, Lens, Route, pooled
 from guardian_ros.judges.goal.learning.cameras import learn_projection
 from guardian_ros.judges.goal.seeing.camera import Camera, Encode, Shot
+from guardian_ros.judges.goal.seeing.encoder import Encoder
 from guardian_ros.judges.goal.task import Task
 from guardian_ros.runtimes.export.checkpoint import Floats
 
@@ -35,16 +36,16 @@ _SAMPLED_FRAMES = 40  # For the patches' components.
 
 
 def course_of(
-    task: Task, successes: Sequence[Episode], encode: Encode, settings: Settings, cache: Path
+    task: Task, successes: Sequence[Episode], encoder: Encoder, settings: Settings
 ) -> Course | None:
     """From the newest that have frames in between; None if they are too few.
 
-    It owes nothing to labels, so it is kept in `cache` for the next teaching.
+    It owes nothing to labels, so it is kept in the cache for the next teaching.
     """
     filmed = [episode for episode in successes if is_filmed(episode)][-MOST_FILMED:]
     if len(filmed) < _LEAST_FILMED:
         return None
-    cameras, channels = [view.camera for view in task.views], _watched_channels(filmed, settings)
+    cameras, channels = task.cameras, _watched_channels(filmed, settings)
     files = [(key_of(e), [[f.name for f in view.files] for view in e.views]) for e in filmed]
     key = hashlib.sha256(
         repr((files, channels, [e.views[0].frames[-1].time_s for e in filmed])).encode()
@@ -52,7 +53,8 @@ def course_of(
     for camera in cameras:
         for part in (camera.reference, camera.window, camera.ignored, camera.fixed):
             key.update(np.asarray(part is not None and part).tobytes())
-    path = cache / f"course-{key.hexdigest()[:32]}"
+    path = encoder.folder / f"course-{key.hexdigest()[:32]}"
+    encode = encoder.for_watching(Stop())
     return storage.cached(path, lambda: _learn(filmed, cameras, channels, encode))
 
 

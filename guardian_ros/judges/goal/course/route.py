@@ -69,7 +69,7 @@ class Follower:
     def __init__(self, routes: Sequence[Route], start: Sequence[Floats]) -> None:
         self._routes, self._start = routes, start
         self._costs = [np.minimum(np.arange(len(route.times)), _JUMP) for route in routes]
-        self._known: dict[int, tuple[object, tuple[float, float, float]]] = {}
+        self._last: tuple[object, object, list[float]] = (None, None, [])
 
     def step(
         self, patches: Sequence[Floats], outline: Floats, passed_s: float, shown: NDArray[np.bool_]
@@ -92,11 +92,10 @@ class Follower:
         best = np.argsort([cost.min() for cost in self._costs])[:_NEIGHBOURS]
         places = [(self._routes[n], int(self._costs[n].argmin())) for n in best]
         share = float(np.mean([route.times[at] / route.times[-1] for route, at in places]))
-        for n, own in enumerate(patches):
-            key = (own.tobytes(), places)  # The same as before, while nothing moves.
-            if n not in self._known or self._known[n][0] != key:
-                self._known[n] = key, self._oddness(n, own, places, shown[n])
-        return share, [measure for _, three in self._known.values() for measure in three]
+        if patches is not self._last[0] or places != self._last[1]:  # Or else nothing has moved.
+            each = (self._oddness(n, own, places, shown[n]) for n, own in enumerate(patches))
+            self._last = patches, places, [measure for three in each for measure in three]
+        return share, self._last[2]
 
     def _oddness(
         self, camera: int, own: Floats, places: list[tuple[Route, int]], shown: NDArray[np.bool_]

@@ -14,13 +14,13 @@ from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.alarms import Look, Scorer, kinds_of, limits
 from guardian_ros.judges.goal.course.course import Course, Measurer, spacing_s
 from guardian_ros.judges.goal.course.finish import Finish
-from guardian_ros.judges.goal.seeing.camera import Shot, shots_of
+from guardian_ros.judges.goal.seeing.camera import Shot
+from guardian_ros.judges.goal.seeing.encoder import Encoder
 from guardian_ros.judges.goal.seeing.seen import Start
-from guardian_ros.judges.goal.task import Task, TaskView
+from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.goal.verdicts import passes
 from guardian_ros.judges.watch.base import Estimate, Tracker
 from guardian_ros.runtimes.export.checkpoint import Floats
-from guardian_ros.runtimes.patch_encoder import EncodeAll
 
 _CLOSED = 0.2  # Of its swing, from where it began.
 _HELD_S = 0.3
@@ -33,7 +33,7 @@ class GoalTracker(Tracker):
     An attempt that has had a warning is likelier to have failed, so it must then pass clearly.
 
     Args:
-        starts: Each of the task's cameras' start, and the name that the camera has today.
+        begun: Each of the task's cameras' start frame, under the name that it has today.
         retry: It then begins as no demonstration did, and must find its own way. So it is warned
             of only if it stands still, or meets an unusual force.
     """
@@ -42,17 +42,20 @@ class GoalTracker(Tracker):
         self,
         task: Task,
         course: Course,
-        starts: Sequence[tuple[str, Start, Shot]],
-        encode: EncodeAll,
+        begun: Sequence[View],
+        starts: Sequence[Start],
+        encoder: Encoder,
         settings: Settings,
+        stop: Stop,
         *,
         retry: bool,
     ) -> None:
-        self._task, self._course, self._encode = task, course, encode
+        self._task, self._course, self._encoder = task, course, encoder
         self._views: list[View] = []
         self._shots: list[Shot] = []
         self._passes: dict[float, bool] = {}
-        self._names, self._starts, shots = zip(*starts, strict=True)
+        self._names, self._starts = [view.name for view in begun], starts
+        shots = task.shots(starts, [view.start for view in begun], encoder.for_watching(stop))
         self._measurer = Measurer(course.lenses, course.routes, course.channels, shots)
         self._scorer = Scorer(course.usual, spacing_s(course.routes))
         self._limits = limits(course.peaks, len(starts), settings.false_alarm_rate)
@@ -78,7 +81,7 @@ class GoalTracker(Tracker):
         excess = self._scorer.scores(look) / self._limits
         self._note_hold(look, excess[self._kinds == "channel"])
         near = look.share >= self._finish.least_share
-        passed = near and self._passed()
+        passed = near and self._passed(stop)
         finishing = passed or (near and not self._finish.rests)
         if passed or excess.max() < 1:
             return Estimate(look.share, finishing, passed)
@@ -91,18 +94,17 @@ class GoalTracker(Tracker):
             raise Undecided(Fault.STALE_CAMERA, f"Camera '{absent[0]}' has no frame to look at.")
         views = [named[name] for name in self._names]
         if [*map(id, views)] != [*map(id, self._views)]:
-            cameras = [view.camera for view in self._task.views]
             frames = [view.frames[-1].read() for view in views]
-            framings = [start.framing for start in self._starts]
-            self._shots = shots_of(cameras, frames, framings, lambda own: self._encode(own, stop))
+            self._shots = self._task.shots(self._starts, frames, self._encoder.for_watching(stop))
             self._views, self._passes = views, {}
         stop.check()
         return self._shots
 
-    def _passed(self) -> bool:
+    def _passed(self, stop: Stop) -> bool:
         if self._limit not in self._passes:
-            attempt = map(TaskView.seen_of, self._task.views, self._starts, self._shots)
-            self._passes[self._limit] = passes(self._task, [*attempt], self._limit)
+            frames = [view.frames[-1].read() for view in self._views]
+            attempt = self._task.see(self._starts, frames, self._encoder.for_verdicts(stop))
+            self._passes[self._limit] = passes(self._task, attempt, self._limit)
         return self._passes[self._limit]
 
     def _note_hold(self, look: Look, excess: Floats) -> None:

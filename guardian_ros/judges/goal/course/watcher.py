@@ -1,10 +1,9 @@
 """The goal judge's watcher: it finds an attempt's task and cameras, and starts a tracker."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
@@ -12,14 +11,11 @@ from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.course import Course
 from guardian_ros.judges.goal.course.tracker import GoalTracker
-from guardian_ros.judges.goal.seeing.camera import Camera, Shot, shots_of
-from guardian_ros.judges.goal.seeing.seen import Start
-from guardian_ros.judges.goal.task import Task, TaskView
+from guardian_ros.judges.goal.starts import Starts
+from guardian_ros.judges.goal.task import Task
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import in_taught_order
 from guardian_ros.judges.watch.base import Tracker, Watcher
-from guardian_ros.runtimes.export.checkpoint import Floats
-from guardian_ros.runtimes.patch_encoder import EncodeAll
 
 _NO_COURSE = (
     "'{}' was taught from recordings with no frames between the start and the end. To watch it, "
@@ -35,7 +31,7 @@ class GoalWatcher(Watcher):
     instructions: Instructions
     tasks: Mapping[str, Task]
     courses: Mapping[str, Course]
-    encode: EncodeAll
+    starts: Starts
 
     def tracker(self, begun: Question, settings: Settings, stop: Stop, *, retry: bool) -> Tracker:
         if not (key := self.instructions.find(begun.subtask)):
@@ -45,23 +41,13 @@ class GoalWatcher(Watcher):
         if key not in self.courses:
             raise Undecided(Fault.NO_JUDGE, _NO_COURSE.format(task.instruction))
         views = in_taught_order(begun.views, [view.camera.name for view in task.views])
-        frames = [view.start for view in views]
         with on_one_thread():
-            starts, shots = see_starts(task, frames, lambda own: self.encode(own, stop))
+            starts = self.starts.of(task, views, stop)
         for view, taught, start in zip(views, task.views, starts, strict=True):
             change = start.condition.change
             if change and taught.camera.fixed:  # On a retry, a moving one may start anywhere.
                 why = f"The scene has changed: in the {view.name} view, {change}."
                 raise Undecided(Fault.UNFAMILIAR, why)
-        named = [*zip((view.name for view in views), starts, shots, strict=True)]
-        return GoalTracker(task, self.courses[key], named, self.encode, settings, retry=retry)
-
-
-def see_starts(
-    task: Task, frames: Sequence[Pixels], encode: Callable[[Sequence[Pixels]], Sequence[Floats]]
-) -> tuple[list[Start], list[Shot]]:
-    """Of each of the task's cameras."""
-    cameras = [view.camera for view in task.views]
-    framings = [*map(Camera.framing, cameras, frames)]
-    shots = shots_of(cameras, frames, framings, encode)
-    return [*map(TaskView.start_of, task.views, frames, framings, shots)], shots
+        course, encoder = self.courses[key], self.starts.encoder
+        with on_one_thread():
+            return GoalTracker(task, course, views, starts, encoder, settings, stop, retry=retry)

@@ -92,7 +92,7 @@ def _is_like_failures(learner: Learner, fit: Fit, name: str) -> bool:
         memory = view.memory.without(name)
         for aspect, own in seen.after.items():
             good, bad = (
-                np.min([seen.apart(own, example.patches[aspect]) for example in examples], axis=0)
+                own.apart_from_all(example.patches[aspect] for example in examples)
                 for examples in (memory.ends, [*memory.failures, *memory.starts])
             )
             worst = np.argsort(bad - good)[:_FEW]

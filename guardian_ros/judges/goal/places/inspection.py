@@ -3,14 +3,10 @@
 from dataclasses import replace
 
 from guardian_ros.core.verdict import Fault
-from guardian_ros.judges.goal.places.changes import (
-    noticed,
-)
+from guardian_ros.judges.goal.places.changes import noticed
 from guardian_ros.judges.goal.places.fixture import Pair, is_found
 from guardian_ros.judges.goal.places.layout import Layout
-from guardian_ros.judges.goal.places.pictures import (
-    Array,
-)
+from guardian_ros.judges.goal.places.pictures import Array
 from guardian_ros.judges.goal.places.reading import (
     EMPTY,
     FILLED,

@@ -7,11 +7,7 @@ import numpy as np
 from guardian_ros.judges.goal.places.fixture import Pair
 from guardian_ros.judges.goal.places.layout import Layout
 from guardian_ros.judges.goal.places.looks import CloseUp, Look, Match
-from guardian_ros.judges.goal.places.pictures import (
-    Array,
-    grown,
-    length,
-)
+from guardian_ros.judges.goal.places.pictures import Array, grown, length
 from guardian_ros.judges.goal.seeing.appearance import Mask
 
 SEATED, EMPTY = "seated", "empty"
@@ -76,13 +72,16 @@ def identified(layout: Layout, close: CloseUp, wanted: str) -> Found:
 
 def occupant(layout: Layout, place: str, picture: Array) -> str | None:
     """`EMPTY`, the key of the part that is seated there, or None."""
-    close = layout.state_at(place, picture)
+    return _occupant(layout, layout.state_at(place, picture))[0]
+
+
+def _occupant(layout: Layout, close: CloseUp) -> tuple[str | None, Match | None]:
     if is_empty(layout, close, SOMETHING):
-        return EMPTY
+        return EMPTY, None
     for key, match in _likely(layout, close, [*layout.parts])[:1]:
-        if layout.parts[key].deviation(match, place) < 1:
-            return key
-    return None
+        if layout.parts[key].deviation(match, close.place) < 1:
+            return key, match
+    return None, None
 
 
 def keeps_its_seat(layout: Layout, place: str, pair: Pair) -> bool:
@@ -91,14 +90,13 @@ def keeps_its_seat(layout: Layout, place: str, pair: Pair) -> bool:
     It must also look as it did. A part that was never shown in this place is given some slack,
     which would hide that it has tipped; against its own start it needs none.
     """
-    key = occupant(layout, place, pair.start)
-    if key is None or key == EMPTY or key != occupant(layout, place, pair.end):
+    before, after = (layout.state_at(place, picture) for picture in (pair.start, pair.end))
+    key, match = _occupant(layout, before)
+    if key is None or match is None or key != _occupant(layout, after)[0]:
         return False
-    part, before = layout.parts[key], layout.state_at(place, pair.start)
-    match = part.match(before)
+    part = layout.parts[key]
     itself = replace(match.look, place=place, tones=before.tones, mask=match.mask & before.clear)
-    after = layout.state_at(place, pair.end).match([itself], part.most_turn, part.shown.slack)
-    return after.flaw < part.shown.flaw
+    return after.match([itself], part.most_turn, part.shown.slack).flaw < part.shown.flaw
 
 
 def labelled(layout: Layout, pair: Pair, place: str, wanted: str, found: Found) -> Found:

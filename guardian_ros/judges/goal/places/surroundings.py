@@ -4,12 +4,7 @@ import functools
 
 import numpy as np
 
-from guardian_ros.judges.goal.places.changes import (
-    Change,
-    changes_in,
-    noticed,
-    strengths_of,
-)
+from guardian_ros.judges.goal.places.changes import Change, changes_in, noticed, strengths_of
 from guardian_ros.judges.goal.places.fixture import Pair
 from guardian_ros.judges.goal.places.layout import Layout
 from guardian_ros.judges.goal.places.looks import SIDE

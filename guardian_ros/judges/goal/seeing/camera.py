@@ -15,7 +15,7 @@ from guardian_ros.runtimes.patch_encoder import GRID, PATCH
 
 SIDE: Final = GRID * PATCH
 
-Encode = Callable[[Pixels], Floats]
+Encode = Callable[[Sequence[Pixels]], Sequence[Floats]]
 
 _MOST_GAIN = 4.0
 _BLANK = 60
@@ -78,7 +78,7 @@ class Camera:
         return resampled(frame, framing.transform @ self.window, SIDE)
 
     def shot(self, frame: Pixels, framing: Framing, encode: Encode) -> Shot:
-        return shots_of([self], [frame], [framing], lambda pictures: [encode(pictures[0])])[0]
+        return shots_of([self], [frame], [framing], encode)[0]
 
     def in_frame(self, places: Floats, transform: Floats) -> Floats:
         """Places in the judged picture, as fractions of a frame that has this transform."""
@@ -110,7 +110,7 @@ def shots_of(
     cameras: Sequence[Camera],
     frames: Sequence[Pixels],
     framings: Sequence[Framing],
-    encode: Callable[[Sequence[Pixels]], Sequence[Floats]],
+    encode: Encode,
 ) -> list[Shot]:
     """The encoder sees them together, and in the demonstrations' light, which it follows."""
     found, relit = [], []

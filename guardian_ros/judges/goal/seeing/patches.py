@@ -1,19 +1,14 @@
 """A frame as a set of patches, which are matched wherever they lie."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from guardian_ros.judges.goal.seeing.appearance import (
-    Appearance,
-    Aspect,
-    Mask,
-    grid,
-    nearby,
-)
+from guardian_ros.judges.goal.seeing.appearance import Appearance, Aspect, Mask, grid, nearby
 from guardian_ros.runtimes.export.checkpoint import Floats
 
 Indices = NDArray[np.intp]
@@ -82,9 +77,18 @@ class Patches:
         """From each of the values in `wanted` to the nearest of these."""
         return _distances(_offered(self.values), _asked(wanted))
 
-    def distances_from(self, other: "Patches") -> Floats:
-        """The same, for an example and an attempt, each of which is compared with many."""
-        return _distances(_offered_by(self), _asked_by(other))
+    def apart_from(self, example: "Patches") -> Floats:
+        """From each of these to the nearest of the example's. The checks ask for it many times."""
+        if example not in self._known:
+            self._known[example] = _distances(_offered_by(example), _asked_by(self))
+        return self._known[example]
+
+    def apart_from_all(self, examples: Iterable["Patches"]) -> Floats:
+        return np.min([self.apart_from(example) for example in examples], axis=0)
+
+    @functools.cached_property
+    def _known(self) -> dict["Patches", Floats]:
+        return {}
 
     def matches(self, wanted: NDArray[Any]) -> Indices:
         """The row that is most like each of the values in `wanted`; none if there are no rows."""

@@ -66,7 +66,6 @@ class Seen:
     after: Mapping[Aspect, Patches]
     made: Mapping[Aspect, Patches]
     visible: Floats
-    _distances: dict[tuple[Patches, Patches], Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, start: Start, end: Appearance, *, fixed: bool) -> "Seen":
@@ -89,10 +88,4 @@ class Seen:
         frame = {a: replace(p, changed=p.changed & (not still)) for a, p in self.before.items()}
         nowhere = np.zeros_like(self.changed)
         made = {aspect: patches.that_changed for aspect, patches in frame.items()}
-        return replace(self, changed=nowhere, before=frame, after=frame, made=made, _distances={})
-
-    def apart(self, own: Patches, other: Patches) -> Floats:
-        """From each of its `own` patches to `other`. Learning asks for the same ones many times."""
-        if (own, other) not in self._distances:
-            self._distances[own, other] = other.distances_from(own)
-        return self._distances[own, other]
+        return replace(self, changed=nowhere, before=frame, after=frame, made=made)
