@@ -1,7 +1,7 @@
 """Work that no verdict waits for."""
 
-import collections
 import logging
+import queue
 import threading
 from collections.abc import Callable
 from typing import Final
@@ -21,41 +21,27 @@ class Background:
     def __init__(self, name: str, depth: int) -> None:
         self.dropped = 0
         self._depth = depth
-        self._jobs: collections.deque[Callable[[], object]] = collections.deque()
-        self._changed = threading.Condition()
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._closed = False
         self._thread = threading.Thread(target=self._run, name=f"guardian-{name}", daemon=True)
         self._thread.start()
 
     def offer(self, job: Callable[[], object]) -> None:
-        with self._changed:
-            if len(self._jobs) >= self._depth:
-                self.dropped += 1
-            else:
-                self._jobs.append(job)
-                self._changed.notify()
+        if self._jobs.qsize() >= self._depth:
+            self.dropped += 1
+        else:
+            self._jobs.put(job)
 
     def close(self) -> None:
         """Give the waiting jobs a few seconds, and drop the rest."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._jobs.put(None)
         self._thread.join(_DRAIN_S)
-        with self._changed:
-            self._jobs.clear()
+        self._closed = True
 
     def _run(self) -> None:
-        while self._run_one():
-            pass
-
-    def _run_one(self) -> bool:
-        with self._changed:
-            self._changed.wait_for(lambda: self._jobs or self._closed)
-            if not self._jobs:
-                return False
-            job = self._jobs.popleft()
-        try:
-            job()
-        except Exception:
-            _log.exception("%s failed", self._thread.name)
-        return True
+        while (job := self._jobs.get()) and not self._closed:
+            try:
+                job()
+            except Exception:
+                _log.exception("%s failed", self._thread.name)
+            del job  # It may hold an attempt's frames.

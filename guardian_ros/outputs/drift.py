@@ -50,11 +50,13 @@ class Course:
     """One step's verdicts, each a row of measures.
 
     Attributes:
+        instruction: The step, as it was first worded in this run.
         finding: What has changed. It lasts until a whole window shows nothing.
     """
 
     usual: list[list[float]] = field(default_factory=list)
     recent: collections.deque[list[float]] = field(default_factory=collections.deque)
+    instruction: str = ""
     finding: str = ""
     _calm: int = 0
 
@@ -137,7 +139,6 @@ class Drift(Background):
                 self._steps += Manifest.read(Path(home)).instructions.steps.values()
         self._judge, self.watched = judge, 0
         self._courses = {}
-        self._names: dict[str, str] = {}
         self.findings: dict[str, str] = {}
 
     def _add(self, subtask: str, judgement: Judgement) -> None:
@@ -145,13 +146,12 @@ class Drift(Background):
         pattern = next((step.pattern for step in self._steps if step.values(words)), "")
         step, subtask = pattern or " ".join(words), pattern or subtask
         if step not in self._courses and len(self._courses) >= _MOST_STEPS:
-            self._names.pop(rarest := min(self._courses, key=self._seen), None)
-            del self._courses[rarest]
+            del self._courses[min(self._courses, key=self._seen)]
         course = self._courses.setdefault(step, Course())
-        self._names.setdefault(step, subtask)
+        course.instruction = course.instruction or subtask
         known = len(course.usual)
         course.add(judgement)
-        self.findings = {self._names[s]: c.finding for s, c in self._courses.items() if c.finding}
+        self.findings = {c.instruction: c.finding for c in self._courses.values() if c.finding}
         self.watched = sum(len(c.usual) >= LEAST_USUAL for c in self._courses.values())
         if len(course.usual) > known and len(course.usual) % 10 == 0:
             self._save()

@@ -56,12 +56,12 @@ def advice_text(verdict: Verdict, max_retries: int) -> str:
 
 def render(verdict: Verdict, views: tuple[View, ...], max_retries: int) -> Pixels:
     """The overlay, shape (960, 1280, 3)."""
-    width, height = SIZE
-    canvas = Image.new("RGB", SIZE, _PAPER)
-    draw = ImageDraw.Draw(canvas)
-    right, room = width - _MARGIN, width - 2 * _MARGIN
-
-    draw.rectangle((0, 0, width, _BANNER_BOTTOM), colour_of(verdict))
+    title = f"Plan: {verdict.task}" if verdict.kind is Kind.PLAN else verdict.subtask
+    counts = f"retries {verdict.retries_used}  |  replans {verdict.replans_used}"
+    footer = f"{counts} | {verdict.latency_s:.2f} s | {verdict.judge}".strip(" |")
+    canvas = _page(title or verdict.attempt_id, _tiles(verdict, views), verdict.reasoning, footer)
+    draw, right = ImageDraw.Draw(canvas), SIZE[0] - _MARGIN
+    draw.rectangle((0, 0, SIZE[0], _BANNER_BOTTOM), colour_of(verdict))
     draw.text((_MARGIN, 80), outcome_text(verdict), _INK, _font(124), "lm", stroke_width=3)
     draw.text((right, 56), advice_text(verdict, max_retries), _INK, _font(68), "rm", stroke_width=1)
     facts = [(verdict.category or verdict.fault).replace("_", " ")]
@@ -70,28 +70,15 @@ def render(verdict: Verdict, views: tuple[View, ...], max_retries: int) -> Pixel
     elif verdict.p_success is not None:
         facts.append(f"P(success) {verdict.p_success:.2f}")
     draw.text((right, 124), "  |  ".join(filter(None, facts)), _INK, _font(38), "rm")
-
-    title = f"Plan: {verdict.task}" if verdict.kind is Kind.PLAN else verdict.subtask
-    for line in _wrap(title or verdict.attempt_id, 50, room, 1):
-        draw.text((_MARGIN, 200), line, _INK, _font(50), "lm")
-
-    _paste_tiles(canvas, _tiles(verdict, views))
-    top, size, lines = (_FRAMES_BOTTOM + 12, 30, 3) if views else (_FRAMES_TOP + 40, 44, 10)
-    for row, line in enumerate(_wrap(verdict.reasoning, size, room, lines)):
-        draw.text((_MARGIN, top + row * size * 6 // 5), line, _INK, _font(size))
-    counts = f"retries {verdict.retries_used}  |  replans {verdict.replans_used}"
-    for line in _wrap(
-        f"{counts} | {verdict.latency_s:.2f} s | {verdict.judge}".strip(" |"), 20, room, 1
-    ):
-        draw.text((_MARGIN, height - 10), line, _FAINT, _font(20), "ld")
     return np.asarray(canvas)
 
 
 def render_progress(progress: Progress, views: tuple[View, ...]) -> Pixels:
     """The same size, and never green or red: it is no verdict. Each view's last frame is shown."""
-    width, share = SIZE[0], progress.share or 0.0
-    canvas = Image.new("RGB", SIZE, _PAPER)
-    draw, room = ImageDraw.Draw(canvas), width - 2 * _MARGIN
+    tiles = [_Tile(view.name, view.frames[-1].read(), []) for view in views]
+    footer = f"{progress.elapsed_s:.1f} s | watched at {progress.rate_hz:.1f} Hz"
+    canvas = _page(progress.subtask, tiles, progress.reasoning, footer)
+    draw, width, share = ImageDraw.Draw(canvas), SIZE[0], progress.share or 0.0
     trouble = progress.warning or progress.fault
     draw.rectangle((0, 0, width, _BANNER_BOTTOM), COLOURS[Outcome.UNKNOWN] if trouble else _RUNNING)
     draw.rectangle((0, _BANNER_BOTTOM - 24, share * width, _BANNER_BOTTOM), _BAR)
@@ -99,20 +86,27 @@ def render_progress(progress: Progress, views: tuple[View, ...]) -> Pixels:
     draw.text((_MARGIN, 70), state, _INK, _font(84), "lm", stroke_width=2)
     if progress.share is not None:
         draw.text((width - _MARGIN, 70), f"{share:.0%}", _INK, _font(84), "rm")
-    for line in _wrap(progress.subtask, 50, room, 1):
-        draw.text((_MARGIN, 200), line, _INK, _font(50), "lm")
-    _paste_tiles(canvas, [_Tile(view.name, view.frames[-1].read(), []) for view in views])
-    for row, line in enumerate(_wrap(progress.reasoning, 30, room, 3)):
-        draw.text((_MARGIN, _FRAMES_BOTTOM + 12 + row * 36), line, _INK, _font(30))
-    facts = f"{progress.elapsed_s:.1f} s | watched at {progress.rate_hz:.1f} Hz"
-    draw.text((_MARGIN, SIZE[1] - 10), facts, _FAINT, _font(20), "ld")
     return np.asarray(canvas)
+
+
+def _page(title: str, tiles: list[_Tile], reasoning: str, footer: str) -> Image.Image:
+    """Everything below the banner. With no tiles, the reasoning takes their place."""
+    canvas = Image.new("RGB", SIZE, _PAPER)
+    draw = ImageDraw.Draw(canvas)
+    for line in _wrap(title, 50, 1):
+        draw.text((_MARGIN, 200), line, _INK, _font(50), "lm")
+    if tiles:
+        _paste_tiles(canvas, tiles)
+    top, size, lines = (_FRAMES_BOTTOM + 12, 30, 3) if tiles else (_FRAMES_TOP + 40, 44, 10)
+    for row, line in enumerate(_wrap(reasoning, size, lines)):
+        draw.text((_MARGIN, top + row * size * 6 // 5), line, _INK, _font(size))
+    for line in _wrap(footer, 20, 1):
+        draw.text((_MARGIN, SIZE[1] - 10), line, _FAINT, _font(20), "ld")
+    return canvas
 
 
 def _paste_tiles(canvas: Image.Image, tiles: list[_Tile]) -> None:
     """In the grid that shows them largest."""
-    if not tiles:
-        return
     room = (SIZE[0] - 2 * _MARGIN + _GAP, _FRAMES_BOTTOM - _FRAMES_TOP + _GAP)
 
     def sizes(columns: int) -> list[tuple[int, int]]:
@@ -170,9 +164,9 @@ def _drawn(tile: _Tile, size: tuple[int, int]) -> Image.Image:
     return picture
 
 
-def _wrap(text: str, size: int, width: int, max_lines: int) -> list[str]:
-    """Lines no wider than `width` pixels. The last ends in dots if the text goes on."""
-    font, rest = _font(size), " ".join(text.split())
+def _wrap(text: str, size: int, max_lines: int) -> list[str]:
+    """Lines that fit between the margins. The last ends in dots if the text goes on."""
+    font, rest, width = _font(size), " ".join(text.split()), SIZE[0] - 2 * _MARGIN
     lines: list[str] = []
     while rest and len(lines) < max_lines:
         dots = "..." if len(lines) == max_lines - 1 else ""

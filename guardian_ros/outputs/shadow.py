@@ -6,12 +6,12 @@ It runs in a process of its own at the lowest priority, so it cannot delay or cr
 import contextlib
 import copy
 import os
-import pickle
 import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from multiprocessing.connection import Connection, Pipe
 from typing import Any, Final
 
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
@@ -20,6 +20,7 @@ from guardian_ros.core.request import DEMONSTRATION
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Basis, Fault, Verdict
 from guardian_ros.episodes.rows import Row
+from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.outputs.background import Background
 from guardian_ros.verifier.events import Concluded
@@ -63,12 +64,13 @@ class Shadow(Background):
         if not Manifest.named(settings.judge).is_small:
             raise InputError("A language model is too slow to run as a shadow.")
         self.folder, self.compared, self.problem, self._record = settings.judge, 0, "", record
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the node. This ends when its input does.
-        )
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__],
+                stdin=theirs.fileno(),
+                start_new_session=True,  # Ctrl-C is for the node. This ends when the pipe does.
+            )
         os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
         alone = {"model": "auto", "server_url": "", "runtime": "cpu", "precision": "auto"}
         super().__init__("shadow", _MOST_WAITING)
@@ -85,9 +87,9 @@ class Shadow(Background):
 
     def close(self) -> None:
         self._process.kill()
+        self._process.wait()
         super().close()
-        with contextlib.suppress(OSError):
-            self._process.__exit__(None, None, None)
+        self._pipe.close()
 
     def _compare(self, event: Concluded) -> None:
         verdict, seen = event.report.verdict, event.report.timeline.judged()
@@ -101,40 +103,28 @@ class Shadow(Background):
         self.compared += 1
 
     def _ask(self, asked: object) -> Any:
-        assert self._process.stdin
-        assert self._process.stdout
         try:
-            pickle.dump(asked, self._process.stdin)
-            self._process.stdin.flush()
-            answer, problem = pickle.load(self._process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            self._pipe.send(asked)
+            answer = self._pipe.recv()
+        except (OSError, EOFError) as error:
             raise SetupError("The shadow judge's process has ended.") from error
-        if problem:
-            raise SetupError(problem)
+        if isinstance(answer, SetupError):
+            raise answer
         return answer
 
 
-def _serve() -> None:
-    from guardian_ros.judges.load import load_judge
-
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever a library prints must not be read as a reply.
-
-    def reply(answer: object, problem: str = "") -> None:
-        pickle.dump((answer, problem), replies)
-        replies.flush()
-
-    settings = pickle.load(sys.stdin.buffer)
+def _serve(pipe: Connection) -> None:
+    settings = pipe.recv()
     try:
         judge = load_judge(settings)
     except GuardianError as error:
-        return reply(None, str(error))
-    reply(judge.name)
+        return pipe.send(SetupError(str(error)))
+    pipe.send(judge.name)
     while True:  # It gives way to everything, so a verdict's own deadline would be unfair to it.
-        found = judge.decide(pickle.load(sys.stdin.buffer), 10 * settings.timeout_s)
-        reply({key: getattr(found, key) for key in _KEPT})
+        found = judge.decide(pipe.recv(), 10 * settings.timeout_s)
+        pipe.send({key: getattr(found, key) for key in _KEPT})
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(EOFError, BrokenPipeError):
-        _serve()
+    with contextlib.suppress(EOFError, ConnectionError):
+        _serve(Connection(sys.stdin.fileno()))

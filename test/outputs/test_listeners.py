@@ -1,5 +1,7 @@
 import json
 import queue
+import threading
+import weakref
 
 from damage import scene
 from fakes import FAIL, ScriptedJudge
@@ -10,6 +12,7 @@ from guardian_ros.core.request import Report, Request
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.core.timeline import Signal, Timeline, View
 from guardian_ros.episodes import read_folder
+from guardian_ros.outputs import background
 from guardian_ros.outputs.diagnoser import Diagnosed, Diagnoser, load_diagnosis
 from guardian_ros.outputs.painter import Painted, Painter, ProgressPainted
 from guardian_ros.outputs.recorder import Recorder
@@ -78,3 +81,29 @@ def test_progress_is_drawn_but_leaves_a_verdict_time_to_be_read():
     painter.close()
     assert drawn.get(timeout=60).verdict.outcome == "fail"
     assert drawn.empty()
+
+
+def test_background_work_is_bounded_outlives_an_error_and_keeps_no_finished_job():
+    worker, done = background.Background("test", 2), []
+    began, go, freed = threading.Event(), threading.Event(), threading.Event()
+    worker.offer(lambda: (began.set(), go.wait(60)))
+    assert began.wait(60)
+    jobs = [lambda: 1 / 0, lambda: done.append("second"), lambda: done.append("third")]
+    weakref.finalize(jobs[1], freed.set)
+    while jobs:
+        worker.offer(jobs.pop(0))
+    go.set()
+    assert freed.wait(60)
+    worker.close()
+    assert (done, worker.dropped) == (["second"], 1)
+
+
+def test_closing_drops_the_jobs_behind_one_that_hangs(monkeypatch):
+    monkeypatch.setattr(background, "_DRAIN_S", 0.01)
+    worker, go, done = background.Background("test", 2), threading.Event(), []
+    worker.offer(lambda: go.wait(60))
+    worker.offer(lambda: done.append("late"))
+    worker.close()
+    go.set()
+    worker._thread.join(60)
+    assert (done, worker._thread.is_alive()) == ([], False)
