@@ -19,6 +19,7 @@ from guardian_ros.core.errors import GuardianError, InputError
 from guardian_ros.core.question import MAX_TEXT_CHARS
 from guardian_ros.core.request import MAX_ID_CHARS
 from guardian_ros.episodes.label_log import Label
+from guardian_ros.evaluate.gallery import as_jpeg
 from guardian_ros.teach.lesson import Box
 
 Json = dict[str, Any]
@@ -144,7 +145,7 @@ def _recording(app: FastAPI, console: Console) -> None:
     def frame(
         id: str, camera: str, number: int = -1, side: Annotated[int, Query(ge=16, le=1920)] = 960
     ) -> Response:
-        picture = attempts.as_jpeg(attempts.frame_of(console.index, id, camera, number), side)
+        picture = as_jpeg(attempts.frame_of(console.index, id, camera, number), side)
         kept = {"Cache-Control": "private, max-age=600"}
         return Response(picture, headers=kept, media_type="image/jpeg")
 

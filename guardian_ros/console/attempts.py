@@ -1,6 +1,5 @@
 """One recorded attempt, as a page shows it. No file outside the recording is ever read for it."""
 
-import io
 import json
 import re
 import sqlite3
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
-from PIL import Image
 
 from guardian_ros.console.index import Index
 from guardian_ros.console.suggestions import suggestion_in
@@ -16,7 +14,7 @@ from guardian_ros.core.errors import InputError
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.episodes import Episode
 from guardian_ros.episodes.readers.folder import INDEX, episode_of
-from guardian_ros.episodes.rows import text
+from guardian_ros.episodes.rows import Row, text
 from guardian_ros.episodes.sample import verdict_in
 
 _CHANNELS: Final = 3
@@ -52,7 +50,7 @@ def details_of(index: Index, name: str) -> dict[str, Any]:
     }
     if attempt["has_evidence"]:
         try:
-            episode = episode_of(row, index.folder / INDEX, 0, "")
+            episode = _episode(index, row)
         except InputError as error:
             return found | {"problem": str(error)}
         found["has_signals"] = bool(episode.signals)
@@ -68,25 +66,17 @@ def without_commands(advice: str) -> str:
 
 def shown_verdict(verdict: dict[str, Any]) -> dict[str, Any]:
     """Without the paths of its examples' pictures, which are in the judge's folder."""
-    words = {"reasoning": without_commands(text(verdict, "reasoning"))}
-    return (
-        verdict
-        | words
-        | {
-            name: {key: value for key, value in shown.items() if key != "picture"}
-            for name in ("reference", "counterexample")
-            if (shown := verdict.get(name))
-        }
-    )
-
-
-def episode_in(index: Index, attempt: sqlite3.Row) -> Episode:
-    return episode_of(index.row_of(attempt), index.folder / INDEX, 0, "")
+    shown = verdict | {"reasoning": without_commands(text(verdict, "reasoning"))}
+    for name in ("reference", "counterexample"):
+        if example := verdict.get(name):
+            shown[name] = {key: value for key, value in example.items() if key != "picture"}
+    return shown
 
 
 def frame_of(index: Index, name: str, camera: str, number: int) -> Pixels:
     """`number` counts from 0, or back from the end at -1."""
-    views = {view.name: view.frames for view in episode_in(index, index.attempt(name)).views}
+    episode = _episode(index, index.row_of(index.attempt(name)))
+    views = {view.name: view.frames for view in episode.views}
     if camera not in views or not -len(views[camera]) <= number < len(views[camera]):
         raise InputError("The attempt has no such frame.")
     frame = views[camera][number]
@@ -96,9 +86,8 @@ def frame_of(index: Index, name: str, camera: str, number: int) -> Pixels:
 
 def traces_of(index: Index, name: str) -> list[dict[str, Any]]:
     """The channels of each signal that moved most, thinned so that peaks stay."""
-    attempt, traces = index.attempt(name), []
-    row = index.row_of(attempt)
-    for signal in episode_of(row, index.folder / INDEX, 0, "").signals:
+    row, traces = index.row_of(index.attempt(name)), []
+    for signal in _episode(index, row).signals:
         _check_inside(index, index.folder / row["signals"][signal.name].replace("\\", "/"))
         samples = signal.read()
         finite = np.flatnonzero(np.isfinite(samples.values).all(axis=0))
@@ -113,11 +102,8 @@ def traces_of(index: Index, name: str) -> list[dict[str, Any]]:
     return traces
 
 
-def as_jpeg(pixels: Pixels, longest_side: int) -> bytes:
-    image, encoded = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR)
-    image.save(encoded, "JPEG", quality=85)
-    return encoded.getvalue()
+def _episode(index: Index, row: Row) -> Episode:
+    return episode_of(row, index.folder / INDEX, 0, "")
 
 
 def _check_inside(index: Index, file: Path | None) -> None:

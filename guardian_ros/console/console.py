@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from cachetools import TTLCache
 
-from guardian_ros.console.attempts import as_jpeg, shown_verdict
+from guardian_ros.console.attempts import shown_verdict
 from guardian_ros.console.demonstrations import Demonstrations, Performer
 from guardian_ros.console.index import Index
 from guardian_ros.console.judges import Judges
@@ -20,6 +20,7 @@ from guardian_ros.console.teaching import Teaching
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.core.question import MAX_VIEWS
 from guardian_ros.episodes.label_log import LABELS
+from guardian_ros.evaluate.gallery import as_jpeg
 from guardian_ros.evaluate.verdicts import read_verdicts
 
 _LIVE_S: Final = 0.2

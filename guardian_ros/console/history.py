@@ -18,7 +18,7 @@ from guardian_ros.console.index import DAY_S, TALLIED, Index, task_of
 from guardian_ros.core.verdict import Advice, Fault, Outcome
 from guardian_ros.episodes.sheet import as_cell
 from guardian_ros.evaluate.statistics import Figures, estimate, rate
-from guardian_ros.evaluate.success_rate import Counts, success_rate
+from guardian_ros.evaluate.success_rate import VERDICTS, Counts, no_counts, success_rate
 
 PAGE_SIZE: Final = 24
 MOST_RATES: Final = 12
@@ -56,7 +56,6 @@ _EXPORTED: Final = (
 _EXPORTED_AT_ONCE: Final = 2000
 _ENOUGH_LABELS: Final = 20
 """Of one verdict. For each that is missing, the judge is taken at its word."""
-_VERDICTS: Final = (Outcome.FAIL, Outcome.PASS, Outcome.UNKNOWN)  # The order of `Counts`.
 
 
 @dataclass(frozen=True)
@@ -163,13 +162,13 @@ def rates(index: Index, chosen: Filter) -> dict[str, Any]:
         f"NULL), sum(n) FROM {table} WHERE {COUNTED} GROUP BY 1, 3, 4, 5",
         [Advice.RETRY.value, *values],
     )
-    counts: dict[str | None, Counts] = collections.defaultdict(lambda: np.zeros((3, 3), np.int64))
+    counts: dict[str | None, Counts] = collections.defaultdict(no_counts)
     retries: collections.Counter[str | None] = collections.Counter()
     names: dict[str | None, str] = {None: "All tasks"}
     for task, instruction, outcome, retried, success, count in groups:
         names.setdefault(task, instruction)
         for key in (None, task):
-            counts[key][_VERDICTS.index(outcome), 2 if success is None else success] += count
+            counts[key][VERDICTS.index(outcome), 2 if success is None else success] += count
             retries[key] += retried * count
     keys = sorted(counts, key=lambda key: -counts[key].sum())[1 if len(counts) == 2 else 0 :]
     # All tasks together are the sum of their parts, however the labels fall among them.

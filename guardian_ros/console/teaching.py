@@ -22,12 +22,11 @@ from guardian_ros.console.link import NodeStatus
 from guardian_ros.console.result import result_of
 from guardian_ros.console.steps import named_in
 from guardian_ros.core.errors import GuardianError, InputError, SetupError
-from guardian_ros.evaluate.statistics import Figures
-from guardian_ros.judges.manifest import Manifest
+from guardian_ros.judges.manifest import SUMMARY, Manifest
 from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS
 
 # The node may need all of the GPU's memory. A judge is kept whatever its test says.
-_FLAGS: Final = ("--runtime=cpu", "--force", "--json")
+_FLAGS: Final = ("--runtime=cpu", "--force")
 
 _log = logging.getLogger(__name__)
 
@@ -109,34 +108,31 @@ class Teaching:
 
     def _teach(self, work: Path) -> None:
         lesson, judge = self._lesson, work / "judge"
-        words: list[object] = [f"--out={judge}", *self._flags]
+        words = [f"--out={judge}", *_FLAGS, *self._flags]
+        words += [f"--cache-dir={self._node.cache_dir}"] if self._node else []
         words += [f"--step={pattern}" for pattern in lesson.steps]
         if attempts := [*lesson.taught, *lesson.tested]:
-            words.append(write_episodes(self._index, attempts, work / "lesson"))
+            words.append(str(write_episodes(self._index, attempts, work / "lesson")))
         if self._base:
             shutil.copytree(self._base.folder, judge)
             words += ["--add", *(f"--remove={name}" for name in self._withdrawn)]
         elif self._node and (running := self._node.judge_folder):
             with contextlib.suppress(InputError):  # Its folder may be gone. Its verdicts are not.
                 words += [f"--judge={running}"] * Manifest.named(running).is_small
-        figures = self._guardian(work, "teach", *words)
+        self._run_command(words)
+        figures = json.loads((judge / SUMMARY).read_bytes())
         self._judges.keep(judge, result_of(figures, lesson.left_out) | {"title": self._title})
 
-    def _guardian(self, work: Path, *words: object) -> Figures:
-        cache = [f"--cache-dir={self._node.cache_dir}"] if self._node else []
-        command = [sys.executable, "-m", "guardian_ros", *map(str, words), *_FLAGS]
+    def _run_command(self, words: Sequence[str]) -> None:
         last = ""
-        with (
-            (work / "printed.json").open("wb") as printed,
-            subprocess.Popen(
-                [*command, *cache],
-                stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=subprocess.PIPE,
-                text=True,
-                errors="replace",
-            ) as process,
-        ):
+        with subprocess.Popen(
+            [sys.executable, "-m", "guardian_ros", "teach", *words],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        ) as process:
             self._process = process
             os.setpriority(os.PRIO_PROCESS, process.pid, 19)
             if self._cancelled:
@@ -146,13 +142,9 @@ class Teaching:
                     self._step, self._message, self._part = self._step + 1, last, ""
                 elif re.fullmatch(r"[\w ]+: \d+ of \d+", last):
                     self._part = last
-        self._check_wanted()
+        if self._cancelled:
+            raise SetupError("It was cancelled.")
         if process.returncode < 0:
             raise SetupError("Its process was ended, perhaps for lack of memory.")
         if process.returncode:
             raise SetupError(last.removeprefix("guardian: "))
-        return json.loads((work / "printed.json").read_bytes())
-
-    def _check_wanted(self) -> None:
-        if self._cancelled:
-            raise SetupError("It was cancelled.")

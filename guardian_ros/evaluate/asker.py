@@ -6,7 +6,7 @@ import hashlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -95,10 +95,6 @@ class Asker:
             with self._lock:
                 self.faults[found.fault] += 1
         return TimedJudgement(found, time.perf_counter() - began, True)
-
-    def tokens_used(self) -> Mapping[str, int]:
-        """What the judge's server has counted so far, if it has one."""
-        return self.judge.runtime.tokens_used() if self.judge.runtime else {}
 
     def _call(self, judge: Judge, question: Question, explain: bool) -> TimedJudgement:
         began = time.perf_counter()

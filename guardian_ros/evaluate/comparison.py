@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.rows import Row
 from guardian_ros.evaluate.statistics import ALPHA, Figures, mcnemar, paired_accuracy
-from guardian_ros.evaluate.tables import Table, figure, p_value
+from guardian_ros.evaluate.tables import Table, cells, figure, p_value
 from guardian_ros.evaluate.verdicts import VERSION, read_verdicts
 
 Counts = NDArray[np.int64]
@@ -70,14 +70,12 @@ def compare(base: Path, new: Path) -> Figures:
 
 
 def comparison_table(figures: Figures) -> Table:
-    def scores(group: Figures) -> list[str]:
-        return [figure(group, name) for name in (*reversed(_NAMES), "gain")]
-
+    scores = (*reversed(_NAMES), "gain")
     rows = [
-        [name, *(str(g[key]) for key in ("episodes", "fixed", "broken")), *scores(g)]
-        for name, g in (*figures["sources"].items(), ("All, pooled", figures))
+        [name, *cells(group, "episodes", "fixed", "broken", *scores)]
+        for name, group in (*figures["sources"].items(), ("All, pooled", figures))
     ]
-    rows.append(["All, macro", "", "", "", *scores(figures["macro"])])
+    rows.append(["All, macro", "", "", "", *cells(figures["macro"], *scores)])
     header = ("Source", "Episodes", "Fixed", "Broken", "Base", "New", "Gain")
     return Table("Balanced accuracy, with 95% intervals", header, rows)
 

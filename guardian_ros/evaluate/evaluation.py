@@ -19,6 +19,7 @@ from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.evaluate.success_rate import SuccessCounts
 from guardian_ros.evaluate.tables import TOKEN_COUNTS
 from guardian_ros.evaluate.verdicts import VERSION, verdict_row, writing_verdicts
+from guardian_ros.runtimes.base import Runtime
 
 _START_TWICE = "start_twice"
 
@@ -36,7 +37,8 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
 
     scores, successes, gallery = Scores(), SuccessCounts(), Gallery(corpus.labels)
     borrowed = {name: Scores() for name in TITLES}
-    tokens_before = asker.tokens_used()
+    runtime = asker.judge.runtime
+    tokens_before = runtime.tokens_used() if runtime else {}
     out.mkdir(parents=True, exist_ok=True)
     with writing_verdicts(out) as write:
         for episode, question, answer, controls in asker.each(ask, _with_controls(corpus)):
@@ -51,14 +53,14 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
     figures = {
         "version": VERSION,
         "judge": asker.judge.name,
-        "model": asker.judge.runtime.model if asker.judge.runtime else None,
+        "model": runtime.model if runtime else None,
         **scores.figures(),
         **successes.figures(),
         "controls": {name: part.against_control() for name, part in borrowed.items()},
         **corpus.skipped(),
         "faults": dict(asker.faults),
         "judge_calls": asker.calls,
-        "tokens": _tokens_since(tokens_before, asker),
+        "tokens": _tokens_since(tokens_before, runtime) if runtime and runtime.remote else None,
         "concurrency": asker.workers,
     }
     figures["beats_control"] = findings.beats_control(figures)
@@ -70,11 +72,9 @@ def evaluate(corpus: Corpus, asker: Asker, out: Path) -> Figures:
     return figures
 
 
-def _tokens_since(before: Mapping[str, int], asker: Asker) -> dict[str, int] | None:
+def _tokens_since(before: Mapping[str, int], server: Runtime) -> dict[str, int]:
     """What this run cost on a server, controls included. Cached answers cost nothing."""
-    if not (asker.judge.runtime and asker.judge.runtime.remote):
-        return None
-    now = asker.tokens_used()
+    now = server.tokens_used()
     return {name: now.get(name, 0) - before.get(name, 0) for name in TOKEN_COUNTS}
 
 

@@ -88,8 +88,14 @@ def pictures_of(question: Question, judgement: Judgement) -> tuple[tuple[str, st
 
 def data_url(frame: Pixels, marks: Sequence[Region] = ()) -> str:
     """A small JPEG of the frame, for a page."""
+    encoded = base64.b64encode(as_jpeg(frame, _SIDE_PX, marks, quality=75))
+    return f"data:image/jpeg;base64,{encoded.decode()}"
+
+
+def as_jpeg(frame: Pixels, side: int, marks: Sequence[Region] = (), quality: int = 85) -> bytes:
+    """At most `side` pixels wide and high."""
     image = Image.fromarray(frame)
-    image.thumbnail((_SIDE_PX, _SIDE_PX))
+    image.thumbnail((side, side), Image.Resampling.BILINEAR)
     right, bottom = image.width - 1, image.height - 1
     for mark in marks:
         # The line goes round the box, or it would hide a small thing.
@@ -100,5 +106,5 @@ def data_url(frame: Pixels, marks: Sequence[Region] = ()) -> str:
         )
         ImageDraw.Draw(image).rectangle((near, far), outline=(255, 200, 0), width=_LINE_PX)
     encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=75)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    image.save(encoded, "JPEG", quality=quality)
+    return encoded.getvalue()

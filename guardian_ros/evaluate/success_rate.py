@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.rows import Row
 from guardian_ros.evaluate.statistics import Figures, Floats, estimate, percentiles, rate
-from guardian_ros.evaluate.tables import Table, figure
+from guardian_ros.evaluate.tables import Table, cells, figure
 from guardian_ros.judges.instructions import wording
 
+VERDICTS: Final = ("fail", "pass", "unknown")
 Counts = NDArray[np.int64]
-"""Shape (3, 3): by verdict (FAIL, PASS, UNKNOWN), and by label (failure, success, none)."""
+"""Shape (3, 3): by `VERDICTS`, and by label (failure, success, none)."""
 
 MOST_ROWS: Final = 30
 """Of a table. The JSON has more."""
@@ -32,16 +33,18 @@ OTHER_TASKS: Final = "Other tasks"
 
 _DRAWS: Final = 4000
 _WIDER: Final = 1.25  # Labels are worth giving until the interval is this near its narrowest.
-_VERDICTS: Final = ("fail", "pass", "unknown")
+_SIDES: Final = ("base", "new")
+
+
+def no_counts() -> Counts:
+    return np.zeros((3, 3), np.int64)
 
 
 class SuccessCounts:
     """Counts the rows of an evaluation by source and task. Plans are left out."""
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
-        self.counts: dict[tuple[str, str], Counts] = collections.defaultdict(
-            lambda: np.zeros((3, 3), np.int64)
-        )
+        self.counts: dict[tuple[str, str], Counts] = collections.defaultdict(no_counts)
         self._texts: dict[tuple[str, ...], str] = {}
         for row in rows:
             self.add(row)
@@ -53,37 +56,24 @@ class SuccessCounts:
                 self._texts.setdefault(words, text)
             task = self._texts.get(words, OTHER_TASKS)
             label = 2 if row["success"] is None else int(row["success"])
-            self.counts[row["source"], task][_VERDICTS.index(row["outcome"]), label] += 1
+            self.counts[row["source"], task][VERDICTS.index(row["outcome"]), label] += 1
 
     def figures(self) -> Figures:
         """For all episodes, and under `success_rates` for each source and each task in it."""
-        groups: dict[tuple[str, str], Counts] = {}
+        groups: dict[tuple[str, str], Counts] = collections.defaultdict(no_counts)
         for (source, task), counts in sorted(self.counts.items()):
-            groups[source, ""] = groups.get((source, ""), 0) + counts
+            groups[source, ""] += counts
             groups[source, task] = counts
-        whole = success_rate(sum(self.counts.values(), np.zeros((3, 3), np.int64)))
-        each = [
-            {"source": s, "task": t, **success_rate(counts)} for (s, t), counts in groups.items()
-        ]
-        names = (
-            "success_rate",
-            "success_rate_interval",
-            "success_rate_basis",
-            "labels_worth_giving",
-        )
-        return {name: whole[name] for name in names} | {"success_rates": each}
+        whole = success_rate(sum(self.counts.values(), no_counts()))
+        del whole["episodes"], whole["labelled"]  # An evaluation's own counts include plans.
+        each = [{"source": s, "task": t, **success_rate(own)} for (s, t), own in groups.items()]
+        return whole | {"success_rates": each}
 
     def by_task(self) -> dict[tuple[str, ...], tuple[str, Counts]]:
-        return {
-            words: (
-                text,
-                sum(
-                    (c for (_, task), c in self.counts.items() if task == text),
-                    np.zeros((3, 3), np.int64),
-                ),
-            )
-            for words, text in self._texts.items()
-        }
+        totals: dict[str, Counts] = collections.defaultdict(no_counts)
+        for (_, task), counts in self.counts.items():
+            totals[task] += counts
+        return {words: (text, totals[text]) for words, text in self._texts.items()}
 
 
 def success_rate(counts: Counts) -> Figures:
@@ -101,10 +91,8 @@ def success_rate(counts: Counts) -> Figures:
         shares = np.where(labelled, counts[:, 1] / np.maximum(labelled, 1), (0, 1, 0.5))
         value = verdicts @ shares / total
         low, high = percentiles(_draws(counts, np.random.default_rng(0)))
-        basis, found = (
-            "corrected",
-            estimate("success_rate", value, (min(low, value), max(high, value))),
-        )
+        bounds = (min(low, value), max(high, value))
+        basis, found = "corrected", estimate("success_rate", value, bounds)
     worth = max(0, _labels_needed(counts) - given) if total else 0
     return found | {
         "episodes": total,
@@ -132,17 +120,11 @@ def compare_policies(base: Iterable[Row], new: Iterable[Row]) -> Figures:
         raise InputError("The two evaluations share no task, so the policies cannot be compared.")
     low, high = percentiles(np.mean(gains, axis=0))
     figures = estimate("gain", float(np.mean([task["gain"] for task in tasks])), (low, high))
-    verdict = (
-        "it succeeds more often"
-        if low > 0
-        else "it succeeds less often"
-        if high < 0
-        else "that could be chance"
-    )
+    verdict = "that could be chance"
+    if low > 0 or high < 0:
+        verdict = f"it succeeds {'more' if low > 0 else 'less'} often"
     said = f"The new policy's mean gain in success rate is {figure(figures, 'gain')}: {verdict}."
-    if any(
-        task[side]["success_rate_basis"] == "judge" for task in tasks for side in ("base", "new")
-    ):
+    if any(task[side]["success_rate_basis"] == "judge" for task in tasks for side in _SIDES):
         said += " Some tasks have no label, so the judge's own errors are not allowed for."
     return figures | {
         "tasks": tasks,
@@ -155,38 +137,22 @@ def success_table(figures: Figures) -> Table:
     groups = figures["success_rates"]
     if len(groups) > MOST_ROWS:
         groups = [group for group in groups if not group["task"]]
-    rows = [
-        (
-            g["source"],
-            g["task"] or "All",
-            str(g["episodes"]),
-            str(g["labelled"]),
-            figure(g, "success_rate"),
-            g["success_rate_basis"],
-            str(g["labels_worth_giving"]),
-        )
-        for g in groups
-    ]
-    header = (
-        "Source",
-        "Task",
-        "Episodes",
-        "Labelled",
-        "Success rate",
-        "From",
-        "Labels worth adding",
-    )
-    return Table("The robot's success rate. Labels must be a random sample", header, rows)
+    columns = {
+        "Episodes": "episodes",
+        "Labelled": "labelled",
+        "Success rate": "success_rate",
+        "From": "success_rate_basis",
+        "Labels worth adding": "labels_worth_giving",
+    }
+    rows = [[g["source"], g["task"] or "All", *cells(g, *columns.values())] for g in groups]
+    title = "The robot's success rate. Labels must be a random sample"
+    return Table(title, ("Source", "Task", *columns), rows)
 
 
 def policy_table(figures: Figures) -> Table:
     rows = [
-        (
-            t["task"],
-            *(figure(t[side], "success_rate") for side in ("base", "new")),
-            figure(t, "gain"),
-        )
-        for t in figures["tasks"]
+        [task["task"], *(figure(task[s], "success_rate") for s in _SIDES), figure(task, "gain")]
+        for task in figures["tasks"]
     ]
     return Table("Success rates, with 95% intervals", ("Task", "Base", "New", "Gain"), rows)
 

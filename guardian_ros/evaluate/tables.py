@@ -39,12 +39,17 @@ def figure(figures: Figures, name: str) -> str:
     """Such as `0.58 [0.51, 0.65]`, or a dash."""
     if figures[name] is None:
         return "-"
-    value, *bounds = (round(n, 2) + 0.0 for n in (figures[name], *_bounds(figures, name)))
+    numbers = (figures[name], *(figures.get(f"{name}_interval") or ()))
+    value, *bounds = (round(n, 2) + 0.0 for n in numbers)
     return f"{value:.2f}" + (f" [{bounds[0]:.2f}, {bounds[1]:.2f}]" if bounds else "")
 
 
-def _bounds(figures: Figures, name: str) -> Sequence[float]:
-    return figures.get(f"{name}_interval") or ()
+def cells(figures: Figures, *names: str) -> list[str]:
+    """Counts and words as they are, and anything else as a `figure`."""
+    return [
+        str(figures[name]) if isinstance(figures[name], (int, str)) else figure(figures, name)
+        for name in names
+    ]
 
 
 def p_value(p: float) -> str:
@@ -57,7 +62,7 @@ def evaluation_tables(figures: Figures) -> list[Table]:
         tables = [_accuracy(figures), _errors(figures), *tables]
     names = ("balanced_accuracy", "control_balanced_accuracy", "gain")
     if controls := [
-        (TITLES[name], str(group["episodes"]), *(figure(group, key) for key in names))
+        (TITLES[name], *cells(group, "episodes", *names))
         for name, group in figures["controls"].items()
         if group["gain"] is not None
     ]:
@@ -65,7 +70,7 @@ def evaluation_tables(figures: Figures) -> list[Table]:
         tables.insert(1, Table("Other controls", columns, controls))
     if figures["categories"]:
         rows = [
-            (name, str(group["failures"]), figure(group, "recall"), figure(group, "named_rate"))
+            (name, *cells(group, "failures", "recall", "named_rate"))
             for name, group in figures["categories"].items()
         ]
         header = ("True category", "Failures", "Caught", "Caught and named")
@@ -82,14 +87,15 @@ def _groups(figures: Figures) -> list[tuple[str, Figures]]:
 
 def _accuracy(figures: Figures) -> Table:
     def scores(group: Figures, kind: str) -> list[str]:
-        names = (f"{kind}balanced_accuracy", f"control_{kind}balanced_accuracy", f"{kind}gain")
-        return [figure(group, name) for name in names]
+        accuracy = f"{kind}balanced_accuracy"
+        return cells(group, accuracy, f"control_{accuracy}", f"{kind}gain")
 
     rows = [
         [
-            *(name, str(group["successes"]), str(group["failures"])),
+            name,
+            *cells(group, "successes", "failures"),
             *scores(group, "pooled_" if group is figures else ""),
-            *(figure(group, "accuracy"), figure(group, "majority_baseline")),
+            *cells(group, "accuracy", "majority_baseline"),
         ]
         for name, group in _groups(figures)
     ]
@@ -106,8 +112,8 @@ def _errors(figures: Figures) -> Table:
         "Control AUROC": "control_auroc",
         "Calibration error": "calibration_error",
     }
-    rows = [[name, *(figure(g, key) for key in columns.values())] for name, g in _groups(figures)]
-    areas = (figure(figures, name) for name in ("macro_auroc", "control_macro_auroc"))
+    rows = [[name, *cells(group, *columns.values())] for name, group in _groups(figures)]
+    areas = cells(figures, "macro_auroc", "control_macro_auroc")
     rows.append(["All, macro", "", "", *areas, ""])
     return Table("Errors and probabilities", ("Source", *columns), rows)
 
@@ -115,10 +121,11 @@ def _errors(figures: Figures) -> Table:
 def _verdicts(figures: Figures) -> Table:
     rows = [
         [
-            *(name, str(group["episodes"]), str(group["unlabelled"])),
-            *(str(group["verdicts"][outcome]) for outcome in ("pass", "fail")),
+            name,
+            *cells(group, "episodes", "unlabelled"),
+            *cells(group["verdicts"], "pass", "fail"),
             figure(group, "unknown_rate"),
-            *(f"{group['latency_s'][which]:.2f}" for which in ("median", "p95")),
+            *cells(group["latency_s"], "median", "p95"),
         ]
         for name, group in _groups(figures)
     ]
