@@ -1,5 +1,6 @@
 """What `guardian doctor` finds about this machine and the model."""
 
+import contextlib
 import os
 import platform
 import time
@@ -37,8 +38,13 @@ class Finding:
     message: str
 
 
+def installed() -> dict[str, str]:
+    """Each package's version."""
+    return {(d.name or "").lower().replace("_", "-"): d.version for d in metadata.distributions()}
+
+
 def check_machine(version: str) -> Iterator[Finding]:
-    found = {(d.name or "").lower().replace("_", "-"): d.version for d in metadata.distributions()}
+    found = installed()
     versions = [f"guardian_ros {version}", f"Python {platform.python_version()}"]
     versions += [f"{name} {found[name]}" for name in _PACKAGES if name in found]
     versions += [f"ROS {distro}"] if (distro := os.environ.get("ROS_DISTRO")) else []
@@ -68,17 +74,13 @@ def check_model(settings: Settings) -> Iterator[Finding]:
     except GuardianError as error:
         yield Finding("model", "problem", str(error))
         return
-    try:
+    with contextlib.closing(judge):
         runtime = judge.runtime
         yield Finding("model", "ok", f"{judge.name}. {runtime.checked if runtime else ''}".strip())
-        yield from (
-            Finding("model", "problem", why) for why in (runtime.fallbacks if runtime else ())
-        )
         yield from (Finding("model", "note", warning) for warning in judge.warnings)
         if runtime:
+            yield from (Finding("model", "problem", why) for why in runtime.fallbacks)
             yield _latency(judge, settings)
-    finally:
-        judge.close()
 
 
 def _budgets(gpu: Gpu) -> Iterator[Finding]:

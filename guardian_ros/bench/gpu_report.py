@@ -10,14 +10,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Final
 
 import psutil
 
-from guardian_ros.bench.checkup import Finding, check_machine
-from guardian_ros.core.errors import InputError
+from guardian_ros.bench.checkup import Finding, check_machine, installed
+from guardian_ros.core.errors import JETSON, InputError
 from guardian_ros.core.settings import Settings
 from guardian_ros.runtimes.gpu import find_gpu
 
@@ -29,7 +28,6 @@ _LOG_CHARS = 20_000
 _PACKAGES = re.compile(r"nvidia|cuda|tensorrt|onnx|torch|numpy|protobuf|ml.dtypes", re.I)
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.I)
 _SHORTEST_SECRET = 8
-_JETPACK = Path("/etc/nv_tegra_release")
 
 _log = logging.getLogger(__name__)
 
@@ -100,15 +98,15 @@ def _run(check: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _machine() -> dict[str, Any]:
-    gpu, installed = find_gpu(), {d.name or "": d.version for d in metadata.distributions()}
+    gpu, versions = find_gpu(), installed()
     return {
         "platform": platform.platform(),
-        "jetpack": _JETPACK.read_text().partition("\n")[0] if _JETPACK.exists() else None,
+        "jetpack": JETSON.read_text().partition("\n")[0] if JETSON.exists() else None,
         "gpu": gpu and dataclasses.asdict(gpu),
         "memory": psutil.virtual_memory().total,
         "memory_available": psutil.virtual_memory().available,
         "swap": psutil.swap_memory().total,
-        "packages": {name: installed[name] for name in sorted(installed) if _PACKAGES.search(name)},
+        "packages": {name: versions[name] for name in sorted(versions) if _PACKAGES.search(name)},
     }
 
 

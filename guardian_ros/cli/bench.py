@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from guardian_ros.bench.measures import Bench
-from guardian_ros.cli.options import MODEL, add_settings, parameters_from, whole_number
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.options import MODEL, add_count, add_settings, parameters_from
+from guardian_ros.cli.output import report
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.question import Question
@@ -25,16 +25,10 @@ _log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "paths",
-        nargs="*",
-        type=Path,
-        metavar="PATH",
-        help="Episodes to measure the shift on, in place of drawn scenes.",
-    )
+    add("paths", nargs="*", type=Path, metavar="PATH", help="For the shift. Default: drawn scenes.")
     add("--only", metavar="A,B", help=f"Some of {', '.join(PARTS)}. With --judge, only stall.")
-    add("--rounds", type=whole_number(1, 1000), default=5, help="Timed rounds (default 5).")
-    add("--samples", type=whole_number(1, 10**5), default=12, help="For the shift (default 12).")
+    add_count(parser, "--rounds", 5, 1000, "Timed rounds.")
+    add_count(parser, "--samples", 12, 10**5, "For the shift.")
     add(
         "--baseline-model",
         metavar="MODEL",
@@ -74,18 +68,12 @@ def run(args: argparse.Namespace) -> int:
     bench.judge.close()
     if "node" in parts:
         result["node"] = _node(parameters)
-    if args.json:
-        print_json(result)
-    else:
-        print("\n".join(_lines(result)))
-    return DONE
+    return report(args, result, "\n".join(_lines(result)))
 
 
 def _questions(args: argparse.Namespace, settings: Settings) -> Iterator[Question]:
-    corpus = Corpus(
-        Selection(paths=args.paths, sample=args.samples), settings, cache_root(settings)
-    )
-    return (episode.question() for episode in corpus.episodes())
+    sample = Selection(paths=args.paths, sample=args.samples)
+    return (question for _, question in Corpus(sample, settings, cache_root(settings)).questions())
 
 
 def _node(parameters: dict[str, Any]) -> dict[str, float] | None:

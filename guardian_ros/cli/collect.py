@@ -10,20 +10,18 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from guardian_ros.cli.options import add_count, add_out, number, whole_number
+from guardian_ros.cli.options import add_count, add_out, add_seed, number, whole_number
 from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
 from guardian_ros.episodes.readers.folder import INDEX
-
-MAX_SEED = 2**31 - 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_out(parser, "FOLDER", "New, or one to add to.")
     add_count(parser, "--episodes", 1000, 1_000_000, "How many to write.")
-    add("--seed", type=whole_number(0, MAX_SEED), default=0, help="No two seeds share a scene.")
+    add_seed(parser)
     add(
         "--failure-rate",
         type=number(0, 1),

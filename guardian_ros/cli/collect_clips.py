@@ -2,22 +2,19 @@
 
 import argparse
 import json
-from pathlib import Path
 
 from tqdm import tqdm
 
-from guardian_ros.cli.collect import MAX_SEED
-from guardian_ros.cli.options import whole_number
+from guardian_ros.cli.options import add_count, add_out, add_seed
 from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.research.diagnose.references import INDEX, VERSION
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="FOLDER", help="A new folder.")
-    add("--clips", type=whole_number(1, 10_000), default=60, metavar="N", help="Default: 60.")
-    add("--seed", type=whole_number(0, MAX_SEED), default=0, help="No two seeds share a scene.")
+    add_out(parser, "FOLDER", "A new folder.")
+    add_count(parser, "--clips", 60, 10_000, "How many to write.")
+    add_seed(parser)
 
 
 def run(args: argparse.Namespace) -> int:

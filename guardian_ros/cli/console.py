@@ -50,14 +50,13 @@ def add_address(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    recording = args.recording and args.recording.expanduser()
-    if recording and not recording.is_dir():
-        raise InputError(f"There is no folder {recording}. Give the node's record_dir.")
+    if args.recording and not args.recording.is_dir():
+        raise InputError(f"There is no folder {args.recording}. Give the node's record_dir.")
     with serving(args) as serve:
         from guardian_ros.console.console import Console
 
         with contextlib.closing(_link(args)) as link:
-            serve(Console(link, recording, judges=args.judges, suggestions=args.suggestions))
+            serve(Console(link, args.recording, judges=args.judges, suggestions=args.suggestions))
     return DONE
 
 

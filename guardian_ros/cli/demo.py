@@ -13,17 +13,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guardian_ros.cli.collect import MAX_SEED
 from guardian_ros.cli.console import add_address, serving
 from guardian_ros.cli.options import (
     JUDGING,
     RECOVERY,
     WATCHING,
     add_count,
+    add_seed,
     add_settings,
     needing_ros,
     parameters_from,
-    whole_number,
 )
 from guardian_ros.cli.output import DONE, print_json, summary
 from guardian_ros.core.checks import JobVerdict
@@ -44,12 +43,7 @@ _ARMS = {"none": "No verifier", "guardian": "Guardian", "oracle": "Oracle"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_count(parser, "--episodes", 3, 10_000, "Tasks.")
-    add(
-        "--seed",
-        type=whole_number(0, MAX_SEED),
-        default=0,
-        help="The first task's; the rest count up.",
-    )
+    add_seed(parser, "The first task's; the rest count up.")
     add("--kitting", action="store_true", help="Teach a judge from demonstrations, and fill kits.")
     add("--headless", action="store_true", help="Do not open RViz, even if there is a display.")
     add("--video", type=Path, default=Path("guardian-demo.mp4"), help="Default: %(default)s.")
@@ -90,9 +84,8 @@ def run(args: argparse.Namespace) -> int:
         count = sum(task[arm] for task in tasks)
         rates[arm], intervals[arm] = rate(arm, count, len(tasks)).values()
         low, high = intervals[arm]
-        say(
-            f"  {_ARMS[arm]:12} {count} of {len(tasks)}: {rates[arm]:.2f} ({low:.2f} to {high:.2f})"
-        )
+        share = f"{rates[arm]:.2f} ({low:.2f} to {high:.2f})"
+        say(f"  {_ARMS[arm]:12} {count} of {len(tasks)}: {share}")
     if report.get("video"):
         say(f"The verdicts are in {report['video']}.")
     if args.json:
@@ -166,20 +159,15 @@ def _with_guardian(
     def show(verdict: Verdict, truth: str) -> None:
         judges.add(verdict.judge)
         job = isinstance(verdict, JobVerdict)
-        line = (
-            f"  {'the whole job' if job else verdict.subtask or verdict.kind:42} {summary(verdict)}"
-        )
+        about = "the whole job" if job else verdict.subtask or verdict.kind
+        line = f"  {about:42} {summary(verdict)}"
         if verdict.kind is Kind.SUBTASK and verdict.attempt_id and not job:  # The arm has moved.
             right = verdict.outcome is (Outcome.FAIL if truth else Outcome.PASS)
             steps["failed" if truth else "worked"][verdict.outcome] += 1
             line += "" if right else f"  [in truth: {truth or 'it worked'}]"
         say(line)
         if verdict.reasoning and not verdict.passed:
-            say(
-                textwrap.fill(
-                    verdict.reasoning, 100, initial_indent=" " * 6, subsequent_indent=" " * 6
-                )
-            )
+            say(textwrap.indent(textwrap.fill(verdict.reasoning, 94), " " * 6))
 
     with contextlib.ExitStack() as stack:
         if args.attach is None:
@@ -196,9 +184,8 @@ def _with_guardian(
             result = demo.run(text, Settings.from_parameters(parameters), show)
             done = demo.done()
             task |= {"guardian": result.completed and done, "gave_up": result.reason}
-            ending = (
-                f"Gave up: {result.reason.partition('. ')[0]}." if result.reason else "Finished."
-            )
+            cause = result.reason.partition(". ")[0]
+            ending = f"Gave up: {cause}." if cause else "Finished."
             say(f"  {ending} In truth, the task is {'done' if done else 'not done'}.")
     return {
         "steps": steps,

@@ -12,7 +12,7 @@ from guardian_ros.cli.options import (
     add_settings,
     settings_from,
 )
-from guardian_ros.cli.output import DONE, FAILED, UNDECIDED, print_json
+from guardian_ros.cli.output import DONE, FAILED, UNDECIDED, report, without
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
 from guardian_ros.evaluate.tables import printable
@@ -51,15 +51,14 @@ def run(args: argparse.Namespace) -> int:
         with loaded_judge(settings) as judge:
             diagnosis = case.diagnose(Examiner(judge, settings))
     write_report(args.out, clip, diagnosis)
-    if args.json:
-        print_json(diagnosis.to_dict())
-    else:
-        for e in diagnosis.events:
-            when = f"{e.start_s:.1f} to {e.end_s:.1f} s"
-            print(printable(f"{when}: {e.type}, severity {e.severity}. {e.description}"))
-        for gap in diagnosis.not_examined:
-            print(printable(f"Not examined: {gap}"))
-        print(f"{diagnosis.conclusion} Diagnosed by {diagnosis.judge}. The report is {args.out}.")
+    lines = [
+        f"{e.start_s:.1f} to {e.end_s:.1f} s: {e.type}, severity {e.severity}. {e.description}"
+        for e in diagnosis.events
+    ]
+    lines += [f"Not examined: {gap}" for gap in diagnosis.not_examined]
+    lines += [f"{diagnosis.conclusion} Diagnosed by {diagnosis.judge}. The report is {args.out}."]
+    figures = without(diagnosis.to_dict(), "dimensions", "scene", "rejected")
+    report(args, figures | {"report": str(args.out)}, "\n".join(map(printable, lines)))
     return FAILED if diagnosis.events else DONE if diagnosis.clean else UNDECIDED
 
 

@@ -9,18 +9,13 @@ from pathlib import Path
 from guardian_ros import __version__
 from guardian_ros.bench.checkup import Finding, check_machine, check_model
 from guardian_ros.bench.gpu_report import write_gpu_report
-from guardian_ros.cli.options import MODEL, add_settings, settings_from, whole_number
+from guardian_ros.cli.options import MODEL, add_count, add_settings, settings_from
 from guardian_ros.cli.output import DONE, FAILED, print_json
 from guardian_ros.core.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--seconds",
-        type=whole_number(1, 600),
-        default=3,
-        help="How long to listen to the cameras and signals of --config (default 3).",
-    )
+    add_count(parser, "--seconds", 3, 600, "How long to listen to the inputs of --config.")
     parser.add_argument(
         "--gpu-report",
         nargs="?",
@@ -37,13 +32,10 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     findings = []
     checks: Iterator[Finding] = itertools.chain(
-        check_machine(__version__),
-        _cameras(settings, args.seconds),
-        _signals(settings, args.seconds),
-        check_model(settings),
+        check_machine(__version__), _inputs(settings, args.seconds), check_model(settings)
     )
     if args.gpu_report:
-        checks = write_gpu_report(args.gpu_report.expanduser(), settings, __version__)
+        checks = write_gpu_report(args.gpu_report, settings, __version__)
     for finding in checks:
         findings.append(finding)
         if not args.json:
@@ -54,28 +46,18 @@ def run(args: argparse.Namespace) -> int:
     return DONE if healthy else FAILED
 
 
-def _signals(settings: Settings, seconds: float) -> Iterator[Finding]:
-    if not settings.signals:
-        return
-    try:
-        from guardian_ros.ros.tools.signal_check import check_signals
-    except ImportError as error:
-        yield Finding("signals", "note", f"Not checked ({error}). Source ROS 2, or use ./run.")
-    else:
-        yield from check_signals(settings, seconds)
-
-
-def _cameras(settings: Settings, seconds: float) -> Iterator[Finding]:
-    if not settings.cameras:
-        if not settings.signals:
-            yield Finding("cameras", "note", "Not checked. Give the node's file with --config.")
+def _inputs(settings: Settings, seconds: float) -> Iterator[Finding]:
+    if not settings.cameras and not settings.signals:
+        yield Finding("cameras", "note", "Not checked. Give the node's file with --config.")
         return
     try:
         from guardian_ros.ros.tools.camera_check import check_cameras
+        from guardian_ros.ros.tools.signal_check import check_signals
     except ImportError as error:
-        yield Finding("cameras", "note", f"Not checked ({error}). Source ROS 2, or use ./run.")
+        topic = "cameras" if settings.cameras else "signals"
+        yield Finding(topic, "note", f"Not checked ({error}). Source ROS 2, or use ./run.")
         return
-    for report in check_cameras(settings, seconds):
+    for report in check_cameras(settings, seconds) if settings.cameras else ():
         topic = f"camera {report.name}"
         if report.rate_hz:
             facts = [f"{report.topic}: {report.rate_hz:.1f} Hz", report.qos]
@@ -84,3 +66,5 @@ def _cameras(settings: Settings, seconds: float) -> Iterator[Finding]:
             yield Finding(topic, "ok", ", ".join(facts))
         for problem, cure in report.problems:
             yield Finding(topic, "problem", f"{problem} {cure}")
+    if settings.signals:
+        yield from check_signals(settings, seconds)

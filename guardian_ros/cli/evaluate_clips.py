@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 from guardian_ros.cli.episode_options import loaded_judge
@@ -41,11 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
     taxonomy = Taxonomy.load(settings.taxonomy)
-    rows = list(read_references(args.clips, taxonomy))
-    skipped = [row for row in rows if isinstance(row, Skipped)]
-    references = [row for row in rows if isinstance(row, Reference)]
+    references, skips = [], Skips()
+    for row in read_references(args.clips, taxonomy):
+        if isinstance(row, Skipped):
+            skips.add(Skipped(printable(row.where), printable(row.reason)))
+        else:
+            references.append(row)
     if not references:
-        raise InputError(f"{args.clips} has no usable clip. {skipped[0] if skipped else ''}")
+        raise InputError(f"{args.clips} has no usable clip. {skips.rows[0] if skips.rows else ''}")
     if args.out and args.out.resolve() in (args.clips.resolve(), args.clips.resolve() / INDEX):
         raise InputError("--out would replace the list of clips.")
     ours: list[ClipResult] = []
@@ -59,7 +61,12 @@ def run(args: argparse.Namespace) -> int:
                 contextlib.closing(load_runtime(settings))
             )
             cache = stack.enter_context(contextlib.closing(AnswerCache(cache_root(settings))))
-        for reference, case in _cases(references, settings, taxonomy, skipped):
+        for reference in progress(references, "Clip"):
+            try:
+                case = Case(_clip(reference, settings), taxonomy)
+            except InputError as error:
+                skips.add(Skipped(printable(reference.id), printable(str(error))))
+                continue
             found = case.diagnose(Examiner(judge, settings) if judge else None)
             ours.append(ClipResult(reference.events, found.events, not found.not_examined))
             if out:
@@ -68,26 +75,16 @@ def run(args: argparse.Namespace) -> int:
                 events = single_prompt(case, runtime, cache)
                 baseline.append(ClipResult(reference.events, events or (), events is not None))
         if not ours:
-            raise InputError(f"No clip could be read. {skipped[-1]}")
-    skips = Skips()
-    for row in skipped:
-        skips.add(Skipped(printable(row.where), printable(row.reason)))
+            raise InputError(f"No clip could be read. {skips.rows[-1]}")
     skips.sum_up()
     arms = {"diagnose": score(ours)} | ({"single_prompt": score(baseline)} if baseline else {})
     difference = gain(ours, baseline) if baseline else {}
-    figures = {"judge": found.judge, "skipped": len(skipped), **arms, **difference}
+    figures = {"judge": found.judge, "skipped": len(skips.rows), **arms, **difference}
     said = [f"{len(ours)} clips, diagnosed by {found.judge}.", *tables(arms)]
     if runtime:
         said.append(f"Gain in F1 over one prompt to {runtime.model}: {figure(figures, 'f1_gain')}")
     return report(args, figures, *said)
 
 
-def _cases(
-    references: list[Reference], settings: Settings, taxonomy: Taxonomy, skipped: list[Skipped]
-) -> Iterator[tuple[Reference, Case]]:
-    for r in progress(references, "Clip"):
-        try:
-            clip = Clip.of_videos(r.videos, r.instruction, r.steps, settings, generated=r.generated)
-            yield r, Case(clip, taxonomy)
-        except InputError as error:
-            skipped.append(Skipped(r.id, str(error)))
+def _clip(row: Reference, settings: Settings) -> Clip:
+    return Clip.of_videos(row.videos, row.instruction, row.steps, settings, generated=row.generated)

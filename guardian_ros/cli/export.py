@@ -8,7 +8,7 @@ import contextlib
 from pathlib import Path
 
 from guardian_ros.cli.options import EXPORT, add_settings, settings_from
-from guardian_ros.cli.output import DONE, print_json, report
+from guardian_ros.cli.output import report
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, needing
 from guardian_ros.core.settings import Settings
@@ -41,22 +41,12 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{source.folder} is an export already. Copy it, or name its checkpoint.")
     precision = precision_for(settings, gpu=bool(gpu) or settings.runtime in ("cuda", "tensorrt"))
     if args.out:
-        export = export_to(source, precision, args.out.expanduser(), force=args.force)
+        export = export_to(source, precision, args.out, force=args.force)
     else:
         export = cached_export(source, precision, cache_root(settings), force=args.force)
-    size = sum(export.sizes.values())
-    if args.json:
-        print_json(
-            {
-                "folder": str(export.folder),
-                "model": export.model,
-                "precision": precision,
-                "bytes": size,
-            }
-        )
-    else:
-        print(f"{export.model}, {precision}, {size / 1e9:.2f} GB: {export.folder}")
-    return DONE
+    size, folder = sum(export.sizes.values()), str(export.folder)
+    figures = {"folder": folder, "model": export.model, "precision": precision, "bytes": size}
+    return report(args, figures, f"{export.model}, {precision}, {size / 1e9:.2f} GB: {folder}")
 
 
 def _make_ready(settings: Settings, args: argparse.Namespace) -> int:

@@ -4,10 +4,9 @@ import argparse
 import logging
 import shlex
 import time
-from pathlib import Path
 
-from guardian_ros.cli.options import needing_ros, whole_number
-from guardian_ros.cli.output import DONE, print_json
+from guardian_ros.cli.options import add_count, add_out, needing_ros, whole_number
+from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -15,14 +14,9 @@ _log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", type=Path, default=Path("guardian.yaml"), help="Default: %(default)s.")
+    add_out(parser, "YAML", "The config.", "guardian.yaml")
     add("--force", action="store_true", help="Replace that file if it exists.")
-    add(
-        "--seconds",
-        type=whole_number(1, 600),
-        default=3,
-        help="How long to look for topics, and then to listen to them (default 3).",
-    )
+    add_count(parser, "--seconds", 3, 600, "How long to look for topics, and then to listen.")
     add(
         "--watch-gripper",
         type=whole_number(1, 600),
@@ -38,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     with needing_ros("init"):
         from guardian_ros.ros.first_config import first_config
         from guardian_ros.ros.survey import listening
-    out = args.out.expanduser()
+    out = args.out
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"--out must be a file in a folder that exists, not {out}.")
     if out.exists() and not args.force:
@@ -59,19 +53,17 @@ def run(args: argparse.Namespace) -> int:
         listing: {block.name: {k: v for k, (v, _) in block.values.items()} for block in blocks}
         for listing, blocks in (("cameras", config.cameras), ("signals", config.signals))
     }
-    if args.json:
-        print_json({"out": str(out), **found, "notes": config.notes})
-        return DONE
+    lines = []
     for listing, blocks in found.items():
         for name, values in blocks.items():
             ends = ", open at {open:.4g} and closed at {closed:.4g}" if "role" in values else ""
-            print(f"{listing[:-1].capitalize()} {name}: {values['topic']}{ends.format(**values)}")
+            kind = listing.removesuffix("s").capitalize()
+            lines.append(f"{kind} {name}: {values['topic']}{ends.format(**values)}")
     path = shlex.quote(str(out))
-    print(
+    lines += [
         *config.notes,
         f"\nWrote {out}. Check it, and then start the node and its console:",
         f"  guardian doctor --config {path}",
         f"  ros2 launch guardian_ros verifier.launch.py config:={path} console:=true",
-        sep="\n",
-    )
-    return DONE
+    ]
+    return report(args, {"out": str(out), **found, "notes": config.notes}, "\n".join(lines))

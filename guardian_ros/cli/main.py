@@ -4,8 +4,10 @@ import argparse
 import importlib
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from guardian_ros import __version__
 from guardian_ros.cli.output import BAD_INPUT, INTERRUPTED, print_json
@@ -58,6 +60,11 @@ def _overview() -> str:
     return "\n".join(lines)
 
 
+def _path(text: str) -> Path:
+    """A shell leaves the ~ of `--out=~/a` as it is. `Path.expanduser` would raise for `~$a.csv`."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
@@ -77,6 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:  # Only the chosen command pays for its imports.
             module = importlib.import_module(f"guardian_ros.cli.{name.replace('-', '_')}")
             command.set_defaults(run=module.run, all_help="--help-all" in words)
+            command.register("type", Path, _path)
             module.add_arguments(command)
             command.add_argument("--json", action="store_true", help="Print one JSON object.")
     args = parser.parse_args(words)
@@ -87,14 +95,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     warn_once.cache_clear()
     try:
         return int(args.run(args))
-    except (GuardianError, OSError) as error:
-        print(f"guardian: {error}", file=sys.stderr)
-        if args.json:
-            print_json({"error": str(error)})
-        return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
-    except Exception:
-        # Python's own status for a crash is 1, which a script would read as FAIL.
-        logging.getLogger(__name__).exception("guardian: unexpected error")
+    except Exception as error:  # Python's own status for a crash is 1, which would read as FAIL.
+        message = str(error)
+        if not isinstance(error, (GuardianError, OSError)):
+            logging.getLogger(__name__).exception("guardian: unexpected error")
+            message = repr(error)
+        print(f"guardian: {message}", file=sys.stderr)
+        if args.json:
+            print_json({"error": message})
         return BAD_INPUT

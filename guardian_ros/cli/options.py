@@ -101,6 +101,11 @@ def add_count(
     parser.add_argument(flag, type=whole_number(1, most), default=default, metavar="N", help=words)
 
 
+def add_seed(parser: argparse.ArgumentParser, words: str = "No two seeds share a scene.") -> None:
+    """For the simulated cell."""
+    parser.add_argument("--seed", type=whole_number(0, 2**31 - 1), default=0, help=words)
+
+
 def add_out(parser: argparse.ArgumentParser, metavar: str, words: str, default: str = "") -> None:
     """With no `default`, it is required."""
     words += f" Default: {default}." * bool(default)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, Final
 
@@ -14,11 +15,14 @@ UNDECIDED: Final = 3
 INTERRUPTED: Final = 130
 
 _STATUS = {Outcome.PASS: DONE, Outcome.FAIL: FAILED, Outcome.UNKNOWN: UNDECIDED}
+# A list or an object of numbers alone. JSON text holds no line break, so none is ever matched.
+_NUMBERS = re.compile(r'[\[{]\n( *("\w+": )?([-+\d.e]+|null),?\n)+ *[\]}]')
 
 
 def print_json(value: Mapping[str, Any]) -> None:
-    """Print strict JSON: an absent number must be None, never NaN."""
-    print(json.dumps(value, indent=2, allow_nan=False))
+    """Print strict JSON, with a line for each interval or point. An absent number is None."""
+    text = json.dumps(value, indent=2, allow_nan=False)
+    print(_NUMBERS.sub(lambda numbers: json.dumps(json.loads(numbers[0])), text))
 
 
 def report(args: argparse.Namespace, figures: Mapping[str, Any], *paragraphs: object) -> int:
@@ -30,6 +34,11 @@ def report(args: argparse.Namespace, figures: Mapping[str, Any], *paragraphs: ob
     return DONE
 
 
+def without(figures: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """For a command whose report holds these `keys`."""
+    return {key: value for key, value in figures.items() if key not in keys}
+
+
 def summary(verdict: Verdict) -> str:
     """One line, such as `FAIL (no_progress), P(success) 0.12: retry`."""
     cause = verdict.category or verdict.fault
@@ -39,13 +48,9 @@ def summary(verdict: Verdict) -> str:
     return f"{line}: {verdict.advice.replace('_', ' ')}"
 
 
-def report_verdict(verdict: Verdict, *, as_json: bool) -> int:
+def report_verdict(args: argparse.Namespace, verdict: Verdict) -> int:
     """Print one verdict, and return its exit status."""
-    if as_json:
-        print_json(verdict.to_dict())
-    else:
-        print(summary(verdict))
-        if verdict.reasoning:
-            print(verdict.reasoning)
-        print(f"Judged by {verdict.judge} in {verdict.latency_s:.2f} s.")
+    judged = f"Judged by {verdict.judge} in {verdict.latency_s:.2f} s."
+    lines = filter(None, [summary(verdict), verdict.reasoning, judged])
+    report(args, verdict.to_dict(), "\n".join(lines))
     return _STATUS[verdict.outcome]

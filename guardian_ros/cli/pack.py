@@ -1,8 +1,8 @@
 """`guardian pack`: a judge as one file, for another cell."""
 
 import argparse
-from pathlib import Path
 
+from guardian_ros.cli.options import add_out
 from guardian_ros.cli.output import report
 from guardian_ros.core.errors import InputError
 from guardian_ros.judges.manifest import Manifest
@@ -11,11 +11,11 @@ from guardian_ros.judges.packed import pack
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("judge", metavar="JUDGE", help="A folder that guardian teach wrote.")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="A new file.")
+    add_out(parser, "FILE", "A new file.")
 
 
 def run(args: argparse.Namespace) -> int:
-    judge, out = Manifest.named(args.judge), args.out.expanduser()
+    judge, out = Manifest.named(args.judge), args.out
     if out.exists() or out.resolve().is_relative_to(judge.folder.resolve()):
         raise InputError(f"--out must be a new file outside the judge's folder, and {out} is not.")
     try:

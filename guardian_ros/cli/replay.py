@@ -6,17 +6,8 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from guardian_ros.cli.episode_options import (
-    add_selection,
-    corpus_from,
-)
-from guardian_ros.cli.options import (
-    JUDGING,
-    WATCHING,
-    add_settings,
-    needing_ros,
-    parameters_from,
-)
+from guardian_ros.cli.episode_options import add_selection, corpus_from
+from guardian_ros.cli.options import JUDGING, WATCHING, add_settings, needing_ros, parameters_from
 from guardian_ros.cli.output import report, summary
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.progress import Progress

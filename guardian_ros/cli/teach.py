@@ -17,7 +17,7 @@ from guardian_ros.cli.options import (
     wants_all_help,
     whole_number,
 )
-from guardian_ros.cli.output import DONE, FAILED, print_json
+from guardian_ros.cli.output import DONE, FAILED, print_json, without
 from guardian_ros.core.errors import InputError
 from guardian_ros.evaluate.statistics import Figures
 from guardian_ros.research.failsense.method import FailSense
@@ -111,7 +111,8 @@ def run(args: argparse.Namespace) -> int:
         _log.warning("Interrupted. %s is as it was, and a rerun uses what is cached.", args.out)
         raise
     if args.json:
-        print_json(figures | {"method_reason": reason})
+        tasks = [without(task, "objections", "requests", "uncaught") for task in figures["tasks"]]
+        print_json(figures | {"tasks": tasks, "method_reason": reason})
     else:
         print(f"Method: {figures['method']}. {reason}", end="\n\n")
         _print_tasks(figures)

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         question = Question(args.task, args.instruction, _views(args, settings))
     _log.info("Loading the judge.")
     with Guardian(settings) as guardian:
-        return report_verdict(guardian.ask(question), as_json=args.json)
+        return report_verdict(args, guardian.ask(question))
 
 
 def _views(args: argparse.Namespace, settings: Settings) -> tuple[View, ...]:

@@ -10,8 +10,9 @@ from guardian_ros.cli.output import report_verdict
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.question import MAX_PLAN_CHARS, Question
 from guardian_ros.core.recovery import Recovery
+from guardian_ros.core.request import Request
 from guardian_ros.core.timeline import View
-from guardian_ros.core.verdict import Kind, Verdict
+from guardian_ros.core.verdict import Kind
 from guardian_ros.episodes import read_image
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.plans.rules import check_plan
@@ -42,15 +43,11 @@ def run(args: argparse.Namespace) -> int:
         from guardian_ros.api import Guardian
 
         with Guardian(settings) as guardian:
-            return report_verdict(guardian.ask(question), as_json=args.json)
-    verdict = Verdict.of(
-        ruling,
-        **vars(Recovery(settings).advise(ruling, "", kind=Kind.PLAN)),
-        kind=Kind.PLAN,
-        task=args.task,
-        latency_s=time.monotonic() - began,
-    )
-    return report_verdict(verdict, as_json=args.json)
+            return report_verdict(args, guardian.ask(question))
+    request = Request("", task=args.task, kind=Kind.PLAN)
+    advised = Recovery(settings).advise(ruling, *request.subject)
+    verdict = request.verdict(ruling, advised, latency_s=time.monotonic() - began)
+    return report_verdict(args, verdict)
 
 
 def _read(file: str) -> str:

@@ -3,12 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 from fake_server import FakeServer, completion, parts_of
+from footage import write_episodes
 
 from guardian_ros import Settings
 from guardian_ros.bench import measures
 from guardian_ros.bench.peer import Peer
 from guardian_ros.bench.scenes import Scenes
-from guardian_ros.cli.bench import _lines
+from guardian_ros.cli.bench import _lines, _questions
 from guardian_ros.cli.main import main
 
 
@@ -67,3 +68,16 @@ def test_a_peer_gets_the_start_frames_early_and_its_work_is_counted(real_judge, 
 def test_a_goal_judge_is_timed_on_a_task_that_it_knows(watching_judge):
     bench = measures.Bench(Settings(judge=str(watching_judge), runtime="cpu", threads=1), "", 1)
     assert "deviation" in measures.first_judgement(bench.judge, bench._scenes.question(1)).details
+
+
+def test_the_shift_is_measured_on_a_random_sample_of_the_readable_episodes(tmp_path):
+    folder = write_episodes(tmp_path, [(True, 0, 9)] * 40)
+
+    def steps(samples):
+        questions = _questions(SimpleNamespace(paths=[folder], samples=samples), Settings())
+        return [question.subtask for question in questions]
+
+    assert len(steps(3)) == 3
+    assert steps(3) != steps(40)[:3]
+    next(folder.glob("frames/e0_*")).unlink()
+    assert len(steps(40)) == 39

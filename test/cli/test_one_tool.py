@@ -4,13 +4,16 @@ import json
 import re
 import shutil
 from functools import partial
+from pathlib import Path
 
 import pytest
 from damage import darken, film, scene, spoilt
 from fake_server import FakeServer, completion
 from PIL import Image
+from table import record_runs
 
 from guardian_ros.cli.main import COMMANDS, main
+from guardian_ros.cli.output import print_json
 from guardian_ros.core import notices
 
 FRAMES = [scene(0, 2 * n) for n in range(25)]
@@ -59,6 +62,49 @@ def test_diagnose_takes_the_same(guardian, tmp_path, words):
     shutil.copy(tmp_path / "push/1/wrist.mp4", tmp_path / "push/2")
     (event,) = guardian("diagnose", *words, "--pixels-only")["events"]
     assert (event["type"], "wrist" in json.dumps(event)) == ("low_visibility", True)
+
+
+def test_a_diagnosis_leaves_its_working_to_the_report(guardian, tmp_path):
+    found = guardian("diagnose", "push/1", "--pixels-only")
+    assert (found["clean"], found["events"], found["not_examined"]) == (True, [], [])
+    assert not found.keys() & {"dimensions", "scene", "rejected"}
+    assert "visual_quality" in (tmp_path / found["report"]).read_text()
+
+
+def test_an_evaluation_prints_its_summary_with_a_line_for_each_point(capsys):
+    summary = Path(__file__).parents[1] / "release/28693c1/goal_evaluation/summary.json"
+    figures = json.loads(summary.read_text()) | {"text": "[\n 1,\n  2\n]", "tiny": [1e-09, None]}
+    print_json(figures)
+    printed = capsys.readouterr().out
+    assert json.loads(printed) == figures
+    assert '    {"threshold": 0.0, "false_pass_rate": 1.0, "false_fail_rate": 0.0},\n' in printed
+    assert len(printed.splitlines()) < len(summary.read_text().splitlines()) / 2
+
+
+def test_teaching_says_each_request_once_and_its_summary_has_the_rest(tmp_path, capsys):
+    demos, out = record_runs(tmp_path / "demos", range(3)), tmp_path / "judge"
+    main(["teach", str(demos), "--demos", f"--out={out}", "--force", "--threads=1", "--json"])
+    printed = capsys.readouterr().out
+    (task,) = json.loads((out / "report/summary.json").read_text())["tasks"]
+    assert [printed.count(json.dumps(request)) for request in task["requests"]] == [1]
+    assert json.loads(printed)["tasks"][0]["held_out"] == task["held_out"]
+
+
+def test_a_crash_is_one_object_too(capsys, monkeypatch):
+    monkeypatch.setattr("guardian_ros.cli.compare.run", lambda args: 1 / 0)
+    assert main(["compare", "a", "b", "--json"]) == 2
+    assert json.loads(capsys.readouterr().out) == {"error": "ZeroDivisionError('division by zero')"}
+
+
+def test_a_tilde_that_the_shell_left_means_home(guardian, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    for labels in (home / "labels.csv", tmp_path / "~$labels.csv"):
+        labels.write_text("id,success\n1,yes\n")
+    for labels in ("~/labels.csv", "~$labels.csv"):
+        found = guardian("evaluate", "push", "--out=~/results", f"--labels={labels}")
+        assert (found["successes"], found["out"]) == (1, str(home / "results"))
+    assert not (tmp_path / "~").exists()
 
 
 def test_images_take_views_as_videos_do(guardian):
