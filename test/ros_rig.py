@@ -144,6 +144,16 @@ class Robot:
     def received(self, camera="front"):
         return int(values_of(self.status(f"camera {camera}"))["received"])
 
+    def messages_pass(self, count, name="front"):
+        """Wait until the node has taken in more of an input. Its diagnostics would be stale."""
+
+        def received():
+            _, inputs = self.guardian._live.health()
+            return next(health.received for health in inputs if health.source.name == name)
+
+        before = received()
+        until(lambda: received() > before + count)
+
     def close(self):
         self.client.close()
         for spinner in reversed(self.spinners):

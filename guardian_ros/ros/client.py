@@ -249,7 +249,7 @@ class Client:
         timeout_s: float,
         connect_s: float | None = None,
     ) -> Any:
-        """The first reply to `request(seconds left)`, or else `Undecided`."""
+        """The reply to `request(seconds left)`, or else `Undecided`."""
         service = self._services[kind]
         answered = threading.Event()
         futures: list[Any] = []
@@ -259,27 +259,27 @@ class Client:
             while not answered.is_set():
                 now = time.monotonic()
                 left_s = began + timeout_s - now
-                if not self._spinner.alive:
-                    raise Undecided(Fault.UNAVAILABLE, _CLOSED)
-                if not service.service_is_ready():
-                    if futures or now - began > min(timeout_s, connect_s or self._connect_s):
+                if gone := _why_gone(self._spinner, service, self._name):
+                    connecting = now - began <= min(timeout_s, connect_s or self._connect_s)
+                    if futures or not (connecting and self._spinner.alive):
                         self._default_timeout_s = None
-                        raise Undecided(
-                            Fault.UNAVAILABLE, f"The verifier {self._name} is not running."
-                        )
+                        raise Undecided(Fault.UNAVAILABLE, gone)
                 elif left_s < -_TRANSIT_S:
-                    raise Undecided(
-                        Fault.UNAVAILABLE,
-                        f"The verifier {self._name} did not answer in {timeout_s:g} s.",
-                    )
+                    late = f"The verifier {self._name} did not answer in {timeout_s:g} s."
+                    raise Undecided(Fault.UNAVAILABLE, late)
                 elif now >= resend_at:
                     resend_at = now + _RESEND_S * 2 ** len(futures)
                     if resend_at > began + timeout_s:
                         resend_at = last_at if now < last_at else math.inf
+                    if kind is BeginSubtask:
+                        # A repeat that crosses the reply takes new start frames. So only its own
+                        # reply counts, or the robot would be moving by then.
+                        answered = threading.Event()
                     futures.append(service.call_async(request(max(left_s, 1e-3))))
-                    futures[-1].add_done_callback(lambda _: answered.set())
+                    futures[-1].add_done_callback(lambda _, answered=answered: answered.set())
                 answered.wait(_POLL_S)
-            return next(future for future in futures if future.done()).result()
+            replies = [future.result() for future in futures if future.done()]
+            return replies[-1 if kind is BeginSubtask else 0]
         finally:
             for future in futures:
                 service.remove_pending_request(future)

@@ -53,6 +53,7 @@ def test_a_lost_reply_is_asked_for_again(robot, monkeypatch, first_resend_s):
     monkeypatch.setattr(client_module, "_RESEND_S", first_resend_s)
     robot.camera()
     judge, lost = robot.verifier(ScriptedJudge(lambda question, stop: FAIL), timeout_s=3), set()
+    robot.messages_pass(0)  # So that the short deadline need not cover the camera's discovery.
     for service in robot.guardian.services:
         if service.srv_name.endswith("_subtask"):
 
@@ -63,6 +64,23 @@ def test_a_lost_reply_is_asked_for_again(robot, monkeypatch, first_resend_s):
 
             service.send_response = lose_the_first
     assert (robot.attempt().retries_used, len(judge.asked), len(lost)) == (1, 1, 2)
+
+
+def test_a_begin_that_was_sent_again_returns_only_once_the_repeat_is_answered(robot, monkeypatch):
+    monkeypatch.setattr(client_module, "_RESEND_S", 0.2)
+    robot.camera()
+    robot.verifier()
+    (service,) = [s for s in robot.guardian.services if s.srv_name.endswith("begin_subtask")]
+    send, replies = service.send_response, []
+
+    def cross_the_first_with_the_repeat(response, header):
+        response.message = "repeat" if replies else "first"
+        replies.append((response, header))
+        for reply in replies if len(replies) > 1 else ():
+            send(*reply)
+
+    service.send_response = cross_the_first_with_the_repeat
+    assert robot.client.begin("grasp").message == "repeat"
 
 
 def test_other_planners_replies_do_not_push_out_a_slow_clients_own(robot, monkeypatch):

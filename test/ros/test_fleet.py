@@ -85,9 +85,7 @@ def test_a_judge_from_a_file_must_know_what_the_cameras_show(robot, tmp_path, wa
     home, elsewhere = robot.scene, np.random.default_rng(0).integers(0, 255, (12, 16, 3), np.uint8)
     for scene, accepted in ((elsewhere.repeat(20, 0).repeat(20, 1), False), (home, True)):
         robot.scene = scene
-        robot.statuses.clear()
-        before = robot.received("top")
-        until(lambda before=before: robot.received("top") > before + 6)
+        robot.messages_pass(10, "top")  # More than both ends can have queued.
         reply = robot.call(LoadJudge, "load_judge", judge=file)
         assert (reply.accepted, "this cell's cameras" in reply.message) == (accepted, not accepted)
     assert Manifest.open(watching_judge).digest[:8] in robot.attempt(PUT).judge

@@ -135,10 +135,9 @@ def test_a_looping_bag_and_a_paused_clock(robot):
     clock = simulate(robot, 0.02)
     camera = robot.camera(make=lambda index, _: to_image(picture(index), clock["now"]))
     robot.verifier(use_sim_time=True)
-    clock["now"] = 110 * NS
-    until(lambda: robot.guardian.get_clock().now().nanoseconds > 110 * NS)
-    attempt = robot.client.begin("grasp")
-    clock["now"] = 100 * NS
+    until(lambda: robot.guardian.get_clock().now().nanoseconds)
+    attempt = until(lambda: robot.client.begin("grasp"))
+    clock["now"] = 50 * NS  # Before its first tick, however long the node took to start.
     until(lambda: robot.verdicts)
     assert robot.client.verify(attempt).fault == "clock_jump"
     assert robot.attempt().passed

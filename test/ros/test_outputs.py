@@ -23,11 +23,6 @@ def covered(index, now):
     return to_image(cover(scene(0), default_rng(index)), now)
 
 
-def frames_pass(robot, count):
-    received = robot.received()
-    until(lambda: robot.received() > received + count)
-
-
 def listen(robot):
     found = []
     subscription = robot.node.create_subscription(Diagnosis, "guardian/diagnoses", found.append, 9)
@@ -41,13 +36,13 @@ def test_a_covered_lens_is_unknown_and_a_second_look_is_judged(robot):
     judge = robot.verifier(front__check_quality=True)
     attempt = robot.client.begin("grasp the cup")
     camera.make = covered
-    frames_pass(robot, 2)
+    robot.messages_pass(6)
     verdict = robot.client.verify(attempt)
     assert (verdict.fault, verdict.advice, judge.asked) == ("unusable_frame", "look_again", [])
     assert "end frame" in verdict.reasoning
     assert "occlusion" in verdict.reasoning
     camera.make = table
-    frames_pass(robot, 2)
+    robot.messages_pass(6)
     assert robot.client.verify(attempt).passed
 
 
@@ -59,7 +54,7 @@ def test_a_failure_is_diagnosed_published_and_recorded(robot, tmp_path):
     assert robot.attempt("push the box").passed
     attempt = robot.client.begin("grasp the cup", episode_id="run-1")
     for camera.make in (table, covered, table):
-        frames_pass(robot, 20)
+        robot.messages_pass(20)
     assert robot.client.verify(attempt).advice == "retry"
     (diagnosis,) = until(lambda: diagnoses)
     assert (diagnosis.attempt_id, diagnosis.episode_id) == (attempt.attempt_id, "run-1")

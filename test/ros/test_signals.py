@@ -31,16 +31,6 @@ def start(**blocks):
     return {"cameras": [], "signals": list(blocks), **values}
 
 
-def samples_pass(robot, name, count=10):
-    def received():
-        return next(
-            int(v.value) for v in robot.status(f"signal {name}").values if v.key == "received"
-        )
-
-    before = received()
-    until(lambda: received() > before + count)
-
-
 def wrench(n):
     message = WrenchStamped()
     message.header.frame_id = "tool0"
@@ -70,7 +60,7 @@ def test_every_type_reaches_the_judge_and_the_recording_with_no_camera(robot, tm
         publish(robot, name, make)
     judge = robot.verifier(record_dir=str(tmp_path), **start(**{name: {} for name in makers}))
     attempt = until(lambda: robot.client.begin("push the box"))
-    samples_pass(robot, "force")
+    robot.messages_pass(25, "force")
     assert robot.client.verify(attempt).passed
     channels = {signal.name: signal.read().channels for signal in judge.asked[0].signals}
     assert [len(names) for names in channels.values()] == [2, 6, 6, 1, 1, 2, 1]
@@ -88,7 +78,7 @@ def test_a_gripper_overrules_the_camera(robot):
     judge = robot.verifier(**start(hand=block) | {"cameras": ["front"]})
     attempt = until(lambda: robot.client.begin("grasp the cup"))
     finger[0] = 0.0
-    samples_pass(robot, "hand")
+    robot.messages_pass(25, "hand")
     verdict = robot.client.verify(attempt)
     assert (verdict.category, verdict.advice, judge.asked) == (
         "imprecise_grasp_or_push",

@@ -2,7 +2,7 @@
 
 import dataclasses
 import queue
-import threading
+import time
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ from guardian_ros.core.request import Request
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.timeline import Frame, View
 from guardian_ros.core.verdict import Fault, undecided, untaught
-from guardian_ros.sensing.stamps import Encoded
+from guardian_ros.sensing.stamps import NS, Encoded
 from guardian_ros.verifier import passed
 from guardian_ros.verifier.checks import JobCheck, StepCheck
 from guardian_ros.verifier.threads import LiveVerifier
@@ -48,24 +48,26 @@ class Checker(ScriptedJudge):
 
 
 class Node:
+    """Its ROS time moves only with its frames, so a slow machine changes none that are chosen."""
+
     def __init__(self, judge):
         settings = Settings.from_parameters(OPTIONS | {"judge_ahead": "never"})
-        self.live, self.replies, self.tries = LiveVerifier(settings, judge), queue.Queue(), 0
-        self.scene, self.closed = EMPTY, threading.Event()
-        self.camera = threading.Thread(target=self.film)
-        self.camera.start()
+        self.scene, self.ros, self.replies, self.tries = EMPTY, 100 * NS, queue.Queue(), 0
+        self.live = LiveVerifier(settings, judge, clock=lambda: self.ros)
 
-    def film(self):
-        while not self.closed.wait(0.02):
-            self.show(self.scene)
-
-    def show(self, pixels):
-        with self.live._lock:
-            self.scene = pixels
+    def show(self, pixels, frames=10):
+        self.scene = pixels
+        for _ in range(frames):
+            self.ros += NS // 10
             self.live.add_frame("front", Encoded.of(pixels))
 
     def reply(self):
-        return self.replies.get(timeout=60)
+        deadline = time.monotonic() + 60
+        while self.replies.empty():
+            assert time.monotonic() < deadline
+            self.show(self.scene, frames=1)
+            time.sleep(0.02)
+        return self.replies.get()
 
     def attempt(self, subtask, *frames, episode_id="job"):
         self.tries += 1
@@ -74,7 +76,6 @@ class Node:
         assert self.reply()
         for frame in frames[1:]:
             self.show(frame)
-            self.closed.wait(0.2)
         self.live.verify(str(self.tries), self.replies.put)
         while not (verdict := self.reply().verdict).complete:
             pass
@@ -82,7 +83,6 @@ class Node:
 
     def ask(self, check, pixels):
         self.show(pixels)
-        self.closed.wait(0.05)
         self.live.check(check, self.replies.put)
         return self.reply()
 
@@ -93,8 +93,6 @@ class Node:
         return self.ask(JobCheck(episode_id, subtasks), pixels)
 
     def close(self):
-        self.closed.set()
-        self.camera.join()
         self.live.close()
 
 
