@@ -23,7 +23,7 @@ from guardian_ros.ros.node.main import main
 LEAKED_OBJECTS, OBJECT_BYTES = 4, 1000
 # A store that is still filling looks like a leak, so these are made to fill in the first seconds.
 SMALL_STORES = {
-    "guardian_ros.verifier.store.MAX_KEPT": 64,
+    "guardian_ros.verifier.registry.MAX_KEPT": 64,
     "guardian_ros.core.recovery.MAX_COUNTS": 16,
     "guardian_ros.ros.node.labelling._RECENT": 64,
     "guardian_ros.outputs.drift.MOST_USUAL": 30,

@@ -134,9 +134,8 @@ def _with_slots(task: str, effects: Sequence[Effect]) -> tuple[str, dict[str, st
     names = sorted({name for e in effects for name in e[1:] if name}, key=len, reverse=True)
     slots: dict[str, str] = {}
     pattern = rf"\b(?:{'|'.join(names) or '(?!)'})\b"
-    return re.sub(
-        pattern, lambda m: slots.setdefault(m[0], f"{{{len(slots)}}}"), _plain(task)
-    ), slots
+    wording = re.sub(pattern, lambda m: slots.setdefault(m[0], f"{{{len(slots)}}}"), _plain(task))
+    return wording, slots
 
 
 def _alike(name: str, other: str) -> bool:
@@ -170,10 +169,7 @@ def _disordered(lasting: dict[Effect, int], goal: Sequence[Effect]) -> Iterator[
         if first not in lasting:
             continue
         if second in lasting and lasting[second] < lasting[first]:
-            yield (
-                lasting[second],
-                "wrong_order",
-                f"would {second}, but the task is to {first} first.",
-            )
+            problem = f"would {second}, but the task is to {first} first."
+            yield lasting[second], "wrong_order", problem
         elif not any(e.verb == second.verb and _alike(e.thing, second.thing) for e in lasting):
             yield lasting[first], "missing_subtask", f"is not followed by a step to {second}."

@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 import time
 from dataclasses import replace
 from typing import Any, Final
@@ -146,13 +145,11 @@ class RosLink(Link):
     def _call(self, service: Any, request: Any, timeout_s: float) -> Any:
         if self.status() is None or not service.wait_for_service(_SILENCE_S):
             raise SetupError(self.absence)
-        answered, deadline = threading.Event(), time.monotonic() + timeout_s
         future = service.call_async(request)
-        future.add_done_callback(lambda _: answered.set())
-        while not answered.wait(0.2):
-            if time.monotonic() > deadline or not service.service_is_ready():
-                service.remove_pending_request(future)
-                raise SetupError("The node did not answer.")
+        wait_until(lambda: future.done() or not service.service_is_ready(), timeout_s)
+        if not future.done():
+            service.remove_pending_request(future)
+            raise SetupError("The node did not answer.")
         return future.result()
 
     def _parts(self) -> dict[str, Any]:

@@ -86,9 +86,9 @@ def spinning(prefix: str, context: Context | None = None, namespace: str = "") -
     with contextlib.ExitStack() as stack:
         if context is None:
             stack.callback((context := new_context()).try_shutdown)
-        yield stack.enter_context(
-            contextlib.closing(Spinner(helper_node(prefix, context, namespace)))
-        )
+        spinner = Spinner(helper_node(prefix, context, namespace))
+        stack.callback(spinner.close)
+        yield spinner
 
 
 def wait_until(condition: Callable[[], object], timeout_s: float) -> bool:

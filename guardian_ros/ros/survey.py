@@ -13,7 +13,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from guardian_ros.core.errors import Undecided
-from guardian_ros.ros.node.cameras import reliability_of
+from guardian_ros.ros.node.topics import reliability_of
 from guardian_ros.ros.spinning import spinning
 from guardian_ros.ros.taps import IMAGE_TYPES, message_class
 from guardian_ros.sensing.decode import read_message

@@ -4,6 +4,8 @@ import importlib
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any, Final
 
 from rclpy.context import Context
@@ -48,8 +50,7 @@ class Taps:
                 )
                 self._taps[topic] = _Tap(made)
             tap = self._taps[topic]
-            with tap.subscription.handle:
-                taken = tap.subscription.handle.take_message(tap.subscription.msg_type, False)
+            taken = take_waiting(tap.subscription)
             tap.asked, tap.message = time.monotonic(), taken[0] if taken else tap.message
             return tap.message
 
@@ -63,6 +64,13 @@ class Taps:
     def close(self) -> None:
         with self._lock:
             self._node.destroy_node()
+
+
+def take_waiting(subscription: Any) -> list[Any]:
+    """The messages of a subscription that no executor serves: at most as many as it can hold."""
+    with subscription.handle:
+        take = partial(subscription.handle.take_message, subscription.msg_type, False)
+        return [message for message, _ in islice(iter(take, None), subscription.qos_profile.depth)]
 
 
 def message_class(kind: str) -> Any:

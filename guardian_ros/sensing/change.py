@@ -34,13 +34,13 @@ def changed_cells(a: Pixels, b: Pixels, threshold: int = THRESHOLD) -> NDArray[n
     return differing(cells_of(a), cells_of(b), threshold)
 
 
-def change_of(view: str, a: Pixels, b: Pixels, threshold: int = 2 * THRESHOLD) -> Change | None:
+def change_of(view: str, a: Pixels, b: Pixels) -> Change | None:
     """The change between two frames of `view`, or None if there is none.
 
     Its threshold is higher than that of `unchanged`, so that exposure and faint shadows do not
     hide what moved.
     """
-    changed = changed_cells(a, b, threshold)
+    changed = changed_cells(a, b, 2 * THRESHOLD)
     rows, columns = np.nonzero(changed)
     if not rows.size:
         return None

@@ -73,11 +73,8 @@ def measure(pixels: Pixels) -> Quality:
     """Takes a few milliseconds."""
     image = Image.fromarray(pixels)
     scale = min(1.0, _SIDE / max(image.size))
-    size = (
-        max(LEAST_SIDE, round(image.width * scale)),
-        max(LEAST_SIDE, round(image.height * scale)),
-    )
-    colour = image.resize(size, Image.Resampling.BOX)
+    width, height = (max(LEAST_SIDE, round(side * scale)) for side in image.size)
+    colour = image.resize((width, height), Image.Resampling.BOX)
     small = colour.convert("L")
     light = _levels(np.asarray(small, np.int16), (0.9,))[0]
     if _spread(small) < 96:  # Things may differ from their table in colour alone.
@@ -85,19 +82,18 @@ def measure(pixels: Pixels) -> Quality:
         small = plane if _spread(plane) > max(2 * _spread(small), 48) else small
     grey = np.asarray(small, np.int16)
     # Averaging would hide noise and soften seams.
-    picked = np.asarray(image.resize(size, Image.Resampling.NEAREST), np.int16)
+    picked = np.asarray(image.resize((width, height), Image.Resampling.NEAREST), np.int16)
     least, darkest, brightest, most = _levels(grey, (0.0001, 0.005, 0.995, 0.9999))
-    if (
-        most - least > max(24, 2 * (brightest - darkest)) and brightest - darkest < 48
-    ):  # One small object.
-        darkest, brightest = least, most
+    contrast = brightest - darkest
+    if most - least > max(24, 2 * contrast) and contrast < 48:  # One small object.
+        contrast = most - least
     smooth = _cells(np.asarray(small.reduce(2), np.int16), _CELL // 2)
     blank = smooth.max(axis=2) - smooth.min(axis=2) < 8
     means = np.asarray(colour.reduce(_CELL))[: blank.shape[0], : blank.shape[1]][blank]
     surface = np.median(means, axis=0) if blank.any() else np.zeros(3)
     return Quality(
         light=light,
-        contrast=brightest - darkest,
+        contrast=contrast,
         sharpness=_sharpness(grey),
         blank=float(blank.mean()),
         surface=float(surface.mean()),

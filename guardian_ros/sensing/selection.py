@@ -148,9 +148,8 @@ class EndSelector(FrameSelector):
                 self._choose(buffer, name)
         if self.lacking:
             late = now.ros - self.moment.ros > self._max_age_s * NS
-            if late and not all(
-                buffer.may_be_still(now, self._max_age_s) for buffer in self.lacking
-            ):
+            still = all(buffer.may_be_still(now, self._max_age_s) for buffer in self.lacking)
+            if late and not still:
                 self._settle()
             return
         if self._enough_since is None:

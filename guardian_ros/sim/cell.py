@@ -9,7 +9,7 @@ from guardian_ros.plans.steps import Step
 from guardian_ros.sim.facts import Facts
 from guardian_ros.sim.labels import Label, label_step
 from guardian_ros.sim.planner import make_plan, spoil, write_plan
-from guardian_ros.sim.skills import FAILURES, perform
+from guardian_ros.sim.skills import FAILURES, draw_failure, perform
 from guardian_ros.sim.tasks import FAMILIES, make_task
 from guardian_ros.sim.world import World
 
@@ -66,11 +66,8 @@ class Cell:
         """Run one step. `failure` forces a category of `FAILURES` or, when empty, none."""
         rng = np.random.default_rng([self.seed, 2, len(self.labels)])
         if failure is None:
-            shares = FAILURES.get(step.action)
-            failing = shares and rng.random() < self._step_failures
-            failure = (
-                str(rng.choice(list(shares), p=list(shares.values()))) if shares and failing else ""
-            )
+            failing = step.action in FAILURES and rng.random() < self._step_failures
+            failure = draw_failure(step.action, rng) if failing else ""
         before = self.world.state()
         perform(self.world, step, failure, rng, self.task.pressed)
         self.labels.append(label_step(step, before, self.world.state()))

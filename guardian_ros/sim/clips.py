@@ -14,7 +14,7 @@ from guardian_ros.sim.cell import SEEDS, Cell
 from guardian_ros.sim.labels import Label
 from guardian_ros.sim.parameters import CAMERAS
 from guardian_ros.sim.planner import make_plan
-from guardian_ros.sim.skills import FAILURES, MISPLACED
+from guardian_ros.sim.skills import MISPLACED, draw_failure
 from guardian_ros.sim.things import TABLE
 
 _TICKS_A_FRAME: Final = 5  # Ten frames a second.
@@ -54,9 +54,7 @@ def record_clip(seed: int, number: int, folder: Path) -> dict[str, Any]:
         recorder()
         world.on_tick = on_tick
         for n, step in enumerate(steps):
-            shares = FAILURES[step.action]
-            failure = rng.choice(list(shares), p=list(shares.values())) if n == spoilt else ""
-            cell.run(step, str(failure))
+            cell.run(step, draw_failure(step.action, rng) if n == spoilt else "")
 
     events, broken = [], False
     for step, label in zip(steps, cell.labels, strict=True):

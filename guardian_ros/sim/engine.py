@@ -27,7 +27,7 @@ with contextlib.suppress(ImportError):
     importlib.import_module("triton")
 try:
     import mujoco
-except ModuleNotFoundError as error:
+except ModuleNotFoundError as error:  # Not `needing`: a missing OpenGL is an ImportError too.
     raise missing_extra(error, "sim") from error
 except Exception as error:  # PyOpenGL reports a missing library with several kinds of error.
     raise SetupError(f"MUJOCO_GL={os.environ['MUJOCO_GL']} failed: {error}. {NO_OPENGL}") from error

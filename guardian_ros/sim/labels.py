@@ -103,10 +103,8 @@ def _rotate(thing: str, _: str, before: State, after: State) -> _Finding:
 def _release(thing: str, _: str, before: State, after: State) -> _Finding:
     if after.held:
         return NO_PROGRESS, f"The fingers stayed closed, and rose with the {after.held} in them."
-    happened, meant = (
-        f"The fingers are open, and the {thing} is {_where(after, thing)}",
-        before.place_of(thing),
-    )
+    happened = f"The fingers are open, and the {thing} is {_where(after, thing)}"
+    meant = before.place_of(thing)
     if after.place_of(thing) == meant:
         return "", f"{happened}."
     return MISPLACED, f"{happened}, not the {meant}."
@@ -114,10 +112,8 @@ def _release(thing: str, _: str, before: State, after: State) -> _Finding:
 
 def _push_down(thing: str, _: str, before: State, after: State) -> _Finding:
     if others := [name for name in after.pressed[len(before.pressed) :] if name != thing]:
-        return (
-            WRONG_OBJECT,
-            f"It pressed the {others[0]}, which is now lit, in place of the {thing}.",
-        )
+        happened = f"It pressed the {others[0]}, which is now lit, in place of the {thing}."
+        return WRONG_OBJECT, happened
     if after.lowest > _CAME_DOWN_M:
         gap = _cm(after.distance(thing, after.tool))
         return NO_PROGRESS, f"It stopped {gap} from the {thing} without reaching down."

@@ -119,10 +119,9 @@ def _variants(steps: list[Step], failure: str, names: list[str]) -> Iterator[lis
         return
     for parts in (jobs, [[step] for step in steps]):  # Whole jobs, and then single steps.
         for index in range(len(parts)):
-            kept = parts[index + 1 : index + 2] + parts[index : index + 1] * (
-                failure == "wrong_order"
-            )
-            yield list(itertools.chain(*parts[:index], *kept, *parts[index + 2 :]))
+            later = parts[index] if failure == "wrong_order" else []  # Or else it is left out.
+            before, following = parts[:index], parts[index + 1 : index + 2]
+            yield list(itertools.chain(*before, *following, later, *parts[index + 2 :]))
 
 
 def _alike(name: str, other: str) -> bool:

@@ -52,6 +52,11 @@ NUDGES: Final = {
 _HOVER_M = 0.03  # A move ends this far above its place, so that the wrist camera can see it.
 
 
+def draw_failure(action: str, rng: np.random.Generator) -> str:
+    shares = FAILURES[action]
+    return str(rng.choice(list(shares), p=list(shares.values())))
+
+
 def perform(
     world: World, step: Step, failure: str, rng: np.random.Generator, spare: tuple[str, ...] = ()
 ) -> None:

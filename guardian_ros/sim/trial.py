@@ -50,10 +50,6 @@ def without_verifier(cell: Cell) -> bool:
 
 def with_oracle(cell: Cell, settings: Settings) -> bool:
     """Whether the executor completes the task, and it really is done."""
-    executor = Executor(
-        lambda task, failure: cell.plan(),
-        cell.run,
-        Oracle(cell, settings),
-        **limits(settings),
-    )
+    oracle = Oracle(cell, settings)
+    executor = Executor(lambda task, failure: cell.plan(), cell.run, oracle, **limits(settings))
     return executor.run(cell.task.text).completed and cell.done()

@@ -88,9 +88,8 @@ class Attempt:
         self._signals = SignalCollector(signals, felt, settings.max_frame_age_s)
         # Not `self`: a reference cycle would hold the frames until Python's rare full collection.
         self._owner = object()
-        self._beginning = Beginning(
-            shared, request, self.start, failed, held=wait_s > 0 and not plan
-        )
+        held = wait_s > 0 and not plan
+        self._beginning = Beginning(shared, request, self.start, failed, held=held)
         self._prepare: Job | None = None
         self._early: EarlyJudging | None = None
 

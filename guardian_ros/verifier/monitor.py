@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Final
+from typing import Final
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.progress import Progress
@@ -12,7 +12,6 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import Frame, Timeline, View
 from guardian_ros.core.verdict import Fault, Kind
 from guardian_ros.judges.watch.watch import CANNOT_WATCH, Watch
-from guardian_ros.sensing.buffer import Buffer
 from guardian_ros.sensing.signals.collector import signal_of
 from guardian_ros.sensing.stamps import NS, Encoded, Moment, Stamped
 from guardian_ros.verifier.attempt import Attempt
@@ -108,8 +107,7 @@ class _Watched:
 
     def _fault(self, now: Moment) -> Undecided | None:
         shared = self._shared
-        buffers: list[Buffer[Any]] = [*shared.cameras, *shared.signals]
-        needed = (buffer for buffer in buffers if buffer.source.required)
+        needed = (buffer for buffer in shared.inputs if buffer.source.required)
         faults = (buffer.health(now, shared.settings.max_frame_age_s).fault for buffer in needed)
         return self.attempt.start_fault or next(filter(None, faults), None)
 

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Final
 
+from cachetools import FIFOCache
+
 from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.request import PendingRequest, Report, Request
 from guardian_ros.core.verdict import Advice, Fault, Judgement, Kind, Outcome, undecided
@@ -13,13 +15,17 @@ from guardian_ros.verifier.events import Concluded, Events, StateChanged, tell
 from guardian_ros.verifier.ledger import Ledger
 from guardian_ros.verifier.resources import Resources
 from guardian_ros.verifier.states import NEXT, UNENDED, State
-from guardian_ros.verifier.store import Key, VerdictStore
 
 MAX_OPEN: Final = 32
 """Attempts that hold frames. Each has at most one awaited job, so this bounds the queue too."""
 
+MAX_KEPT: Final = 1024
+"""Verdicts of closed attempts, so that asking again costs nothing."""
+
 LOOK_AGAIN_S: Final = 60.0
 """How long after an UNKNOWN verdict its attempt can be judged again."""
+
+Key = tuple[Kind, str]
 
 
 class Registry:
@@ -27,11 +33,19 @@ class Registry:
 
     def __init__(self, shared: Resources, events: Events) -> None:
         self.open: dict[Key, Attempt] = {}
-        self.store = VerdictStore()
         self.ledger = Ledger(shared.settings)
         self._shared, self._settings = shared, shared.settings
         self._events = events
         self._newest: Key | None = None
+        self._kept: FIFOCache[Key, tuple[Request | None, Report]] = FIFOCache(MAX_KEPT)
+
+    def keep(self, report: Report, request: Request | None = None) -> None:
+        self._kept[report.verdict.kind, report.verdict.attempt_id] = (request, report.bare())
+
+    def kept(self, key: Key, request: Request | None = None) -> Report | None:
+        """The kept report for `key`; with `request`, only if it answered that very request."""
+        asked, report = self._kept.get(key, (None, None))
+        return report if request is None or asked == request else None
 
     def add(self, request: Request, began: Moment, wait_s: float, now: Moment) -> Attempt:
         """Open an attempt. An id that is used again never gets its old frames or verdict.
@@ -47,7 +61,7 @@ class Registry:
                 self._move(old, State.CLOSED)  # It only begins again, so it has no verdict.
             else:
                 self.abandon(old, Fault.ABORTED, "Its attempt_id was used again.", now)
-        self.store.forget(request.key)
+        self._kept.pop(request.key, None)
         try:
             request.check()
         except InputError as error:
@@ -187,7 +201,7 @@ class Registry:
             attempt.unknown, attempt.undelivered = report.bare(), not waiting
             attempt.unsure_rounds += judgement.fault == Fault.UNSURE
         else:
-            self.store.keep(report, request)
+            self.keep(report, request)
         if attempt.unknown and round_ and request.kind is Kind.SUBTASK and not attempt.overtaken:
             attempt.expires = now.steady + LOOK_AGAIN_S
             self._move(attempt, State.UNDECIDED)
@@ -205,7 +219,7 @@ class Registry:
             del self.open[attempt.request.key]
             if attempt.unknown:  # Whoever asks from now on gets this, and no new look.
                 last = replace(attempt.unknown.verdict, advice=Advice.ABORT)
-                self.store.keep(replace(attempt.unknown, verdict=last))
+                self.keep(replace(attempt.unknown, verdict=last))
         self._events.emit(StateChanged(attempt.request, state))
 
     def _make_room(self, now: Moment) -> None:

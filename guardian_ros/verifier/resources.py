@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.judges.base import Judge
-from guardian_ros.sensing.buffer import CameraBuffer
+from guardian_ros.sensing.buffer import Buffer, CameraBuffer
 from guardian_ros.sensing.pictures import FrameDecoder
 from guardian_ros.sensing.signals.buffer import SignalBuffer
 from guardian_ros.verifier.queue import JudgeQueue
@@ -26,6 +26,7 @@ class Resources:
         self.offload = offload
         self.cameras = [CameraBuffer(c, len(settings.cameras)) for c in settings.cameras]
         self.signals = [SignalBuffer(s, settings.max_frame_age_s) for s in settings.signals]
+        self.inputs: list[Buffer[Any]] = [*self.cameras, *self.signals]
         self.decoder = FrameDecoder(settings)
         self.jobs = JudgeQueue(judge)
 

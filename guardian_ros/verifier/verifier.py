@@ -13,7 +13,6 @@ from guardian_ros.core.request import PendingRequest, Receipt, Reply, Report, Re
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault, Kind, undecided
 from guardian_ros.judges.base import Judge
-from guardian_ros.sensing.buffer import Buffer
 from guardian_ros.sensing.selection import StartSelector, is_resent
 from guardian_ros.sensing.stamps import MAX_AHEAD_S, NS, Moment
 from guardian_ros.verifier.attempt import Attempt
@@ -48,13 +47,12 @@ class Verifier:
         self._shared = Resources(settings, offload, judge)
         self.cameras = {buffer.source.name: buffer for buffer in self._shared.cameras}
         self.signals = {buffer.source.name: buffer for buffer in self._shared.signals}
-        buffers: list[Buffer[Any]] = [*self._shared.cameras, *self._shared.signals]
-        self.buffers = {buffer.source: buffer for buffer in buffers}
+        self.buffers = {buffer.source: buffer for buffer in self._shared.inputs}
         self.jobs = self._shared.jobs
         self._settings, self._events = settings, events
         self._registry = Registry(self._shared, events)
         self._monitor = Monitor(self._shared, events)
-        self._open, self._store = self._registry.open, self._registry.store
+        self._open = self._registry.open
         self._receipts: list[tuple[Attempt, Callable[[Receipt], object]]] = []
         self._early: list[PendingRequest] = []
         self._inspections: list[Inspection[Any]] = []
@@ -77,7 +75,7 @@ class Verifier:
         try:
             self._registry.add(request, moment, 0.0, now)
         except Undecided as error:
-            self._store.keep(self._announce(request, error.fault, str(error)))
+            self._registry.keep(self._announce(request, error.fault, str(error)))
 
     def begin(self, request: Request, reply: Callable[[Receipt], object], now: Moment) -> None:
         """`started`, with a receipt once the start frames are held."""
@@ -86,9 +84,8 @@ class Verifier:
             self._check_waiting()
             old = self._same(request, State.STARTING)
             resent = old if old and any(old is attempt for attempt, _ in self._receipts) else None
-            self._receipts.append(
-                (resent or self._registry.add(request, now, self._wait_s(), now), reply)
-            )
+            attempt = resent or self._registry.add(request, now, self._wait_s(), now)
+            self._receipts.append((attempt, reply))
         except Undecided as error:
             refusal = self._registry.refusal(request, error.fault, str(error))
             tell(reply, Receipt(refusal.verdict.attempt_id, error.fault, str(error)))
@@ -99,7 +96,7 @@ class Verifier:
         if attempt := self._open.get(key):
             round_ = self._registry.end(attempt, now.stamped(stamp))
             round_.deadline = round_.deadline or now.steady + self._settings.timeout_s
-        elif not self._store.kept(key):
+        elif not self._registry.kept(key):
             self._announce(Request(attempt_id), Fault.UNKNOWN_ATTEMPT, _NOT_STARTED)
 
     def aborted(self, attempt_id: str, now: Moment) -> None:
@@ -123,7 +120,7 @@ class Verifier:
         """Check a plan against the scene in the first camera."""
         name = request.attempt_id or uuid.uuid4().hex
         request = replace(request, attempt_id=name, kind=Kind.PLAN)
-        if kept := self._store.kept(request.key, request):
+        if kept := self._registry.kept(request.key, request):
             tell(reply, kept)
         elif asker := self._pending(request, timeout_s, reply, now):
             wait_s = min(self._wait_s(), (asker.deadline - now.steady) / 2)
@@ -207,7 +204,7 @@ class Verifier:
         key = (Kind.SUBTASK, asker.attempt_id)
         attempt = self._open.get(key)
         if attempt is None:
-            if kept := self._store.kept(key):
+            if kept := self._registry.kept(key):
                 tell(asker.reply, kept)
             return kept is not None
         if attempt.unknown and attempt.undelivered:

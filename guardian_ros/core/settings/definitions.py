@@ -237,34 +237,24 @@ class Settings:
         """Read flat, ROS-style names, such as `timeout_s` and `camera.wrist.topic`."""
         parameters = with_fields_gathered(parameters)
         names = {listing: _names(listing, parameters.get(listing, ())) for listing in SOURCES}
-        blocks = {
-            (listing, name): {f"{block.kind}.{name}.{key}": key for key in specs(block)}
-            for listing, (block, _) in SOURCES.items()
-            for name in names[listing]
-        }
-        valid = {*SOURCES, *specs(cls), *(key for keys in blocks.values() for key in keys)}
+        valid = {*SOURCES, *specs(cls)}
+        for listing, (block, _) in SOURCES.items():
+            valid |= {f"{block.kind}.{n}.{key}" for n in names[listing] for key in specs(block)}
         for key in sorted(parameters.keys() - valid):
             kind = key.partition(".")[0]
             listed = names.get(f"{kind}s") if "." in key else None
-            if listed is not None and not f"{key}.".startswith(
-                tuple(f"{kind}.{n}." for n in listed)
-            ):
+            if listed is not None and not any(f"{key}.".startswith(f"{kind}.{n}.") for n in listed):
                 raise InputError(f"'{key}' is for a {kind} that '{kind}s' does not list: {listed}.")
             inside = {name for name in valid if name.startswith(f"{key}.")}
             raise InputError(f"There is no setting '{key}'. {suggest(key, inside or valid)}")
-        values = {key: parameters[key] for key in specs(cls) if key in parameters}
+
+        def given(block: type, prefix: str = "") -> dict[str, Any]:
+            return {k: parameters[prefix + k] for k in specs(block) if prefix + k in parameters}
+
+        values = given(cls)
         for listing, (block, _) in SOURCES.items():
-            values[listing] = tuple(
-                block(
-                    n,
-                    **{
-                        key: parameters[k]
-                        for k, key in blocks[listing, n].items()
-                        if k in parameters
-                    },
-                )
-                for n in names[listing]
-            )
+            blocks = (block(n, **given(block, f"{block.kind}.{n}.")) for n in names[listing])
+            values[listing] = tuple(blocks)
         return cls(**values)
 
 

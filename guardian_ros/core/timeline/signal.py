@@ -81,9 +81,8 @@ class Signal(Stream):
         if not np.isfinite(seconds).all() or (np.diff(seconds) < 0).any():
             raise InputError(f"The times of signal '{name}' must be finite, and in order.")
         channels = values if isinstance(values, Mapping) else range(rows.shape[1])
-        return cls(name, lambda: NO_SAMPLES).holding(
-            Samples(tuple(map(str, channels)), seconds, rows)
-        )
+        samples = Samples(tuple(map(str, channels)), seconds, rows)
+        return cls(name, lambda: samples)
 
     def holding(self, samples: Samples) -> Signal:
         return replace(self, read=lambda: samples)
@@ -121,9 +120,8 @@ class Signal(Stream):
         own, theirs = self.read(), other.read()
         if own.channels != theirs.channels or not own.channels:
             return self.frozen()
-        return self.holding(
-            replace(theirs, values=theirs.values - theirs.values[0] + own.values[0])
-        )
+        shifted = theirs.values - theirs.values[0] + own.values[0]
+        return self.holding(replace(theirs, values=shifted))
 
     def judged(self, *, read: bool) -> Signal:
         return self.holding(self.read()) if read else self

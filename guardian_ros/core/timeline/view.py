@@ -135,28 +135,24 @@ class View(Stream):
 
     def cut(self, start_s: float, end_s: float) -> View:
         first, last = self._index(start_s), self._index(end_s)
-        return replace(
-            self, frames=(self.frames[first], *self.frames[first + 1 : last], self.frames[last])
-        )
+        between = self.frames[first + 1 : last]
+        return replace(self, frames=(self.frames[first], *between, self.frames[last]))
 
     def reversed(self) -> View:
         total_s = self.frames[0].time_s + self.frames[-1].time_s
-        return replace(
-            self, frames=[replace(f, time_s=total_s - f.time_s) for f in self.frames[::-1]]
-        )
+        backwards = [replace(frame, time_s=total_s - frame.time_s) for frame in self.frames[::-1]]
+        return replace(self, frames=backwards)
 
     def frozen(self) -> View:
-        return replace(
-            self, frames=[replace(self.frames[0], time_s=f.time_s) for f in self.frames[:]]
-        )
+        firsts = [replace(self.frames[0], time_s=frame.time_s) for frame in self.frames[:]]
+        return replace(self, frames=firsts)
 
     def at_start(self) -> View:
         return replace(self, frames=self._first_and_last()[:1])
 
     def ending_as(self, other: View) -> View:
-        return replace(
-            self, frames=(replace(self.frames[0], time_s=other.frames[0].time_s), *other.frames[1:])
-        )
+        start = replace(self.frames[0], time_s=other.frames[0].time_s)
+        return replace(self, frames=(start, *other.frames[1:]))
 
     def judged(self, *, read: bool) -> View:
         if read and isinstance(self.frames, StoredFrames):

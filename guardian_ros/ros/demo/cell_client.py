@@ -1,14 +1,13 @@
 """Drives the simulated cell through its services."""
 
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Final
 
 from rclpy.node import Node
 
 from guardian_ros.core.errors import SetupError
 from guardian_ros.ros.client import Client
+from guardian_ros.ros.spinning import wait_until
 from guardian_ros.srv import CellCommand
 
 RESET, PLAN = CellCommand.Request.RESET, CellCommand.Request.PLAN
@@ -22,29 +21,23 @@ _POLL_S: Final = 0.5
 class CellClient:
     """Someone else spins `node`. While a call waits, `check` is called, and may raise."""
 
-    def __init__(self, node: Node, check: Callable[[], None], service: str = "command") -> None:
+    def __init__(self, node: Node, check: Callable[[], object], service: str = "command") -> None:
         self._service = node.create_client(CellCommand, f"cell/{service}")
         self._check = check
 
     def wait_until_ready(self, verifier: Client) -> None:
-        for _ in self._waiting("The cell and the verifier did not start", _START_S):
-            if verifier.wait_until_active(_POLL_S) and self._service.wait_for_service(_POLL_S):
-                return
+        def ready() -> bool:
+            return verifier.wait_until_active(_POLL_S) and self._service.service_is_ready()
+
+        self._wait(ready, _START_S, "The cell and the verifier did not start")
 
     def ask(self, command: int, **fields: Any) -> Any:
-        answered = threading.Event()
         future = self._service.call_async(CellCommand.Request(command=command, **fields))
-        future.add_done_callback(lambda _: answered.set())
-        for _ in self._waiting("The cell did not answer", _STEP_S):
-            if answered.wait(_POLL_S):
-                break
+        self._wait(future.done, _STEP_S, "The cell did not answer")
         if future.result().error:
             raise SetupError(future.result().error)
         return future.result()
 
-    def _waiting(self, failure: str, timeout_s: float) -> Iterator[None]:
-        deadline = time.monotonic() + timeout_s
-        while time.monotonic() < deadline:
-            self._check()
-            yield
-        raise SetupError(f"{failure} in {timeout_s:g} s.")
+    def _wait(self, condition: Callable[[], bool], timeout_s: float, failure: str) -> None:
+        if not wait_until(lambda: self._check() or condition(), timeout_s):
+            raise SetupError(f"{failure} in {timeout_s:g} s.")

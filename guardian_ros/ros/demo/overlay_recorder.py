@@ -1,6 +1,5 @@
 """Record the verifier's overlay as a video."""
 
-import threading
 from pathlib import Path
 from typing import Any, Final
 
@@ -28,12 +27,7 @@ class OverlayRecorder:
         self._partial = path.with_name(f"{path.name}.partial")
         self._file = self._partial.open("wb")
         self._video = VideoWriter(self._file, SIZE)
-        self._changed = threading.Condition()
         node.create_subscription(Image, topic, self._add, 10)
-
-    def wait_for(self, count: int, timeout_s: float) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self.count >= count, timeout_s)
 
     def close(self) -> None:
         """Finish the file. Stop the node first."""
@@ -48,6 +42,4 @@ class OverlayRecorder:
         pixels = read_message(message).decode()
         for index in range(_FRAMES_EACH):
             self._video.add(pixels, (self.count * _FRAMES_EACH + index) / _RATE)
-        with self._changed:
-            self.count += 1
-            self._changed.notify_all()
+        self.count += 1

@@ -14,7 +14,7 @@ from guardian_ros.ros.client import Client
 from guardian_ros.ros.demo.cell_client import PLAN, RESET, RUN, SCORE, CellClient
 from guardian_ros.ros.demo.overlay_recorder import OverlayRecorder
 from guardian_ros.ros.demo.processes import Processes
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context
+from guardian_ros.ros.spinning import Spinner, helper_node, new_context, wait_until
 from guardian_ros.sim.kitting.job import fill_kit
 from guardian_ros.sim.kitting.order import TASK as KITTING
 from guardian_ros.sim.parameters import limits
@@ -57,7 +57,8 @@ class Demo:
             nonlocal shown
             show(verdict, truth)
             if verdict.attempt_id and not isinstance(verdict, JobVerdict):  # Checks are not drawn.
-                self.recorder.wait_for(shown + 1, _OVERLAY_S)  # It draws only its latest verdict.
+                # The node draws only its latest verdict.
+                wait_until(lambda: self.recorder.count > shown, _OVERLAY_S)
             shown = self.recorder.count
             self._check()
 

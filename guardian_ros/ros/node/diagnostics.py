@@ -110,11 +110,8 @@ class Diagnostics:
             return WARN, state
         if last is not None and last.fault in JUDGE_FAULTS:
             return ERROR, f"{last.fault}: {last.reasoning}"
-        if last is not None and self._unknowns >= _MANY_UNKNOWNS:
-            return (
-                WARN,
-                f"{self._unknowns} UNKNOWN verdicts in a row. {last.fault}: {last.reasoning}",
-            )
+        if last is not None and (count := self._unknowns) >= _MANY_UNKNOWNS:
+            return WARN, f"{count} UNKNOWN verdicts in a row. {last.fault}: {last.reasoning}"
         return (WARN, f"active. {self.caveat}") if self.caveat else (OK, state)
 
     def _input(self, health: Health) -> tuple[Any, ...]:

@@ -40,7 +40,6 @@ from guardian_ros.ros.node.labelling import Labelling
 from guardian_ros.ros.node.parameters import Parameters
 from guardian_ros.ros.node.requests import Requests
 from guardian_ros.ros.node.shadowing import Shadowing
-from guardian_ros.ros.node.signal_intake import SignalIntake
 from guardian_ros.ros.node.trial import load_and_try
 from guardian_ros.runtimes.memory import give_back
 from guardian_ros.srv import LoadJudge
@@ -72,7 +71,6 @@ class VerifierNode(LifecycleNode):
         self._judge: Judge | None = None
         self._live: LiveVerifier | None = None
         self._intake: Intake | None = None
-        self._signals: SignalIntake | None = None
         self._recorder: Recorder | None = None
         self._diagnoser: Diagnoser | None = None
         self._parts = contextlib.ExitStack()
@@ -129,7 +127,7 @@ class VerifierNode(LifecycleNode):
             self._judge.close()
         self._parts.close()
         self._judge = self._live = self._intake = self._recorder = self._diagnoser = None
-        self._signals = self._labelling.recorder = None
+        self._labelling.recorder = None
         self._diagnostics.drift = self._diagnostics.metrics = None
         self._events = self._new_events()
 
@@ -183,9 +181,8 @@ class VerifierNode(LifecycleNode):
             try:
                 return change(request, response)
             except RuntimeError:  # RCLError
-                _log.warning(
-                    "Transition %s is not allowed while %s.", label or wanted.id, self.state
-                )
+                name = label or wanted.id
+                _log.warning("Transition %s is not allowed while %s.", name, self.state)
         return response
 
     async def _load(self) -> bool:
@@ -195,7 +192,6 @@ class VerifierNode(LifecycleNode):
             settings = replace(settings, judge=self._deployment.judge_for(settings))
             self._settings.update("judge", settings.judge)
             self._intake = intake = self._own(Intake(self, settings))
-            self._signals = signals = self._own(SignalIntake(self, settings))
             diagnose = load_diagnosis(settings) if settings.diagnose else None
             if settings.record_dir:
                 self._recorder = self._own(Recorder(settings, self._events))
@@ -214,13 +210,10 @@ class VerifierNode(LifecycleNode):
             self.release()
             return False
         self._announce(judge, settings.judge)
-        self._live = intake.live = signals.live = LiveVerifier(
-            settings, judge, self._events, self._now
-        )
+        self._live = intake.live = LiveVerifier(settings, judge, self._events, self._now)
         folder = Path(settings.record_dir).expanduser() if settings.record_dir else None
-        self._diagnostics.drift = drift = self._own(
-            Drift(folder, judge.name, absolute(settings.judge))
-        )
+        drift = self._own(Drift(folder, judge.name, absolute(settings.judge)))
+        self._diagnostics.drift = drift
         self._events.listen(Concluded, drift.note)
         if self._recorder:
             self._own(self._shadowing).resume(settings, self._recorder)
@@ -261,12 +254,8 @@ class VerifierNode(LifecycleNode):
             raise InputError("Another judge is being loaded. Try again when that has finished.")
         self._changing = True
         try:
-            judge: Judge = await run(
-                load_and_try,
-                self._load_judge,
-                replace(live.settings, judge=folder),
-                live.newest_frames,
-            )
+            settings = replace(live.settings, judge=folder)
+            judge: Judge = await run(load_and_try, self._load_judge, settings, live.newest_frames)
             if self._live is not live:
                 judge.close()
                 raise InputError("The node was cleaned up while the judge was loading.")
@@ -325,9 +314,8 @@ class VerifierNode(LifecycleNode):
         )
 
     def _health(self) -> None:
-        for intake in (self._intake, self._signals):
-            if intake:
-                intake.check_publishers()
+        if self._intake:
+            self._intake.check_publishers()
         self._diagnostics.publish(
             self.state, self._live, self._recorder, self._diagnoser, self._shadowing.shadow
         )

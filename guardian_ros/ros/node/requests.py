@@ -93,11 +93,7 @@ class Requests:
     async def _begin(self, request: Any, response: Any) -> Any:
         receipt = Receipt(request.attempt_id, Fault.INACTIVE, _INACTIVE)
         if self.live:
-            future = self._executor_queue.future()
-            self.live.begin(
-                _request(request), partial(self._executor_queue.post, future.set_result)
-            )
-            receipt = await self._pending(future)
+            receipt = await self._reply_to(partial(self.live.begin, _request(request)))
         if receipt:  # Before the reply, so that the robot has not moved by this stamp.
             texts = {name: getattr(request, name) for name in ("episode_id", "task", "subtask")}
             self._record(SubtaskEvent.STARTED, receipt.attempt_id, **texts)
@@ -106,10 +102,8 @@ class Requests:
         return response
 
     async def _verify(self, request: Any, response: Any) -> Any:
-        response.verdict = await self._answer(
-            Request(request.attempt_id),
-            partial(self._end, request),
-        )
+        about = Request(request.attempt_id)
+        response.verdict = await self._answer(about, partial(self._end, request))
         return response
 
     async def _verify_plan(self, request: Any, response: Any) -> Any:
@@ -128,9 +122,8 @@ class Requests:
     async def _check_subtask(self, request: Any, response: Any) -> Any:
         found = await self._check(StepCheck(request.subtask, request.task), request.timeout_s)
         response.clear, response.fault = bool(found), found.fault
-        response.message, response.seen_instead = map(
-            wire_text, (found.message, found.seen_instead)
-        )
+        response.message = wire_text(found.message)
+        response.seen_instead = wire_text(found.seen_instead)
         return response
 
     async def _verify_job(self, request: Any, response: Any) -> Any:
@@ -143,9 +136,7 @@ class Requests:
     async def _check(self, check: Check[A], timeout_s: float) -> A:
         if self.live is None:
             return check.failed(Undecided(Fault.INACTIVE, _INACTIVE))
-        future = self._executor_queue.future()
-        self.live.check(check, partial(self._executor_queue.post, future.set_result), timeout_s)
-        answer: A = await self._pending(future)
+        answer: A = await self._reply_to(partial(self.live.check, check, timeout_s=timeout_s))
         return answer
 
     async def _execute(self, goal: Any) -> Any:
@@ -188,20 +179,21 @@ class Requests:
         ask: Callable[[LiveVerifier, Reply], object],
         feedback: Reply | None = None,
     ) -> Any:
-        if self.live is None:
+        if (live := self.live) is None:
             return self._message(_refusal(about))
-        future = self._executor_queue.future()
 
-        def reply(report: Report) -> None:
+        def reply(final: Reply, report: Report) -> None:
             if report.verdict.complete:
-                self._executor_queue.post(future.set_result, report)
+                final(report)
             elif feedback:
                 self._executor_queue.post(feedback, report)
 
-        ask(self.live, reply)
-        return self._message(await self._pending(future))
+        return self._message(await self._reply_to(lambda final: ask(live, partial(reply, final))))
 
-    async def _pending(self, future: Any) -> Any:
+    async def _reply_to(self, ask: Callable[[Callable[[Any], object]], object]) -> Any:
+        """Call `ask` with a callback for any thread, and wait for the value that it is given."""
+        future = self._executor_queue.future()
+        ask(partial(self._executor_queue.post, future.set_result))
         self.pending += 1
         try:
             return await future

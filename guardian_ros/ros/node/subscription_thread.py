@@ -6,16 +6,16 @@ calls that `rclpy.wait_for_message` uses.
 """
 
 import contextlib
-import itertools
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Final
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.context import Context
 from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
+
+from guardian_ros.ros.taps import take_waiting
 
 _log = logging.getLogger(__name__)
 _WAIT_NS: Final = 100_000_000
@@ -93,15 +93,8 @@ class PollingThread:
         while not self._closed.wait(_POLL_S) and self._context.ok():
             for subscription, callback in self._served:
                 try:
-                    with subscription.handle:
-                        take = partial(
-                            subscription.handle.take_message, subscription.msg_type, False
-                        )
-                        taken = list(
-                            itertools.islice(iter(take, None), subscription.qos_profile.depth)
-                        )
-                    if taken:
-                        callback([message for message, _ in taken])
+                    if messages := take_waiting(subscription):
+                        callback(messages)
                 except Exception:
                     if self._context.ok():
                         _log.exception("A signal's message could not be taken in")

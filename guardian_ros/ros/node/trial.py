@@ -32,13 +32,12 @@ def load_and_try(
     Raises:
         GuardianError: It does not load, or does not answer.
     """
-    tasks = Manifest.named(settings.judge).details.get("tasks") if settings.judge else None
+    taught = Manifest.named(settings.judge) if settings.judge else None
+    tasks = taught.details.get("tasks") if taught else None
     names = [camera.name for camera in settings.cameras]
     question = Scenes(names=names).question(len(names))
-    if isinstance(tasks, dict) and tasks:  # Any other step would not reach its model.
-        question = replace(
-            question, subtask=Manifest.named(settings.judge).instructions.samples()[0]
-        )
+    if taught and isinstance(tasks, dict) and tasks:  # Any other step would not reach its model.
+        question = replace(question, subtask=taught.instructions.samples()[0])
     judge = load_judge(settings)
     try:
         if names and (found := judge.decide(question, settings.timeout_s)).fault in JUDGE_FAULTS:

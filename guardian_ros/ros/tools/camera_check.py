@@ -17,7 +17,7 @@ from rosgraph_msgs.msg import Clock
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.ros.messages import to_nanoseconds
-from guardian_ros.ros.node.cameras import mismatch, reliability_of, subscribe
+from guardian_ros.ros.node.topics import image_type, mismatch, reliability_of, subscribe
 from guardian_ros.ros.spinning import spinning, wait_until
 from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.decode import GUESSED, read_message
@@ -77,7 +77,7 @@ class _Listener:
         self._now = now
         self._arrivals: list[tuple[Moment, int]] = []
         self._encoding = ""
-        self._topic = subscribe(node, camera, self._take).topic_name
+        self._topic = subscribe(node, camera, image_type(camera), self._take).topic_name
 
     def _take(self, message: Any) -> None:
         now, stamp = self._now(), to_nanoseconds(message.header.stamp)

@@ -42,9 +42,8 @@ class Repeating(ABC):
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, args=(period_s,), daemon=True)
         self._thread.start()
-        if not wait_until(
-            lambda: all(p.get_subscription_count() for p in self._publishers), _MATCH_S
-        ):
+        counts = [publisher.get_subscription_count for publisher in self._publishers]
+        if not wait_until(lambda: all(count() for count in counts), _MATCH_S):
             self.close()
             raise SetupError(f"The node did not subscribe to its inputs in {_MATCH_S:g} s.")
 

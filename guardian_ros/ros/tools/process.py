@@ -21,7 +21,7 @@ from rclpy.context import Context
 from guardian_ros.core.errors import SetupError
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.node.main import main
-from guardian_ros.ros.spinning import new_context
+from guardian_ros.ros.spinning import new_context, wait_until
 
 COMMAND: Final = (sys.executable, "-m", "guardian_ros.ros.tools.process")
 _START_S: Final = 3 * 3600.0  # The first start may download a model and build an engine.
@@ -85,20 +85,17 @@ def node_process(
         file = Path(folder, "parameters.yaml")
         file.write_text(parameter_file({**parameters, "autostart": True}), encoding="utf-8")
         arguments = ["--ros-args", "--params-file", str(file), "-r", f"__ns:={namespace}"]
+        arguments += ["-r", "/diagnostics:=diagnostics"]
         environment = {
             "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] {message}",
             **{k: v for k, v in os.environ.items() if profile or v != _profile()},
             "ROS_DOMAIN_ID": str(context.get_domain_id()),
         }
         with (
-            running(
-                [*command, *arguments, "-r", "/diagnostics:=diagnostics"], environment
-            ) as process,
+            running([*command, *arguments], environment) as process,
             Client(namespace=namespace, context=context) as client,
         ):
-            for _ in range(int(_START_S)):
-                if client.wait_until_active(1.0) or process.poll() is not None:
-                    break
+            wait_until(lambda: client.wait_until_active(1) or process.poll() is not None, _START_S)
             if process.poll() is not None or not client.wait_until_active(_EXIT_S):
                 raise SetupError("The verifier node did not start. Its log above says why.")
             yield NodeProcess(process.pid, namespace, client)

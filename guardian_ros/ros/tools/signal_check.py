@@ -13,7 +13,7 @@ from guardian_ros.bench.checkup import Finding
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
-from guardian_ros.ros.node.signal_intake import mismatch, subscribe, topic_of
+from guardian_ros.ros.node.topics import mismatch, signal_type, subscribe, topic_of
 from guardian_ros.ros.spinning import spinning, wait_until
 from guardian_ros.sensing.signals.buffer import DOUBLED, SignalBuffer
 from guardian_ros.sensing.signals.checks import checked, position_of
@@ -37,7 +37,7 @@ def check_signals(
             publishers = node.get_publishers_info_by_topic(topic)
             buffer.mismatch = mismatch(buffer.source, publishers)
             if publishers and not buffer.mismatch:
-                subscribe(node, buffer.source, publishers, partial(_take, buffer))
+                subscribe(node, buffer.source, signal_type(publishers), partial(_take, buffer))
         time.sleep(seconds)
         spinner.stop()
         return [found for b in buffers for found in _findings(b, settings.max_frame_age_s)]
@@ -75,10 +75,7 @@ def _findings(buffer: SignalBuffer, max_age_s: float) -> Iterator[Finding]:
     yield Finding(topic, "ok", f"{facts}, from {positions.min():.4g} to {positions.max():.4g}")
     if not np.ptp(positions):
         # At rest a gripper is still, but a driver that reads nothing gives exactly zero.
-        yield Finding(
-            topic,
-            "problem"
-            if source.role == "gripper" and positions[0] == 0 == source.closed
-            else "note",
-            f"It never moves from {positions[0]:g}. Open and close the gripper during this check.",
-        )
+        dead = source.role == "gripper" and positions[0] == 0 == source.closed
+        cure = "Open and close the gripper during this check."
+        words = f"It never moves from {positions[0]:g}. {cure}"
+        yield Finding(topic, "problem" if dead else "note", words)

@@ -107,9 +107,8 @@ class SignalBuffer(Buffer[Row]):
                 self._flickered = now.steady
             layout.zero_since = None
             return False
-        far = any(
-            abs(self._row[column]) > least_jump(self.source) for _, column in layout.positions
-        )
+        least = least_jump(self.source)
+        far = any(abs(self._row[column]) > least for _, column in layout.positions)
         if far and layout.zero_since is None:
             layout.zero_since = now.steady
             return True
@@ -128,9 +127,8 @@ class SignalBuffer(Buffer[Row]):
                 self._row.append(math.nan)
             if name in self.channels:
                 places.append((index, self.channels.index(name)))
-        self._layouts[channels] = _Layout(
-            places, [place for place in places if channels[place[0]].endswith(".position")]
-        )
+        positions = [place for place in places if channels[place[0]].endswith(".position")]
+        self._layouts[channels] = _Layout(places, positions)
         return self._layouts[channels]
 
     def _why_silent(self) -> Undecided | None:

@@ -30,9 +30,8 @@ def usable_signals(
         try:
             if source.name not in found:
                 raise Undecided(Fault.STALE_SIGNAL, "It has no samples for this attempt.")
-            found[source.name] = found[source.name].holding(
-                checked(found[source.name].read(), source)
-            )
+            signal = found[source.name]
+            found[source.name] = signal.holding(checked(signal.read(), source))
         except Undecided as error:
             found.pop(source.name, None)
             if source.required or (needs_one and not found):
@@ -47,33 +46,23 @@ def checked(samples: Samples, source: SignalSource) -> Samples:
         Undecided: They are not finite, are constant, or come from two publishers.
     """
     measured = ~np.isnan(samples.values).all(axis=0)
-    names = np.array(samples.channels, str)
     if not measured.any():
         raise Undecided(Fault.BAD_SIGNAL, "It has no finite value.")
-    samples = replace(
-        samples, channels=tuple(names[measured].tolist()), values=samples.values[:, measured]
-    )
+    names, columns = np.array(samples.channels, str)[measured], samples.values[:, measured]
+    samples = replace(samples, channels=tuple(names.tolist()), values=columns)
     if source.role:  # Only its position matters, and that may rightly stay still.
-        columns, names = (
-            position_of(samples, source)[:, None],
-            np.array([source.joint or "its position"]),
-        )
-    else:
-        columns, names = samples.values, names[measured]
+        names = np.array([source.joint or "its position"])
+        columns = position_of(samples, source)[:, None]
     if (broken := ~np.isfinite(columns).all(axis=0)).any():
         listed = ", ".join(names[broken][:4])
         raise Undecided(Fault.BAD_SIGNAL, f"Some values are missing or not finite, in {listed}.")
     if source.role == "gripper":
         _check_one_publisher(samples.times, columns, least_jump(source))
     elif not source.role:
-        _check_one_publisher(
-            samples.times, columns[:, np.char.endswith(names, ".position")], least_jump(source)
-        )
-        if (
-            source.detect_frozen
-            and len(columns) >= _LEAST_TO_BE_FROZEN
-            and not np.ptp(columns, axis=0).any()
-        ):
+        positions = columns[:, np.char.endswith(names, ".position")]
+        _check_one_publisher(samples.times, positions, least_jump(source))
+        constant = len(columns) >= _LEAST_TO_BE_FROZEN and not np.ptp(columns, axis=0).any()
+        if constant and source.detect_frozen:
             raise Undecided(
                 Fault.FROZEN_SIGNAL,
                 "It is constant. Restart its driver or, if that is as it should be, set "

@@ -79,6 +79,5 @@ def _joint_channels(names: tuple[str, ...]) -> tuple[str, ...]:
 @functools.lru_cache(64)
 def _array_channels(label: str, count: int) -> tuple[str, ...]:
     names = tuple(label.split(","))
-    return (
-        names if label and len({*names}) == len(names) == count else tuple(map(str, range(count)))
-    )
+    one_each = label and len({*names}) == len(names) == count
+    return names if one_each else tuple(map(str, range(count)))
