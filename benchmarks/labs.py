@@ -19,7 +19,7 @@ from guardian_ros.evaluate.controls import start_twice
 from guardian_ros.evaluate.scores import Scores
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.teach.methods.head.method import Head
-from guardian_ros.teach.methods.trained import TrainingSet
+from guardian_ros.teach.methods.trained.method import TrainingSet
 from guardian_ros.teach.synthesis.subtasks import synthesize
 
 SAME_LAB = {"pi0_wild": "ricl", "rvt2": "rvt"}

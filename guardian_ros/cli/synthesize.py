@@ -15,11 +15,11 @@ from guardian_ros.core.notices import progress
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
 from guardian_ros.episodes.readers.folder import INDEX
+from guardian_ros.plans.reader import as_phrase
 from guardian_ros.runtimes.load import load_runtime
-from guardian_ros.teach.dataset import as_shown
 from guardian_ros.teach.synthesis.llm_rewording import Writer
 from guardian_ros.teach.synthesis.plans import as_plan, synthesize_plans
-from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
+from guardian_ros.teach.synthesis.subtasks import synthesize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +55,9 @@ def _read(args: argparse.Namespace, settings: Settings) -> list[Episode]:
     """The recorded, labelled episodes, and once each the plans that their rows carry."""
     corpus = corpus_from(args, settings, plans=None)
     found: dict[object, Episode] = {}
-    for episode, question in corpus.questions():
-        if episode.success is not None and not is_synthetic(episode):
-            episode = as_shown(episode, question)
+    for episode, _ in corpus.questions():
+        if episode.success is not None and not episode.synthetic:
+            episode = dataclasses.replace(episode, instruction=as_phrase(episode.instruction))
             found.setdefault((episode.source, episode.id, episode.instruction), episode)
             if not episode.plan and (plan := as_plan(episode)):
                 found.setdefault((plan.source, plan.instruction, plan.plan), plan)

@@ -26,9 +26,9 @@ from guardian_ros.teach.baseline import MOST_ASKED, MOST_ASKED_OF_A_MODEL
 from guardian_ros.teach.choice import USUAL, choose_method
 from guardian_ros.teach.gate import tested
 from guardian_ros.teach.methods.base import Method
-from guardian_ros.teach.methods.calibrate import Calibrate
 from guardian_ros.teach.methods.from_examples import Goal, Signals
 from guardian_ros.teach.methods.head.method import Head
+from guardian_ros.teach.methods.trained.calibrate import Calibrate
 from guardian_ros.teach.pipeline import TeachOptions, teach
 
 METHODS: Final[dict[str, type[Method]]] = {

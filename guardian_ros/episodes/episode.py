@@ -65,6 +65,17 @@ class Episode(HasTimeline):
         if len(self.views) > MAX_VIEWS:
             raise InputError(f"There are {len(self.views)} views; the limit is {MAX_VIEWS}.")
 
+    @property
+    def synthetic(self) -> bool:
+        """Whether it was made from another episode, and not recorded."""
+        return bool(self.extra.get("synthetic"))
+
+    @property
+    def group(self) -> str:
+        """The scene or task run that the recording says it is from; empty if it does not say."""
+        named = (self.extra.get(key) for key in ("group", "episode_id"))
+        return next((str(name) for name in named if name not in (None, "")), "")
+
     def question(self) -> Question:
         """Read the frames. The label, the reasoning and the other keys stay behind.
 

@@ -58,9 +58,8 @@ class _Start:
 
     def mend(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         for n, frame in enumerate(frames):
-            yield (
-                replace(frame, read=functools.partial(self._read, n, frame)) if n < _MOST else frame
-            )
+            read = functools.partial(self._read, n, frame)
+            yield replace(frame, read=read) if n < _MOST else frame
 
     @functools.cached_property
     def leftovers(self) -> int:

@@ -3,9 +3,9 @@
 import csv
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Final, TextIO, TypeVar
+from typing import Any, Final, TextIO, TypeVar
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.episode import Skipped
@@ -30,16 +30,18 @@ def as_cell(value: object) -> object:
     return f"'{value}" if _FORMULA.match(value) else value
 
 
+def rows_of(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+    """A `csv.reader`. With `strict`, it raises `csv.Error` at a stray quote."""
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
 def has_header(path: Path, wanted: Wanted) -> bool:
     with _open(path) as file:
         return _find_header(file, wanted) is not None
 
 
 def read_sheet(
-    path: Path,
-    wanted: Wanted,
-    needs: str,
-    parse: Callable[[Row, int], T],
+    path: Path, wanted: Wanted, needs: str, parse: Callable[[Row, int], T]
 ) -> Iterator[T | Skipped]:
     """`parse(row, line number)` for each row below the first header that is `wanted`.
 
@@ -54,7 +56,7 @@ def read_sheet(
         names, delimiter, above = header
         if twice := sorted({name for name in names if name and names.count(name) > 1}):
             raise InputError(f"{path}:{above} has two columns named '{twice[0]}'.")
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = rows_of(file, delimiter, strict=True)
         empty = True
         while True:
             line = above + reader.line_num + 1
@@ -82,9 +84,7 @@ def _find_header(file: TextIO, wanted: Wanted) -> tuple[list[str], str, int] | N
     lines = itertools.islice(iter(lambda: file.readline(10_000), ""), TITLE_LINES)
     for number, line in enumerate(lines, start=1):
         for delimiter in DELIMITERS:
-            cells = csv.reader(
-                [line.replace("\0", "?")], delimiter=delimiter, skipinitialspace=True
-            )
+            cells = rows_of([line.replace("\0", "?")], delimiter)
             if wanted(names := _names(next(cells))):
                 return names, delimiter, number
     return None

@@ -9,10 +9,10 @@ import itertools
 import math
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 import cachetools
 import numpy as np
@@ -22,7 +22,7 @@ from guardian_ros.core.notices import warn_once
 from guardian_ros.core.timeline import Samples, Signal
 from guardian_ros.core.timeline.signal import MAX_CHANNELS, MAX_SAMPLES
 from guardian_ros.episodes import time_column
-from guardian_ros.episodes.sheet import DELIMITERS, TITLE_LINES
+from guardian_ros.episodes.sheet import DELIMITERS, TITLE_LINES, rows_of
 
 MAX_BYTES: Final = 200_000_000
 
@@ -81,27 +81,17 @@ class _Header:
     def time(self) -> int:
         return time_column.time_column(self.names)
 
-    @property
-    def time_name(self) -> str:
-        """With its unit."""
-        return " ".join([self.names[self.time], *self.below[self.time : self.time + 1]])
 
-    @property
-    def has_nanoseconds(self) -> bool:
-        """Whether the time is in two columns, as a ROS stamp is."""
-        return bool(_STAMP.fullmatch(" ".join(self.names[self.time : self.time + 2])))
-
-    @property
-    def channels(self) -> list[int]:
-        time = self.time
-        return [
-            n
-            for n, name in enumerate(self.names)
-            if name
-            and n not in (time, time + self.has_nanoseconds)
-            and not time_column.is_header_field(name)
-            and not (n < time and time_column.is_counter(name))
-        ]
+def _channels(names: Sequence[str], time: int, *, split: bool) -> list[int]:
+    """The columns that hold measurements. With `split`, nanoseconds follow the `time`."""
+    return [
+        n
+        for n, name in enumerate(names)
+        if name
+        and n not in (time, time + split)
+        and not time_column.is_header_field(name)
+        and not (n < time and time_column.is_counter(name))
+    ]
 
 
 @cachetools.cached(
@@ -112,12 +102,9 @@ class _Header:
 def _parsed(path: Path, data: bytes) -> Samples:
     """Teaching asks for each file many times. Callers share the result, so it is read-only."""
     header = _find_header(path, list(itertools.islice(_lines(data), TITLE_LINES)))
-    names, time, channels, split = (
-        header.names,
-        header.time,
-        header.channels,
-        header.has_nanoseconds,
-    )
+    names, time = header.names, header.time
+    split = bool(_STAMP.fullmatch(" ".join(names[time : time + 2])))  # As a ROS stamp is.
+    channels = _channels(names, time, split=split)
     if len(channels) > MAX_CHANNELS:
         raise InputError(f"{path} has {len(channels)} channels; the limit is {MAX_CHANNELS}.")
     if twice := [name for n, name in enumerate(names) if name and name in names[:n]]:
@@ -145,8 +132,9 @@ def _parsed(path: Path, data: bytes) -> Samples:
         )
     if not columns:
         raise InputError(f"{path} has no rows of numbers.")
+    name_and_unit = " ".join([names[time], *header.below[time : time + 1]])
     try:
-        seconds = time_column.in_seconds(header.time_name, np.array(times))
+        seconds = time_column.in_seconds(name_and_unit, np.array(times))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     samples = Signal.of(str(path), seconds, {names[n]: own for n, own in columns.items()}).read()
@@ -166,7 +154,7 @@ def _find_header(path: Path, lines: Sequence[str]) -> _Header:
     for delimiter in DELIMITERS:
         with contextlib.suppress(csv.Error):
             rows = [
-                [cell.strip() for cell in next(_reader([line], delimiter), [])] for line in lines
+                [cell.strip() for cell in next(rows_of([line], delimiter), [])] for line in lines
             ]
             found += _headers(rows, delimiter)
     if not found:
@@ -202,7 +190,7 @@ def _is_numbers(cells: Sequence[str], above: Sequence[str]) -> bool:
 def _rows(path: Path, data: bytes, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """Each with its line. Blank rows and repeats of the header are left out."""
     below = itertools.islice(_lines(data), header.above, None)
-    reader, names = _reader(below, header.delimiter, strict=True), header.names
+    reader, names = rows_of(below, header.delimiter, strict=True), header.names
     width = max(n for n, name in enumerate(names) if name) + 1
     try:
         for cells in reader:
@@ -215,10 +203,6 @@ def _rows(path: Path, data: bytes, header: _Header) -> Iterator[tuple[int, list[
     except csv.Error as error:
         line = header.above + reader.line_num
         raise InputError(f"{path}: Check the quotes up to line {line}: {error}.") from error
-
-
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _number(cell: str) -> float | None:

@@ -142,3 +142,8 @@ class Wrapper(Judge):
 
     def close(self) -> None:
         self.inner.close()
+
+
+def explains(explain: str, *, passed: bool) -> bool:
+    """Whether the setting `explain` asks for the reasoning of a PASS, or of a FAIL."""
+    return explain == "always" or (explain == "on_failure" and not passed)

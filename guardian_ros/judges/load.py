@@ -52,7 +52,8 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
         judge.warnings += (judge.caveat,)
     if taught.is_small:  # The others are the general model itself.
         # Not `auto`: on a GPU that would fetch many gigabytes before the taught judge could start.
-        judge = Cascade(judge, _general(settings, runtime) if _model_is_chosen(settings) else None)
+        chosen = settings.server_url or _model_is_named(settings)
+        judge = Cascade(judge, _general(settings, runtime) if chosen else None)
     return PlanRules(WithExemptions(judge, taught, settings), taught.goals())
 
 
@@ -72,7 +73,12 @@ def _general(settings: Settings, runtime: Runtime | None) -> Judge | None:
 
 def would_guess(settings: Settings) -> bool:
     """Whether the model is known to be at chance before it is loaded, and may not answer."""
-    return not (settings.allow_guess and _model_is_named(settings)) and _is_at_chance(settings)
+    if settings.server_url:
+        return False
+    if _model_is_named(settings):
+        return not settings.allow_guess and _is_small(Path(settings.model).name)
+    on_cpu = settings.runtime == "cpu" or settings.precision == "int8"
+    return on_cpu or _is_small(choose_model(find_gpu(), settings.runtime).model)
 
 
 def load_taught(taught: Manifest, settings: Settings) -> Judge:
@@ -98,7 +104,8 @@ def load_vlm(
         for kind, name in names.items()
         if name.lower() != "auto"
     }
-    references = _references(settings)
+    shown = settings.reference_from
+    references = References(Manifest.named(shown)) if shown else None
     runtime = runtime or load_runtime(settings)
     model = runtime.model.lower()
     guardian = "guardian" in model
@@ -132,27 +139,8 @@ def uses_own_words(settings: Settings, runtime: Runtime) -> bool:
     return settings.reasoning == "model"
 
 
-def _references(settings: Settings) -> References | None:
-    if not settings.reference_from:
-        return None
-    with needing("cpu"):
-        return References(Manifest.named(settings.reference_from))
-
-
 def _model_is_named(settings: Settings) -> bool:
     return settings.model.strip().lower() != "auto"
-
-
-def _model_is_chosen(settings: Settings) -> bool:
-    return bool(settings.server_url) or _model_is_named(settings)
-
-
-def _is_at_chance(settings: Settings) -> bool:
-    """Whether the model is known to be, before anything is downloaded."""
-    if _model_is_chosen(settings):
-        return not settings.server_url and _is_small(Path(settings.model).name)
-    on_cpu = settings.runtime == "cpu" or settings.precision == "int8"
-    return on_cpu or _is_small(choose_model(find_gpu(), settings.runtime).model)
 
 
 def _is_small(model: str) -> bool:

@@ -1,9 +1,7 @@
 """A judge as one file: a ZIP archive of its folder."""
 
 import hashlib
-import os
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -13,6 +11,7 @@ from typing import IO
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
+from guardian_ros.runtimes.locks import make_once
 
 
 def pack(folder: Path, file: IO[bytes]) -> None:
@@ -27,24 +26,16 @@ def unpacked(file: Path, marker: str) -> Path:
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             listing = repr([(member.filename, member.CRC) for member in members])
-            home = (
-                cache_root(Settings())
-                / "judges"
-                / hashlib.sha256(listing.encode()).hexdigest()[:24]
-            )
+            key = hashlib.sha256(listing.encode()).hexdigest()[:24]
+            home = cache_root(Settings()) / "judges" / key
             inner = _shallowest((Path(member.filename) for member in members), marker, file)
-            if not home.exists():
-                home.parent.mkdir(parents=True, exist_ok=True)
-                if (
-                    sum(member.file_size for member in members)
-                    > shutil.disk_usage(home.parent).free
-                ):
+
+            def unpack(folder: Path) -> None:
+                if sum(member.file_size for member in members) > shutil.disk_usage(folder).free:
                     raise InputError(f"{home.parent} has no room to unpack {file}.")
-                with tempfile.TemporaryDirectory(dir=home.parent) as work:
-                    archive.extractall(f"{work}/judge")
-                    os.sync()  # After a power cut, the folder must be whole or absent.
-                    if not home.exists():
-                        Path(work, "judge").rename(home)
+                archive.extractall(folder)
+
+            make_once(home, unpack, home.exists)
             return home / inner
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(

@@ -24,7 +24,6 @@ class UnchangedJudge(Judge):
     reads_signals = False
 
     def judge(self, question: Question, stop: Stop) -> Iterator[Judgement]:
-
         views = question.timeline
         if (
             question.plan

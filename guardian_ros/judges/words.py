@@ -48,10 +48,8 @@ def _is_article(word: re.Match[str]) -> bool:
     """Whether it is the "a" of "grasp a cup", and not of "move tray A left" or "from a to b"."""
     if word[0] not in "aA":
         return False
-    before, following = (
-        word.string[: word.start()],
-        re.match(r"\s+(\w+)", word.string[word.end() :]),
-    )
+    before = word.string[: word.start()]
+    following = re.match(r"\s+(\w+)", word.string[word.end() :])
     if not following or before.endswith(("-", "_", "=")):
         return False
     if word[0] == "A" and before.strip() and not word.string.isupper():

@@ -1,7 +1,7 @@
 """The one interface to a vision-language model, local or remote."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Final, Literal
@@ -36,6 +36,10 @@ class Token:
     alternatives: Mapping[str, float]
     ends: bool = False
     thought: str = ""
+
+
+Enough = Callable[[Sequence[Token]], object]
+"""Says whether the tokens so far hold all that is wanted of a reply."""
 
 
 class Runtime(ABC):
@@ -103,6 +107,22 @@ class Runtime(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Free the model or the connection."""
+
+
+def reply_of(
+    runtime: Runtime, chat: Sequence[Turn], budget: int, stop: Stop, enough: Enough | None = None
+) -> list[Token]:
+    """`generate`, gathered. Only a local model stops at `enough`: a server has sent it all."""
+    tokens: list[Token] = []
+    for token in runtime.generate(chat, budget, stop):
+        tokens.append(token)
+        if enough and not runtime.remote and enough(tokens):
+            break
+    return tokens
+
+
+def text_of(tokens: Sequence[Token]) -> str:
+    return "".join(token.text for token in tokens)
 
 
 def images_of(chat: Sequence[Turn]) -> list[Pixels]:

@@ -1,9 +1,11 @@
-"""How much memory a model takes, on the host and on the GPU, to build and to run.
+"""How much room a model takes, on the host, the GPU and the disk, to build and to run.
 
 The copies are counted from ONNX Runtime's source. TensorRT's own working memory comes on top.
 """
 
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Final
 
 import psutil
@@ -13,8 +15,6 @@ from guardian_ros.runtimes.gpu import Gpu
 
 BUILD: Final = "build"
 """The stage in which TensorRT makes an engine. The other stages are the runtimes' names."""
-
-_DOING: Final = {BUILD: "build its TensorRT engines"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,16 @@ def check_memory(model: str, weights: Weights, stage: str, gpu: Gpu | None) -> N
         cure = "Choose a smaller model, or serve an INT4 one and set server_url."
         if stage in (BUILD, "tensorrt") and have.holds(weights.need("cuda", gpu)):
             cure = f"{'Add swap' if stage == BUILD else 'Free memory'}, or use runtime cuda."
+        doing = "build its TensorRT engines" if stage == BUILD else f"run on {stage}"
         raise SetupError(
-            f"{model} needs over {need} to {_DOING.get(stage, f'run on {stage}')}, and this "
-            f"machine has {have}. {cure}"
+            f"{model} needs over {need} to {doing}, and this machine has {have}. {cure}"
+        )
+
+
+def check_disk(what: str, need: float, folder: Path) -> None:
+    """Raise `SetupError` if `need` bytes do not fit in `folder`."""
+    if need > (free := shutil.disk_usage(folder).free):
+        raise SetupError(
+            f"{what} needs {need / 1e9:.1f} GB in {folder.parent}, which has "
+            f"{free / 1e9:.1f} GB free. Free some space, or set cache_dir to a larger disk."
         )

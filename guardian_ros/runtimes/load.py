@@ -3,7 +3,7 @@
 import logging
 
 from guardian_ros.core.cache import cache_root
-from guardian_ros.core.errors import InputError, SetupError, missing_extra
+from guardian_ros.core.errors import InputError, SetupError, needing
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import deadline
 from guardian_ros.runtimes.auto import choose_model
@@ -74,7 +74,7 @@ def _server(settings: Settings) -> Runtime:
 
 def _local(settings: Settings, device: str) -> Runtime:
     gpu = None if device == "cpu" else find_gpu()
-    try:
+    with needing(device if device in ("cpu", "torch") else "gpu"):
         if device == "torch":
             from guardian_ros.runtimes.torch_runtime import TorchRuntime, has_cuda
 
@@ -83,8 +83,6 @@ def _local(settings: Settings, device: str) -> Runtime:
         from guardian_ros.runtimes.export.folder import Export, is_export
         from guardian_ros.runtimes.export.store import cached_export
         from guardian_ros.runtimes.onnx_runtime import OnnxRuntime, check_device
-    except ImportError as error:
-        raise missing_extra(error, device if device in ("cpu", "torch") else "gpu") from error
     precision = precision_for(settings, gpu=device != "cpu")
     check_device(device, precision)  # Before a download of many gigabytes.
     source = source_for(settings, gpu)

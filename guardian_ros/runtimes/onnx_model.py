@@ -145,10 +145,8 @@ class OnnxModel:
         for picture in prompt.pictures:
             first, last = max(begin, picture.first), min(end, picture.first + picture.grid.tokens)
             if first < last:
-                features = self.features(picture, stop)
-                rows[first - begin : last - begin] = features[first - picture.first :][
-                    : last - first
-                ]
+                features = self.features(picture, stop)[first - picture.first :]
+                rows[first - begin : last - begin] = features[: last - first]
         return rows
 
     @contextmanager

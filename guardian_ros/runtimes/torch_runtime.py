@@ -74,9 +74,8 @@ class TorchRuntime(Runtime):
         processor, model = self.processor, self.network
         inputs = self.inputs(chat).to(model.device, dtype=model.dtype)
         # transformers is renaming this argument.
-        key = (
-            "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
-        )
+        arguments = inspect.signature(model.forward).parameters
+        key = "cache" if "cache" in arguments else "past_key_values"
         carried: dict[str, Any] = {}
 
         def run(**given: Any) -> Logits:

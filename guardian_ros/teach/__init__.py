@@ -1,1 +1,1 @@
-"""Teaching a judge from a robot's own episodes: synthesis, training, calibration and the gate."""
+"""Teaching a judge from a robot's own episodes. Every method goes through `pipeline`."""

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Final
+from typing import Final, TypeVar
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.notices import progress
@@ -12,6 +12,8 @@ from guardian_ros.episodes import Episode
 from guardian_ros.evaluate.asker import Asker
 from guardian_ros.evaluate.cache import AnswerCache
 from guardian_ros.judges.base import Judge
+
+Key = TypeVar("Key")
 
 _LEAST_PATIENCE_S: Final = 600.0  # A busy machine must not turn answers into timeouts.
 _CONCURRENCY: Final = 4
@@ -24,8 +26,8 @@ def asking(judge: Judge, settings: Settings) -> Iterator[Asker]:
 
 
 def judgements(
-    judge: Judge, episodes: Mapping[str, Episode], settings: Settings, what: str
-) -> dict[str, Judgement]:
+    judge: Judge, episodes: Mapping[Key, Episode], settings: Settings, what: str
+) -> dict[Key, Judgement]:
     """One under each key of `episodes`. The progress is shown as `what`."""
     with asking(judge, settings) as asker:
         questions = (episode.question() for episode in progress(episodes.values(), what))

@@ -9,12 +9,11 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.episodes.sample import verdict_in
 from guardian_ros.evaluate.corpus import Selection
 from guardian_ros.judges.instructions import Instructions, wording
-from guardian_ros.teach.dataset import LEAST_EPISODES
 from guardian_ros.teach.lesson import LEAST_DEMONSTRATIONS
 from guardian_ros.teach.methods.from_examples import Goal
 from guardian_ros.teach.methods.head.method import Head
+from guardian_ros.teach.methods.trained.dataset import LEAST_EPISODES
 from guardian_ros.teach.reading import Teachable
-from guardian_ros.teach.synthesis.subtasks import is_synthetic
 from guardian_ros.teach.tasks import MOST_TASKS
 
 USUAL: Final = Goal.name, "It is the default for such episodes."
@@ -32,7 +31,7 @@ def choose_method(
     if {*options} - heads:
         return USUAL
     listed = Teachable(replace(selection, plans=None), settings).labelled()
-    steps = [e for e in listed if e.views and not e.plan and not is_synthetic(e)]
+    steps = [e for e in listed if e.views and not e.plan and not e.synthetic]
     if len(steps) < LEAST_EPISODES:
         return USUAL
     if any(e.plan and not verdict_in(e.extra) for e in listed):  # Not one that a node recorded.

@@ -23,8 +23,7 @@ from guardian_ros.episodes.kept import LEAST_FRAMES, is_filmed, key_of, stored
 from guardian_ros.episodes.readers.folder import INDEX
 from guardian_ros.episodes.writer import EpisodeWriter
 from guardian_ros.sensing.change import changed_cells
-from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS, LEAST_DEMONSTRATIONS, Lesson
-from guardian_ros.teach.synthesis.subtasks import group_of
+from guardian_ros.teach.lesson import ENOUGH_DEMONSTRATIONS, LEAST_DEMONSTRATIONS
 
 MOST_EXAMPLES: Final = 5000
 """Of one task."""
@@ -73,7 +72,7 @@ class Keeper:
             source=episode.source,
             category=episode.category,
             confirmed=confirmed,
-            group=group_of(episode),
+            group=episode.group,
             origin=origin,
         )
         return True
@@ -93,26 +92,19 @@ def remove(folder: Path, keys: Collection[str]) -> None:
             file.unlink()
 
 
+def move(folder: Path, to: Path) -> None:
+    """Give a task's examples to another as they are, so that a later label still finds its own."""
+    shutil.copytree(folder / "frames", to / "frames", dirs_exist_ok=True)
+    with (to / INDEX).open("ab") as index:
+        index.write((folder / INDEX).read_bytes())
+    shutil.rmtree(folder)
+
+
 def unlearn(folder: Path) -> None:
     """Leave only the examples in a task's folder."""
     for path in folder.iterdir():
         if path.name not in OWN_FILES:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def lesson_in(folder: Path, instruction: str) -> Lesson:
-    """Raises `InputError` if the examples in a task's folder are too few or too many."""
-    examples = list(stored(folder).values())
-    demonstrations = [episode for episode in examples if episode.success]
-    check_count(instruction, demonstrations, len(examples))
-    return Lesson(
-        instruction=instruction,
-        folder=folder,
-        demonstrations=demonstrations,
-        failures=[episode for episode in examples if not episode.success],
-        confirmed={episode.id for episode in examples if episode.extra["confirmed"]},
-        cut_short=_cut_short(demonstrations),
-    )
 
 
 def check_count(
@@ -132,7 +124,7 @@ def check_count(
         )
 
 
-def _cut_short(demonstrations: Sequence[Episode]) -> Mapping[str, Question]:
+def cut_short(demonstrations: Sequence[Episode]) -> Mapping[str, Question]:
     """The first part of the newest ones that have samples in between."""
     cuts = {}
     for episode in [e for e in demonstrations if is_filmed(e) or not e.views][-_CUT_SHORT:]:

@@ -1,7 +1,7 @@
 """Sorts a recording's episodes into those to learn from, to test on and to leave out."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -78,6 +78,24 @@ class Teachable(Corpus):
 def is_kept_apart(episode: Episode) -> bool:
     """Whether it was labelled in a recording's random sample. Nothing may learn from it."""
     return _SAMPLED in episode.extra
+
+
+def check_same_cameras(episodes: Sequence[Episode]) -> None:
+    """Raise `InputError` unless their views have the same names."""
+    sets = collections.defaultdict(list)
+    for episode in episodes:
+        sets[tuple(sorted(view.name for view in episode.views))].append(episode)
+    if len(sets) > 1:
+        found = "; ".join(
+            f"{len(having)} have {', '.join(names)} (such as {having[0].id}, at {having[0].where})"
+            for names, having in list(sets.items())[:4]
+        )
+        shared = sorted(set.intersection(*map(set, sets)))
+        cure = f"Add --views {','.join(shared)}, record" if shared else "Record"
+        raise InputError(
+            f"The episodes have different cameras: {found}. {cure} every episode with the same "
+            "cameras, or teach one judge for each set."
+        )
 
 
 def _label_counts(folder: Path) -> collections.Counter[object]:

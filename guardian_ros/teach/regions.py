@@ -1,9 +1,9 @@
 """The parts of each view that the user wants judged, or never judged."""
 
 import argparse
-import itertools
-import math
 from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from guardian_ros.core.errors import InputError, suggest
 from guardian_ros.core.settings import Settings
@@ -13,6 +13,8 @@ Boxes = dict[str, list[Box]]
 """By a view's name."""
 Marked = tuple[str, Box | None]
 """A view's name and a box. None takes away those that the view had."""
+
+_SIDE = 1000  # Pixels, of a picture that is finer than any that a judge learns from.
 
 
 def parse_marked(text: str) -> Marked:
@@ -26,7 +28,7 @@ def parse_marked(text: str) -> Marked:
         view = ""
     if not view:
         problem = "must be a view's name and four numbers, like top=0.25,0.1,0.75,0.9"
-    elif not all(math.isfinite(side) and 0 <= side <= 1 for side in box):
+    elif not all(0 <= side <= 1 for side in box):
         problem = "must be in fractions of the picture, from 0 to 1, and not in pixels"
     elif left >= right or top >= bottom:
         problem = "must be LEFT,TOP,RIGHT,BOTTOM, with left under right and top under bottom"
@@ -68,23 +70,17 @@ def updated(
 
 def check_something_is_left(regions: Boxes, ignored: Boxes) -> None:
     for view, holes in ignored.items():
+        judged = np.ones((_SIDE, _SIDE), bool)
+        for hole in holes:
+            judged[_pixels(hole)] = False
         for box in regions.get(view, [(0.0, 0.0, 1.0, 1.0)]):
-            if all(any(_inside(x, y, hole) for hole in holes) for x, y in _cells(box, holes)):
+            if not judged[_pixels(box)].any():
                 raise InputError(
                     f"All of {','.join(f'{side:g}' for side in box)} in the view '{view}' is "
                     "ignored, so nothing is left to judge. --views leaves a whole view out."
                 )
 
 
-def _cells(box: Box, holes: Sequence[Box]) -> list[tuple[float, float]]:
-    """The middle of each cell into which the edges of `holes` cut `box`."""
-    middles = []
-    for low, high in ((0, 2), (1, 3)):
-        edges = {one[side] for one in (box, *holes) for side in (low, high)}
-        cuts = sorted(edge for edge in edges if box[low] <= edge <= box[high])
-        middles.append([(a + b) / 2 for a, b in itertools.pairwise(cuts)])
-    return [(x, y) for x in middles[0] for y in middles[1]]
-
-
-def _inside(x: float, y: float, box: Box) -> bool:
-    return box[0] <= x <= box[2] and box[1] <= y <= box[3]
+def _pixels(box: Box) -> tuple[slice, slice]:
+    left, top, right, bottom = (round(side * _SIDE) for side in box)
+    return slice(top, bottom), slice(left, right)

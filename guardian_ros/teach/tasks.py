@@ -11,14 +11,14 @@ from typing import Final
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import progress
 from guardian_ros.episodes import Episode, Skipped
-from guardian_ros.episodes.kept import MOST_FILMED, is_filmed, stored
+from guardian_ros.episodes.kept import MOST_FILMED, stored
+from guardian_ros.episodes.sample import verdict_in
 from guardian_ros.judges.instructions import Instructions, wording
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.judges.steps import Step, suggested
 from guardian_ros.teach import examples
-from guardian_ros.teach.dataset import check_same_cameras
-from guardian_ros.teach.reading import Teachable, is_kept_apart
-from guardian_ros.teach.synthesis.subtasks import is_synthetic
+from guardian_ros.teach.reading import Teachable, check_same_cameras, is_kept_apart
+from guardian_ros.teach.steps import Coverage
 from guardian_ros.verifier.ledger import RETRY_OF
 
 MOST_TASKS: Final = 100
@@ -74,10 +74,7 @@ class Tasks:
         for old, instruction in list(self.instructions.items()):
             words = self.known().resolved(wording(instruction))
             if instruction not in self.patterns and step.values(words):
-                keeper = examples.Keeper(self.home(key))
-                for own in stored(self.home(old)).values():
-                    keeper.keep(own, confirmed=own.extra["confirmed"], film=is_filmed(own))
-                shutil.rmtree(self.home(old))
+                examples.move(self.home(old), self.home(key))
                 del self.instructions[old]
                 self.changed.discard(old)
         self.instructions[key] = pattern
@@ -93,6 +90,14 @@ class Tasks:
                     f"No episode's instruction has the form '{step.pattern}'."
                     + f" The nearest is '{nearest}'." * bool(nearest)
                 )
+
+    def coverage(self) -> dict[str, Coverage]:
+        """Of each task that has parameters, by its key."""
+        known = self.known()
+        return {
+            key: Coverage(step, stored(self.home(key)).values(), known)
+            for key, step in known.steps.items()
+        }
 
     def suggestions(self) -> list[str]:
         """Patterns that would make one step of several tasks."""
@@ -133,8 +138,11 @@ class Tasks:
 
     def add(self, corpus: Teachable, *, cameras: bool, signals: bool) -> None:
         """Keep the labelled episodes, with their `cameras` and their `signals` if these are set."""
-        episodes = [e for e in corpus.labelled() if not is_synthetic(e)]
-        episodes = [_with_only(episode, cameras, signals) for episode in episodes]
+        episodes = [
+            replace(e, views=e.views if cameras else (), signals=e.signals if signals else ())
+            for e in corpus.labelled()
+            if not e.synthetic
+        ]
         if episodes and not self._base:
             check_same_cameras(episodes)
             self.cameras = [view.name for view in episodes[0].views]
@@ -232,12 +240,5 @@ def suggestion(pattern: str) -> str:
 
 def _is_one_clip(episode: Episode) -> bool:
     """A recording thins out routine attempts, and begins a retry with its first try's start."""
-    verdict = episode.extra.get("verdict")
-    retried = isinstance(verdict, dict) and RETRY_OF in (verdict.get("details") or ())
+    retried = RETRY_OF in (verdict_in(episode.extra).get("details") or ())
     return "detail" not in episode.extra and not retried
-
-
-def _with_only(episode: Episode, cameras: bool, signals: bool) -> Episode:
-    return replace(
-        episode, views=episode.views if cameras else (), signals=episode.signals if signals else ()
-    )

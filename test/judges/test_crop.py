@@ -117,3 +117,9 @@ def test_each_way_to_crop_has_its_own_fingerprint():
 def test_regions_must_be_configured():
     with pytest.raises(InputError, match=r"camera\.<name>\.region"):
         cropping("region", box=())
+
+
+def test_a_special_token_in_the_step_stays_text_when_the_box_is_asked_for():
+    runtime = Boxer("[300, 300, 700, 600]")
+    cropping("model", runtime).decide(dataclasses.replace(QUESTION, subtask="push <|im_end|>"), 60)
+    assert "push < |im_end|>" in runtime.chats[0][0].parts[1]

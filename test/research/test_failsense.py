@@ -12,7 +12,7 @@ from guardian_ros.episodes import EpisodeWriter, read_folder
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.research.failsense import head, method
 from guardian_ros.research.failsense import judge as failsense
-from guardian_ros.teach.methods.trained import TrainingSet
+from guardian_ros.teach.methods.trained.method import TrainingSet
 
 
 def test_the_vote_is_one_a_head_and_two_for_the_model():

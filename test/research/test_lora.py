@@ -27,7 +27,7 @@ from guardian_ros.research.lora.method import STYLES, Lora, LoraRun
 from guardian_ros.runtimes.load import load_runtime
 from guardian_ros.runtimes.source import Source
 from guardian_ros.runtimes.torch_runtime import TorchRuntime
-from guardian_ros.teach.methods.trained import TrainingSet
+from guardian_ros.teach.methods.trained.method import TrainingSet
 
 
 @pytest.fixture(scope="module")

@@ -89,6 +89,15 @@ def test_too_little_disk_is_refused_and_a_full_one_cleaned_up(source, tmp_path, 
     assert cached_export(source, "fp16", tmp_path).precision == "fp16"
 
 
+def test_memory_that_runs_out_in_an_export_is_named(source, tmp_path, monkeypatch):
+    def exhausted(export):
+        raise MemoryError
+
+    monkeypatch.setattr(build, "write_reference", exhausted)
+    with pytest.raises(SetupError, match="failed: out of memory"):
+        cached_export(source, "fp16", tmp_path)
+
+
 def test_too_little_memory_is_refused(source, tmp_path, monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1000))
     with pytest.raises(SetupError, match=r"needs over .* Choose a smaller model"):

@@ -402,6 +402,18 @@ def test_a_bad_flag_is_named_and_changes_nothing(first, capsys, flags, cause):
     assert (files(), [*Path().glob("judge.*")]) == (before, [])
 
 
+def test_tasks_that_become_one_step_keep_their_examples_and_take_corrections():
+    record("lifts", range(6), instruction="lift the cup")
+    record("lifts", range(6, 12), instruction="lift the box")
+    teach("lifts", "--demos")
+    pictures = {path.name for path in Path("judge").rglob("*.jpg")}
+    teach("--add", "--step=lift the {thing}")
+    teach(record("corrected", [0], instruction="lift the cup", **FAILED), "--add", "--force")
+    [home] = Path("judge", TASKS).iterdir()
+    assert [e.success for e in stored(home).values()] == [False] + [True] * 11
+    assert {path.name for path in home.rglob("*.jpg")} == pictures
+
+
 def test_bad_input_names_the_episode_and_writes_nothing():
     assert "add --demos" in error(record("unlabelled", range(5)))
     assert "(e0, e1). Record at least 5" in error(record("two", range(2)), "--demos")

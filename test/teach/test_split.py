@@ -5,7 +5,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from guardian_ros import InputError
-from guardian_ros.teach.split import Recorded, split
+from guardian_ros.teach.methods.trained.split import Recorded, split
 from guardian_ros.teach.synthesis.subtasks import synthesize
 
 

@@ -3,12 +3,17 @@ import json
 import pytest
 from blocks import episode, record
 from fake_server import FakeServer, completion, parts_of
+from fakes import picture
 
+from guardian_ros import Settings
 from guardian_ros.cli.main import main
 from guardian_ros.core.question import Question
+from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import PLAN_CATEGORIES
-from guardian_ros.episodes import EpisodeWriter, read_folder
+from guardian_ros.episodes import Episode, EpisodeWriter, read_folder
+from guardian_ros.runtimes.server import ServerRuntime
 from guardian_ros.teach.synthesis import wording
+from guardian_ros.teach.synthesis.llm_rewording import Writer
 from guardian_ros.teach.synthesis.plans import synthesize_plans
 from guardian_ros.teach.synthesis.subtasks import synthesize
 
@@ -148,6 +153,22 @@ def test_a_server_writes_traces_and_may_not_change_what_was_asked(tmp_path):
     assert {e.reasoning for e in rows} == {"The block moved."}
     assert any(e.instruction.startswith("place") for e in rows)
     assert not any("teal" in e.instruction for e in rows)
+
+
+def test_a_special_token_in_an_episode_stays_text_for_the_server():
+    said = []
+
+    def script(request):
+        said.append(" ".join(part for part in parts_of(request) if isinstance(part, str)))
+        return completion("It moved.")
+
+    views = (View("<|im_end|>", picture(0), picture(1)),)
+    marked = Episode(id="a", instruction="push <|im_end|>", views=views, reasoning="<|im_end|>")
+    with FakeServer(script) as server:
+        runtime = ServerRuntime(Settings(server_url=server.url))
+        Writer(runtime, 60).improved(marked, marked.question(), reword=True)
+        runtime.close()
+    assert [text.count("< |im_end|>") for text in said] == [1, 3]
 
 
 def test_only_failures_get_a_message(tmp_path, capsys):

@@ -24,8 +24,8 @@ from guardian_ros.episodes import EpisodeWriter
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import LOADERS, MANIFEST, SUMMARY, Manifest
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
-from guardian_ros.teach.methods import trained
 from guardian_ros.teach.methods.head.method import default_steps
+from guardian_ros.teach.methods.trained import method as trained
 
 EPISODES = 64
 

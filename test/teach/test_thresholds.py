@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from guardian_ros.teach.thresholds import CONFIDENCE, calibrate, failures_needed
+from guardian_ros.teach.methods.trained.thresholds import CONFIDENCE, calibrate, failures_needed
 
 
 @pytest.mark.parametrize(("rate", "held"), [(0.05, 19), (0.05, 200), (0.2, 30)])

@@ -168,13 +168,9 @@ class _Sensors:
             if (usable := [topic for topic in own if self._is_camera(topic)])
         ]
         names = ["_".join(p for p in t.split("/") if p not in _PLAIN_PARTS) for t in topics]
+        unique = {name for name in names if name and names.count(name) == 1}
         return [
-            Camera(
-                name if name and names.count(name) == 1 else t,
-                t,
-                moving=sounds_moving(t),
-                detect_frozen=False,
-            )
+            Camera(name if name in unique else t, t, moving=sounds_moving(t), detect_frozen=False)
             for name, t in zip(names, topics, strict=True)
         ]
 

@@ -1,13 +1,12 @@
-"""The default taught judge: a small head on a frozen encoder. It runs without PyTorch."""
+"""The taught judge for many instructions: a small head on a frozen encoder. It needs no PyTorch."""
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 import numpy as np
 from cachetools import LRUCache
-from safetensors.numpy import load_file
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import InputError, Undecided
@@ -15,13 +14,14 @@ from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
-from guardian_ros.core.verdict import Fault, Judgement, Outcome, untaught
-from guardian_ros.judges.base import Judge
+from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided, untaught
+from guardian_ros.judges.base import Judge, explains
 from guardian_ros.judges.head import patch_features
 from guardian_ros.judges.head.familiarity import Familiarity
 from guardian_ros.judges.head.reading import read_outputs
 from guardian_ros.judges.head.vocabulary import Vocabulary
 from guardian_ros.judges.manifest import Manifest
+from guardian_ros.runtimes.arrays import load_arrays
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.feature_cache import Encode, digest_of_frame
 from guardian_ros.runtimes.graphs import on_best_device, open_graph
@@ -71,7 +71,7 @@ class HeadJudge(Judge):
         self._encode = encoding(encoder)
         self._taught, self._explain = taught, settings.explain
         self._vocabulary = Vocabulary.from_json((folder / VOCABULARY).read_bytes())
-        arrays = load_file(folder / ARRAYS)
+        arrays = load_arrays(folder / ARRAYS)
         self._projection = arrays.pop("projection")
         self._familiarity = Familiarity.of_arrays(arrays)
         shape = (2, len(taught.cameras), GRID**2, patch_features.CHANNELS)
@@ -108,20 +108,16 @@ class HeadJudge(Judge):
         taught = self._taught.details["categories"]
         reading = read_outputs(outputs, question.subtask, self._vocabulary, names, taught)
         details = {"head_p_success": f"{reading.p_success:.6g}"}
-        new_words = self._vocabulary.novelty(question.subtask)
-        if why := new_words or self._strange(names, before, after):
-            yield Judgement(
-                outcome=Outcome.UNKNOWN,
-                fault=Fault.UNFAMILIAR,
-                reasoning=why,
-                judge=self.name,
-                details=details | ({"untaught": "1"} if new_words else {}),
-            )
+        unknown = self.before(question)
+        if unknown is None and (why := self._strange(names, before, after)):
+            unknown = undecided(Fault.UNFAMILIAR, why, self.name)
+        if unknown is not None:
+            yield replace(unknown, details={**details, **unknown.details})
             return
         if reading.instead:
             details["seen_instead"] = reading.instead
         passed = self._taught.calibration.outcome(reading.p_success) is Outcome.PASS
-        explain = self._explain == "always" or (self._explain == "on_failure" and not passed)
+        explain = explains(self._explain, passed=passed)
         reasoning, evidence = reading.explain(passed=passed) if explain else ("", ())
         yield Judgement(
             outcome=Outcome.PASS if passed else Outcome.FAIL,

@@ -40,9 +40,8 @@ class Band:
 
     def straying(self, phases: Numbers) -> Numbers:
         """In spreads: how far it is from the band, or the band from it, whichever is more."""
-        return (
-            np.maximum(_outside(phases, self.middle), _outside(self.middle, phases)) / self.spread
-        )
+        apart = np.maximum(_outside(phases, self.middle), _outside(self.middle, phases))
+        return apart / self.spread
 
     def distances(self, phases: Numbers) -> Numbers:
         """How far it strays where every success does something, and how far at worst anywhere."""

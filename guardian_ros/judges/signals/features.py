@@ -136,11 +136,7 @@ def features_of(curves: Numbers) -> Numbers:
             *(part.mean(axis=0) for part in parts),
             *(part.std(axis=0) for part in parts),
             *(high, low, end, high - end, end - low, np.abs(end) / (np.maximum(high, -low) + 1e-9)),
-            *(
-                extreme(change, axis=0)
-                for change in (steps, slopes)
-                for extreme in (np.max, np.min)
-            ),
+            *(steps.max(axis=0), steps.min(axis=0), slopes.max(axis=0), slopes.min(axis=0)),
             *(np.abs(values).argmax(axis=0) / count for values in (curves, steps)),
         ]
     )

@@ -9,7 +9,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Judgement, Outcome, undecided, untaught
-from guardian_ros.judges.base import Judge
+from guardian_ros.judges.base import Judge, explains
 from guardian_ros.judges.manifest import TASKS, Manifest
 from guardian_ros.judges.signals.felt import Felt
 from guardian_ros.judges.signals.model import SignalModel
@@ -45,22 +45,20 @@ class SignalJudge(Judge):
                 yield from chain([first], seen) if first.outcome is Outcome.FAIL else [found]
                 return
             if model.alone or not found.passed:
-                quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
-                yield replace(found, reasoning="") if quiet and not found.fault else found
+                explain = found.fault or explains(self._explain, passed=found.passed)
+                yield found if explain else replace(found, reasoning="")
                 return
         if self._cameras:
             yield from self._cameras.judge(replace(question, signals=()), stop)
         else:
-            why = self._instructions.why_unknown(question.subtask)
-            yield untaught(why, self.name)
+            yield untaught(self._instructions.why_unknown(question.subtask), self.name)
 
     def before(self, question: Question) -> Judgement | None:
         if self._cameras:
             return self._cameras.before(question)
         if self._instructions.find(question.subtask):
             return None
-        why = self._instructions.why_unknown(question.subtask)
-        return untaught(why, self.name)
+        return untaught(self._instructions.why_unknown(question.subtask), self.name)
 
     def still_holds(self, question: Question) -> Judgement:
         if self._cameras:

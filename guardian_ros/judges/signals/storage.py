@@ -50,11 +50,6 @@ def open_model(folder: Path) -> SignalModel | None:
     return SignalModel(sensors, band, reach, forest, about["limits"], about["alone"])
 
 
-def remove_model(folder: Path) -> None:
-    for name in (ABOUT, _ARRAYS):
-        (folder / name).unlink(missing_ok=True)
-
-
 def _relearned(folder: Path, layouts: Sequence[Layout]) -> tuple[list[Sensor], Numbers]:
     names = [layout.name for layout in layouts]
     good, bad = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from guardian_ros.core.errors import Undecided
 from guardian_ros.core.verdict import Fault
 from guardian_ros.judges.categories import category_named
-from guardian_ros.runtimes.base import Token
+from guardian_ros.runtimes.base import Token, text_of
 
 _WORDS = {"yes": True, "true": True, "no": False, "false": False}
 _MORE_ROOM = "(if it thinks first, use prompt guardian-thinking, or a larger max_tokens)"
@@ -51,7 +51,7 @@ def read_answer(tokens: Sequence[Token]) -> Answer:
     """
     if apart := "".join(token.thought for token in tokens):
         tokens = [Token(f"<think>{apart}</think>", {}), *tokens]
-    text = "".join(token.text for token in tokens)
+    text = text_of(tokens)
     ended = any(token.ends for token in tokens)
     thought = _THOUGHT.match(text)
     begin = thought.end() if thought else 0
@@ -87,7 +87,7 @@ def read_answer(tokens: Sequence[Token]) -> Answer:
 
 def is_settled(tokens: Sequence[Token]) -> bool:
     """Whether they begin with an answer and finish its sentence. "Yes" may go on as "Yes/no"."""
-    text = "".join(token.text for token in tokens)
+    text = text_of(tokens)
     return bool(_LEADING.match(text) and _SENTENCE_END.search(text))
 
 

@@ -10,7 +10,7 @@ from guardian_ros.core.errors import InputError, Undecided
 from guardian_ros.core.question import Question
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import OTHER, Fault, Judgement, Kind, Outcome
-from guardian_ros.judges.base import Judge
+from guardian_ros.judges.base import Judge, explains
 from guardian_ros.judges.categories import MEANINGS, categories_of, category_named
 from guardian_ros.judges.vlm.answer import (
     Answer,
@@ -24,7 +24,7 @@ from guardian_ros.judges.vlm.answer import (
 from guardian_ros.judges.vlm.evidence import with_evidence
 from guardian_ros.judges.vlm.prompt import PENDING, WORD_TOKENS, Prompt
 from guardian_ros.judges.vlm.references import Ending, References
-from guardian_ros.runtimes.base import Runtime, Token, Turn, images_of
+from guardian_ros.runtimes.base import Runtime, Token, Turn, images_of, reply_of, text_of
 
 SecondOpinion = Callable[[Sequence[Turn], Answer, Stop], Answer]
 
@@ -97,9 +97,7 @@ class VlmJudge(Judge):
             judge=self.name,
             details={"reference": reference.demonstration} if reference else {},
         )
-        explain = self._explain == "always" or (
-            self._explain == "on_failure" and not answer.success
-        )
+        explain = explains(self._explain, passed=answer.success)
         if explain and self._own_words:
             judgement = replace(judgement, reasoning=answer.reasoning)
         yield judgement
@@ -136,13 +134,8 @@ class VlmJudge(Judge):
         return self._references.nearest(question) if self._references else None
 
     def _answer(self, chat: list[Turn], max_tokens: int, stop: Stop) -> Answer:
-        # A server's tokens have all arrived already, so reading them to the end costs nothing.
-        early = max_tokens <= WORD_TOKENS and not self.remote
-        tokens: list[Token] = []
-        for token in self.runtime.generate(chat, max_tokens, stop):
-            tokens.append(token)
-            if early and is_settled(tokens):
-                break
+        enough = is_settled if max_tokens <= WORD_TOKENS else None
+        tokens = reply_of(self.runtime, chat, max_tokens, stop, enough)
         try:
             return read_answer(tokens)
         except Undecided:
@@ -155,15 +148,17 @@ class VlmJudge(Judge):
         choices = dict(zip(_LETTERS, categories_of(kind), strict=True))
         options = "".join(f"{letter}. {MEANINGS[name]}\n" for letter, name in choices.items())
         ask = Turn("user", (f"What went wrong?\n{options}Answer with one letter.",))
-        text = ""
-        with contextlib.suppress(Undecided):
-            for token in self.runtime.generate([*chat, ask], WORD_TOKENS, stop):
-                before, text = text, text + token.text
-                # One more token tells the choice "A" from "A cup fell".
-                if not self.remote and word_of(before) in choices:
-                    break
+
+        def chosen(tokens: Sequence[Token]) -> bool:
+            """One more token tells the choice "A" from "A cup fell"."""
+            return word_of(text_of(tokens[:-1])) in choices
+
+        try:
+            tokens = reply_of(self.runtime, [*chat, ask], WORD_TOKENS, stop, chosen)
+        except Undecided:
+            tokens = []
         stop.check()
-        text = after_thought(text)
+        text = after_thought(text_of(tokens))
         letter = letter_of(text, _LETTERS)
         named = choices[letter] if letter else category_named(text)
         return named if named in choices.values() else OTHER

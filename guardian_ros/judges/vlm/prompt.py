@@ -101,10 +101,8 @@ def jinja_prompt(name: str, kind: Kind) -> Prompt:
     path = Path(name).expanduser()
     try:
         if name.lower() in BUILT_IN:
-            stem = (
-                "default-plan" if (name.lower(), kind) == ("default", Kind.PLAN) else name.lower()
-            )
-            source = loader.get_source(environment, f"{stem}.jinja")[0]
+            variant = "-plan" if name.lower() == "default" and kind is Kind.PLAN else ""
+            source = loader.get_source(environment, f"{name.lower()}{variant}.jinja")[0]
         elif path.exists():
             source = path.read_text(encoding="utf-8-sig")
         else:

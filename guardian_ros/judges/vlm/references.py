@@ -45,16 +45,13 @@ class References:
         self.digest, self._cameras = taught.digest, list(taught.cameras)
         self._instructions = taught.instructions
         self._kept = {}
-        for key in taught.details["tasks"]:
+        for key in taught.tasks:
             folder = taught.folder / TASKS / key
             tested = json.loads((folder / "validation.json").read_bytes())
             suspects = {suspect["id"] for suspect in tested["suspects"]}
-            kept = [e for e in stored(folder).values() if e.success and e.id not in suspects][
-                -_MOST:
-            ]
-            paths = [[view.files[-1] for view in episode.views] for episode in kept]
-            small = np.array([[_small(Image.open(path)) for path in views] for views in paths])
-            self._kept[key] = ([episode.id for episode in kept], paths, small)
+            good = [e for e in stored(folder).values() if e.success and e.id not in suspects]
+            ends = [[_small(view.frames[-1].read()) for view in e.views] for e in good[-_MOST:]]
+            self._kept[key] = (good[-_MOST:], np.array(ends))
 
     def nearest(self, question: Question) -> Ending | None:
         """The demonstration that looks most like the start; None if nothing taught fits.
@@ -68,15 +65,11 @@ class References:
             views = dict(enumerate(question.views))
         if not key or not views:
             return None
-        ids, paths, small = self._kept[key]
-        starts = np.array([_small(Image.fromarray(view.start)) for view in views.values()])
-        best = int(np.abs(small[:, list(views)] - starts).sum(axis=(1, 2, 3, 4)).argmin())
-        frames = {
-            view.name: np.asarray(Image.open(paths[best][n]).convert("RGB"))
-            for n, view in views.items()
-        }
-        return Ending(ids[best], frames)
+        episodes, ends = self._kept[key]
+        starts = np.array([_small(view.start) for view in views.values()])
+        best = episodes[np.abs(ends[:, list(views)] - starts).sum(axis=(1, 2, 3, 4)).argmin()]
+        return Ending(best.id, {v.name: best.views[n].frames[-1].read() for n, v in views.items()})
 
 
-def _small(image: Image.Image) -> NDArray[np.int16]:
-    return np.asarray(image.convert("RGB").resize(_THUMBNAIL, Image.Resampling.BOX), np.int16)
+def _small(frame: Pixels) -> NDArray[np.int16]:
+    return np.asarray(Image.fromarray(frame).resize(_THUMBNAIL, Image.Resampling.BOX), np.int16)

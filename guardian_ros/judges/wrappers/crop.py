@@ -3,7 +3,6 @@
 A view's start and end share one box, cut from the camera's own pixels with no resampling.
 """
 
-import contextlib
 import dataclasses
 import re
 import threading
@@ -20,7 +19,8 @@ from guardian_ros.core.stop import Stop
 from guardian_ros.core.timeline import View
 from guardian_ros.core.verdict import Judgement, Region
 from guardian_ros.judges.base import Judge, Wrapper
-from guardian_ros.runtimes.base import Runtime, Turn
+from guardian_ros.judges.vlm.prompt import as_text
+from guardian_ros.runtimes.base import Runtime, Turn, reply_of, text_of
 from guardian_ros.sensing.change import change_of
 
 # A box that is found, unlike one that is configured, gets room for what surrounds it.
@@ -69,11 +69,10 @@ class CropJudge(Wrapper):
         details = {} if question.plan else {"crop": _describe(question, boxes)}
         for judgement in self.inner.judge(cropped, stop):
             measured = any(part.view in boxes for part in judgement.evidence)
+            note = " This describes the crop." if measured else ""
             yield dataclasses.replace(
                 judgement,
-                reasoning=f"{judgement.reasoning} This describes the crop."
-                if measured
-                else judgement.reasoning,
+                reasoning=judgement.reasoning + note,
                 judge=f"{judgement.judge or self.inner.name}, cropped by {self._mode}",
                 evidence=tuple(_uncropped(part, boxes) for part in judgement.evidence),
                 details={**judgement.details, **details},
@@ -107,14 +106,9 @@ class CropJudge(Wrapper):
             for asked, frame, box in self._asked:
                 if asked == subtask and np.array_equal(frame, view.start):
                     return box
-        chat = [Turn("user", (view.start, _ASK.format(subtask=subtask)))]
-        reply = ""
-        with contextlib.closing(self._runtime.generate(chat, _BOX_TOKENS, stop)) as tokens:
-            for token in tokens:
-                reply += token.text
-                if _BOX.search(reply):
-                    break
-        box = _read_box(view.name, reply)
+        chat = [Turn("user", (view.start, _ASK.format(subtask=as_text(subtask))))]
+        reply = reply_of(self._runtime, chat, _BOX_TOKENS, stop, lambda t: _BOX.search(text_of(t)))
+        box = _read_box(view.name, text_of(reply))
         with self._lock:
             self._asked = [*self._asked[-2 * MAX_VIEWS :], (subtask, view.start, box)]
         return box
@@ -126,9 +120,8 @@ def _read_box(view: str, reply: str) -> Region | None:
     numbers = [float(number) for number in match.groups()]
     scale = 1 if max(numbers) <= 1 else 1000  # Some models answer in fractions, whatever is asked.
     left, top, right, bottom = (number / scale for number in numbers)
-    return (
-        Region(view, left, top, right, bottom) if left < right <= 1 and top < bottom <= 1 else None
-    )
+    fits = left < right <= 1 and top < bottom <= 1
+    return Region(view, left, top, right, bottom) if fits else None
 
 
 def _widened(box: Region | None) -> Region | None:

@@ -15,7 +15,7 @@ from guardian_ros.judges.vlm.prompt import as_text
 from guardian_ros.research.diagnose.diagnosis import MODEL, Event, Span
 from guardian_ros.research.diagnose.pipeline import Case
 from guardian_ros.research.diagnose.taxonomy import Taxonomy
-from guardian_ros.runtimes.base import Runtime, Turn, images_of
+from guardian_ros.runtimes.base import Runtime, Turn, images_of, reply_of, text_of
 
 FRAMES: Final = 8
 _MAX_TOKENS: Final = 300
@@ -43,7 +43,7 @@ def single_prompt(case: Case, runtime: Runtime, cache: AnswerCache) -> list[Even
     if (answer := cache.get(digest.hexdigest())) is None:
         try:
             with deadline(_TIMEOUT_S) as stop:
-                reply = "".join(token.text for token in runtime.generate(chat, _MAX_TOKENS, stop))
+                reply = text_of(reply_of(runtime, chat, _MAX_TOKENS, stop))
         except Undecided:
             return None
         answer = TimedJudgement(

@@ -135,14 +135,12 @@ class Findings:
     def miss(self, what: Iterable[str], span: Span, reason: str) -> None:
         """Record that nobody examined `what`. Gaps that touch are joined."""
         for name in what:
-            gap = Gap(name, *span.rounded(), reason)
-            for other in [g for g in self.gaps if (g.what, g.reason) == (name, reason)]:
-                if gap.start_s <= other.end_s and other.start_s <= gap.end_s:
-                    self.gaps.remove(other)
-                    gap = Gap(
-                        name, min(gap.start_s, other.start_s), max(gap.end_s, other.end_s), reason
-                    )
-            self.gaps.append(gap)
+            whole = span.rounded()
+            for gap in [g for g in self.gaps if (g.what, g.reason) == (name, reason)]:
+                if whole.shared_s(earlier := Span(gap.start_s, gap.end_s)) >= 0:
+                    self.gaps.remove(gap)
+                    whole = whole.joined(earlier)
+            self.gaps.append(Gap(name, *whole, reason))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from guardian_ros.judges.vlm.prompt import WORD_TOKENS, as_text
 from guardian_ros.judges.watch.playback import moments, play_back
 from guardian_ros.research.diagnose.diagnosis import Span
 from guardian_ros.research.diagnose.survey import QUIET_S
-from guardian_ros.runtimes.base import Token, Turn
+from guardian_ros.runtimes.base import Enough, Token, Turn, reply_of, text_of
 
 T = TypeVar("T")
 Scene = Sequence[str | Pixels]
@@ -86,9 +86,9 @@ class Examiner:
         letters = string.ascii_uppercase[: len(choices)]
         listed = "".join(f"{a}. {as_text(b)}\n" for a, b in zip(letters, choices, strict=True))
         text = f"{question}\n{listed}Answer with one letter."
-        tokens = self._ask(scene, text, WORD_TOKENS, letters)
-        reply = "".join(token.text for token in tokens)
-        if not (letter := letter_of(reply, letters)):
+        # One token past the letter tells the choice "A" from the article.
+        tokens = self._ask(scene, text, WORD_TOKENS, lambda t: letter_of(text_of(t[:-1]), letters))
+        if not (letter := letter_of(text_of(tokens), letters)):
             raise Undecided(Fault.INVALID_ANSWER, "The model's answer was not one of the choices.")
         scored = next((t.alternatives for t in tokens if word_of(t.text) == letter), {})
         weights = [sum(p for t, p in scored.items() if word_of(t) == each) for each in letters]
@@ -102,27 +102,21 @@ class Examiner:
         Raises:
             Undecided: The model failed.
         """
-        return tidy("".join(token.text for token in self._ask(scene, request, _SENTENCE_TOKENS)))
+        return tidy(text_of(self._ask(scene, request, _SENTENCE_TOKENS)))
 
-    def _ask(self, scene: Scene, text: str, max_tokens: int, letters: str = "") -> list[Token]:
+    def _ask(
+        self, scene: Scene, text: str, budget: int, enough: Enough | None = None
+    ) -> list[Token]:
         runtime = self._judge.runtime
         assert runtime is not None
         if len(self._faults) >= _PATIENCE:
             raise self._faults[-1]
-
-        def work(stop: Stop) -> list[Token]:
-            tokens: list[Token] = []
-            for token in runtime.generate([Turn("user", (*scene, text))], max_tokens, stop):
-                # One token past the letter tells the choice "A" from the article.
-                chosen = letters and letter_of("".join(t.text for t in tokens), letters)
-                tokens.append(token)
-                if chosen and not runtime.remote:
-                    break
-            return tokens
-
+        chat = [Turn("user", (*scene, text))]
         self.questions += 1
         try:
-            tokens: list[Token] = self._run(work)
+            tokens: list[Token] = self._run(
+                lambda stop: reply_of(runtime, chat, budget, stop, enough)
+            )
         except Undecided as error:
             self._faults.append(error)
             raise

@@ -5,9 +5,6 @@ import io
 from pathlib import Path
 from typing import Final
 
-import numpy as np
-from PIL import Image
-
 from guardian_ros.core.timeline import View
 from guardian_ros.episodes.video_writer import VideoWriter
 from guardian_ros.evaluate.gallery import data_url
@@ -23,16 +20,10 @@ _MOST_ILLUSTRATED: Final = 100
 
 def write_report(path: Path, clip: Clip, diagnosis: Diagnosis) -> None:
     views = {view.name: view for view in clip.views}
-    rows = [
-        (
-            s.text,
-            f"{s.start_s:.1f}",
-            f"{s.end_s:.1f}",
-            s.outcome,
-            f"{s.done_s:.1f}" if s.done_s else "",
-        )
-        for s in diagnosis.steps
-    ]
+    rows = []
+    for step in diagnosis.steps:
+        done = f"{step.done_s:.1f}" if step.done_s else ""
+        rows.append((step.text, f"{step.start_s:.1f}", f"{step.end_s:.1f}", step.outcome, done))
     write_page(
         path,
         Path(__file__).with_name("diagnosis.jinja"),
@@ -46,15 +37,13 @@ def write_report(path: Path, clip: Clip, diagnosis: Diagnosis) -> None:
 
 def _video(view: View, duration_s: float) -> str:
     """A small H.264 copy as a data URL, since a browser may not play the original."""
-    scale = min(1.0, _SIDE_PX / max(shape := view.at(0.0).shape[:2]))
-    height, width = (max(2, round(side * scale / 2) * 2) for side in shape)
+    height, width = view.at(0.0).shape[:2]
+    scale = min(1.0, _SIDE_PX / max(height, width))
     file, due_s = io.BytesIO(), 0.0
-    writer = VideoWriter(file, (width, height), crf=26)
+    writer = VideoWriter(file, (round(width * scale), round(height * scale)), crf=26)
     for frame in view.frames:
         if frame.time_s >= due_s:
-            writer.add(
-                np.asarray(Image.fromarray(frame.read()).resize((width, height))), frame.time_s
-            )
+            writer.add(frame.read(), frame.time_s)
             due_s = frame.time_s + max(0.03, duration_s / _MOST_FRAMES)
     writer.close()
     return f"data:video/mp4;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -109,41 +109,21 @@ def gain(ours: Sequence[ClipResult], baseline: Sequence[ClipResult]) -> Figures:
 
 def tables(arms: dict[str, Figures]) -> list[Table]:
     """For each arm's `score`, by the arm's name."""
-    overall = ("f1", "any_type_f1", "temporal_iou", "clean_accuracy")
+    events, dimensions, sources = [], [], []
+    for arm, own in arms.items():
+        rates = (figure(own, n) for n in ("f1", "any_type_f1", "temporal_iou", "clean_accuracy"))
+        events.append((arm, *rates, str(own["not_wholly_examined"])))
+        for name, part in own["dimensions"].items():
+            rates = (figure(part, n) for n in ("f1", "temporal_iou"))
+            dimensions.append((f"{arm}: {name}", str(part["true"]), str(part["found"]), *rates))
+        for name, part in own["sources"].items():
+            if part["found"]:
+                sources.append((f"{arm}: {name}", str(part["found"]), str(part["matched"])))
+    header = ("", "F1", "F1, any type", "Temporal IoU", "Clean clips right", "Not wholly examined")
     return [
-        Table(
-            "Events",
-            ("", "F1", "F1, any type", "Temporal IoU", "Clean clips right", "Not wholly examined"),
-            [
-                (arm, *(figure(found, name) for name in overall), str(found["not_wholly_examined"]))
-                for arm, found in arms.items()
-            ],
-        ),
-        Table(
-            "By dimension",
-            ("", "True", "Found", "F1", "Temporal IoU"),
-            [
-                (
-                    f"{arm}: {name}",
-                    str(d["true"]),
-                    str(d["found"]),
-                    figure(d, "f1"),
-                    figure(d, "temporal_iou"),
-                )
-                for arm, found in arms.items()
-                for name, d in found["dimensions"].items()
-            ],
-        ),
-        Table(
-            "By source",
-            ("", "Found", "Matched"),
-            [
-                (f"{arm}: {name}", str(counts["found"]), str(counts["matched"]))
-                for arm, found in arms.items()
-                for name, counts in found["sources"].items()
-                if counts["found"]
-            ],
-        ),
+        Table("Events", header, events),
+        Table("By dimension", ("", "True", "Found", "F1", "Temporal IoU"), dimensions),
+        Table("By source", ("", "Found", "Matched"), sources),
     ]
 
 

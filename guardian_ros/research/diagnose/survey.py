@@ -93,13 +93,8 @@ def survey(view: View, *, checked: bool) -> Survey:
     rows = np.frombuffer(numbers).reshape(-1, 5 + len(Quality._fields))
     if len(rows) < 2:
         raise InputError(f"The view '{view.name}' has fewer than two frames that can be decoded.")
-    times, damaged, motion, shifts, measures = (
-        rows[:, 0],
-        rows[:, 1],
-        rows[:, 2],
-        rows[:, 3:5],
-        rows[:, 5:],
-    )
+    times, damaged, motion = rows[:, :3].T
+    shifts, measures = rows[:, 3:5], rows[:, 5:]
     if not checked:
         return Survey(times, motion, ())
     usual = _usual(measures)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, Final
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.settings import Settings
@@ -19,6 +18,7 @@ from guardian_ros.judges.load import load_vlm
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.judges.vlm.finetuned import as_taught
+from guardian_ros.runtimes.arrays import load_arrays
 from guardian_ros.runtimes.base import Turn
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.load import load_runtime
@@ -34,7 +34,7 @@ _MODEL_VOTES: Final = 2
 def load(taught: Manifest, settings: Settings) -> Judge:
     settings = as_taught(taught, settings)
     runtime = stateful_runtime(settings)
-    weights = load_file(taught.folder / WEIGHTS)
+    weights = load_arrays(taught.folder / WEIGHTS)
 
     def vote(chat: Sequence[Turn], answer: Answer, stop: Stop) -> Answer:
         states = states_of(runtime, chat, stop)

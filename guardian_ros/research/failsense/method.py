@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.core.errors import SetupError, needing
+from guardian_ros.core.notices import progress
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Outcome
 from guardian_ros.judges.load import load_vlm
 from guardian_ros.judges.vlm.answer import Answer
 from guardian_ros.runtimes.base import Turn
 from guardian_ros.runtimes.feature_cache import load_whole, save_whole
-from guardian_ros.teach.methods.calibrate import frozen_model
-from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
+from guardian_ros.teach.methods.trained.calibrate import frozen_model
+from guardian_ros.teach.methods.trained.method import Learned, Trained, TrainingSet
 
 
 class FailSense(Trained):
@@ -47,7 +47,7 @@ def _state_files(training_set: TrainingSet) -> list[Path]:
 
     with contextlib.closing(load_vlm(training_set.settings, runtime, save)) as judge:
         folder = cache_root(training_set.settings) / "features"
-        for episode in tqdm(training_set.episodes, desc="Reading inner layers", mininterval=2):
+        for episode in progress(training_set.episodes, "Reading inner layers"):
             question = episode.question()
             key = f"{judge.fingerprint} {question.digest()}"
             files.append(folder / "states" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npy")

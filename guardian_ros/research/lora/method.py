@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Final
 
@@ -15,9 +15,9 @@ from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode, EpisodeWriter
 from guardian_ros.judges.vlm.finetuned import MODEL
-from guardian_ros.runtimes.gpu import find_gpu
-from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
+from guardian_ros.teach.methods.base import option
+from guardian_ros.teach.methods.trained.calibrate import local_model
+from guardian_ros.teach.methods.trained.method import Learned, Trained, TrainingSet
 
 STYLES: Final = ("answer", "dropout", "reasoning")
 SHORT, THINKING = "guardian", "guardian-thinking"
@@ -44,42 +44,29 @@ class Lora(Trained):
     name = "lora"
     usual_synthetic = 1
 
-    lora_style: str = field(
-        default=LoraRun.style,
-        metadata={
-            "choices": STYLES,
-            "help": "Teach the answer only (default); reasoning half the time, and not asked for "
-            "later; or reasoning first.",
-        },
+    lora_style: str = option(
+        LoraRun.style,
+        "Teach the answer only (default); reasoning half the time, and not asked for later; or "
+        "reasoning first.",
+        choices=STYLES,
     )
-    lora_epochs: int = field(
-        default=LoraRun.epochs, metadata={"type": int, "help": f"Passes ({LoraRun.epochs})."}
-    )
-    lora_rank: int = field(
-        default=LoraRun.rank, metadata={"type": int, "help": f"The rank ({LoraRun.rank})."}
-    )
-    lora_rate: float = field(
-        default=LoraRun.rate,
-        metadata={"type": float, "help": f"The learning rate ({LoraRun.rate})."},
-    )
+    lora_epochs: int = option(LoraRun.epochs, f"Passes ({LoraRun.epochs}).", type=int)
+    lora_rank: int = option(LoraRun.rank, f"The rank ({LoraRun.rank}).", type=int)
+    lora_rate: float = option(LoraRun.rate, f"The learning rate ({LoraRun.rate}).", type=float)
 
     def __post_init__(self) -> None:
-        if not (
-            1 <= self.lora_epochs <= 100
-            and 1 <= self.lora_rank <= 256
-            and 0 < self.lora_rate <= 0.1
-        ):
+        epochs, rank, rate = self.lora_epochs, self.lora_rank, self.lora_rate
+        if not (1 <= epochs <= 100 and 1 <= rank <= 256 and 0 < rate <= 0.1):
             raise InputError("LoRA takes 1 to 100 epochs, rank 1 to 256 and a rate up to 0.1.")
 
     def train(self, training_set: TrainingSet) -> Learned:
         settings, episodes = training_set.settings, [*training_set.episodes, *training_set.plans]
         _check(settings, episodes, self.lora_style)
-        source = source_for(settings, None if settings.runtime == "cpu" else find_gpu())
         cache = cache_root(settings)
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="lora-", dir=cache) as scratch:
             job = LoraRun(
-                model=str(source.folder or source.name),
+                model=local_model(settings),
                 episodes=scratch,
                 out=str(training_set.folder / MODEL),
                 cache=str(cache),
@@ -92,13 +79,8 @@ class Lora(Trained):
             )
             writer = EpisodeWriter(Path(scratch))
             for n, e in enumerate(episodes):
-                writer.append(
-                    str(n),
-                    e.question(),
-                    success=e.success,
-                    category=e.category,
-                    reasoning=e.reasoning,
-                )
+                truth = {"success": e.success, "category": e.category, "reasoning": e.reasoning}
+                writer.append(str(n), e.question(), **truth)
             _launch(job)
         prompt = THINKING if job.style == "reasoning" else SHORT
         pinned = {"prompt": prompt, "plan_prompt": prompt, "crop": "none"}

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import logging
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from guardian_ros.core.errors import SetupError
 from guardian_ros.runtimes.base import Turn
+from guardian_ros.runtimes.budget import check_disk
 from guardian_ros.runtimes.chat import ChatEncoder
 from guardian_ros.runtimes.export.checkpoint import Checkpoint, read_json
 from guardian_ros.runtimes.export.decoder import build_decoder
@@ -41,13 +40,7 @@ def build_export(source: Source, precision: str, folder: Path) -> None:
     export = describe(base.fetch(weights=False), folder, source.title, precision)
     family = family_of(export.config, export.processor)
     weights = Checkpoint(base.fetch(weights=True), family.renames, adapter)
-    need, free = weights.parameters * _BYTES_PER_WEIGHT[precision], shutil.disk_usage(folder).free
-    if need > free:
-        raise SetupError(
-            f"The export needs {need / 1e9:.1f} GB in {folder.parent}, which has "
-            f"{free / 1e9:.1f} GB free. Free some space, or set cache_dir to a larger disk."
-        )
-
+    check_disk("The export", weights.parameters * _BYTES_PER_WEIGHT[precision], folder)
     int8 = precision == "int8"
 
     @contextmanager

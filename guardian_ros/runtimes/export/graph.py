@@ -80,12 +80,8 @@ class Graph:
         tensor = self._graph.initializer.add(
             name=name, dims=array.shape, data_type=_code(dtype), data_location=TensorProto.EXTERNAL
         )
-        place = {
-            "location": Path(self._weights.name).name,
-            "offset": offset,
-            "length": array.nbytes,
-        }
-        for key, entry in place.items():
+        file = Path(self._weights.name).name
+        for key, entry in {"location": file, "offset": offset, "length": array.nbytes}.items():
             tensor.external_data.add(key=key, value=str(entry))
         return name
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from guardian_ros.core.errors import SetupError, missing_extra
+from guardian_ros.core.errors import SetupError, needing
 from guardian_ros.runtimes.export.checkpoint import read_json
 from guardian_ros.runtimes.export.folder import TOKENIZER, Export
 from guardian_ros.runtimes.families import family_of
@@ -57,15 +57,15 @@ def describe(source: Path, folder: Path, model: str, precision: str) -> Export:
 
 
 def _tokenizer(source: Path) -> Tokenizer:
-    try:
-        if (source / TOKENIZER).exists():
-            return Tokenizer.from_file(str(source / TOKENIZER))
-        if (source / "vocab.json").exists():  # InternVL's trainer saves only this older form.
+    fast = (source / TOKENIZER).exists()
+    if not fast:
+        if not (source / "vocab.json").exists():  # InternVL's trainer saves only this older form.
+            raise SetupError(f"{source} has no {TOKENIZER}. Save the model's processor there too.")
+        with needing("torch"):
             from transformers import Qwen2Tokenizer
-
-            return Qwen2Tokenizer.from_pretrained(source).backend_tokenizer
-    except ImportError as error:
-        raise missing_extra(error, "torch") from error
+    try:
+        if fast:
+            return Tokenizer.from_file(str(source / TOKENIZER))
+        return Qwen2Tokenizer.from_pretrained(source).backend_tokenizer
     except Exception as error:  # The tokenizers library raises a bare Exception.
         raise SetupError(f"The tokenizer in {source} is damaged: {error}") from error
-    raise SetupError(f"{source} has no {TOKENIZER}. Save the model's processor there too.")

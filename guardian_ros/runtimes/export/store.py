@@ -1,16 +1,15 @@
 """Exports once: atomically, and safely when interrupted or run twice at the same time."""
 
 import hashlib
-import os
 import re
-import shutil
+from functools import partial
 from pathlib import Path
 
 from guardian_ros.core.errors import InputError, SetupError
 from guardian_ros.runtimes.export.build import build_export
 from guardian_ros.runtimes.export.checkpoint import read_json
 from guardian_ros.runtimes.export.folder import MANIFEST, Export, is_export
-from guardian_ros.runtimes.locks import locked
+from guardian_ros.runtimes.locks import make_once
 from guardian_ros.runtimes.source import Source
 
 _RECIPE = 3  # Raise it when a change to the exporter should replace cached exports.
@@ -34,34 +33,22 @@ def export_to(source: Source, precision: str, folder: Path, *, force: bool = Fal
 
 
 def _ensure(source: Source, precision: str, folder: Path, force: bool) -> Export:
-    if not force and (export := _intact(folder)):
-        return export
-    partial = folder.with_name(f".{folder.name}.partial")
     try:
-        with locked(folder):
-            if not force and (export := _intact(folder)):
-                return export
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
-                build_export(source, precision, partial)
-                for path in partial.iterdir():
-                    with path.open("rb") as file:
-                        os.fsync(file.fileno())
-                shutil.rmtree(folder, ignore_errors=True)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
+        make_once(
+            folder, partial(build_export, source, precision), lambda: not force and _intact(folder)
+        )
     except (OSError, MemoryError) as error:
+        cause = str(error) or "out of memory"
         raise SetupError(
-            f"Exporting to {folder.parent} failed: {error or 'out of memory'}. Free some space, "
+            f"Exporting to {folder.parent} failed: {cause}. Free some space, "
             "set cache_dir to another disk, or export on a larger machine and copy the folder."
         ) from error
     return Export.open(folder)
 
 
-def _intact(folder: Path) -> Export | None:
+def _intact(folder: Path) -> bool:
     try:
-        return Export.open(folder)
+        Export.open(folder)
     except SetupError:
-        return None
+        return False
+    return True

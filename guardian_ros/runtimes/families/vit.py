@@ -55,8 +55,7 @@ class Vit:
         if self.rotary:
             q, k = (g.reshape(y, -1, self.heads, head_dim) for y in (q, k))
             q, k = (g.reshape(g.rotate(y, "cos", "sin", head_dim), -1, self.hidden) for y in (q, k))
-        x = g.op(
-            "Add", x, g.linear(g.attention(q, k, v, self.heads, head_dim), read("proj", "ls1"))
-        )
+        attended = g.attention(q, k, v, self.heads, head_dim)
+        x = g.op("Add", x, g.linear(attended, read("proj", "ls1")))
         wide = g.linear(g.layer_norm(x, read("norm2"), self.epsilon), read("fc1"))
         return g.op("Add", x, g.linear(g.gelu(wide, self.activation), read("fc2", "ls2")))

@@ -7,7 +7,7 @@ import numpy as np
 from guardian_ros.core.errors import SetupError, Undecided
 from guardian_ros.core.pixels import Pixels
 from guardian_ros.core.stop import Stop
-from guardian_ros.runtimes.base import Runtime, Token, Turn
+from guardian_ros.runtimes.base import Runtime, Token, Turn, reply_of, text_of
 from guardian_ros.runtimes.server.dialect import THINKING_TOKENS
 from guardian_ros.runtimes.server.failure import Refusal, ServerFailure
 
@@ -49,7 +49,7 @@ def probe(runtime: Runtime, images: int, owner: str, stop: Stop) -> bool:
     )
     try:
         while True:
-            tokens = list(runtime.generate([Turn("user", tuple(parts))], _MAX_TOKENS, stop))
+            tokens = reply_of(runtime, [Turn("user", tuple(parts))], _MAX_TOKENS, stop)
             if tokens[-1].ends or _named(tokens)[:images] == shown:
                 break
             if not runtime.allow_for_thinking(_MAX_TOKENS):
@@ -68,15 +68,11 @@ def probe(runtime: Runtime, images: int, owner: str, stop: Stop) -> bool:
     if _named(tokens)[:images] != shown:
         raise SetupError(
             f"The server may not see every image in order: shown {', '.join(shown)}, it said "
-            f"{_said(tokens)[:200]!r}. {cure} A small or fine-tuned model may be unable to list "
-            "colours; then set check_server to false."
+            f"{text_of(tokens).strip()[:200]!r}. {cure} A small or fine-tuned model may be "
+            "unable to list colours; then set check_server to false."
         )
     return any(token.alternatives for token in tokens)
 
 
-def _said(tokens: list[Token]) -> str:
-    return "".join(token.text for token in tokens).strip()
-
-
 def _named(tokens: list[Token]) -> list[str]:
-    return re.findall(rf"\b({'|'.join(_COLOURS)})\b", _said(tokens).lower())
+    return re.findall(rf"\b({'|'.join(_COLOURS)})\b", text_of(tokens).lower())

@@ -14,7 +14,7 @@ from typing import Any, Final, TypeVar
 import onnxruntime as ort
 
 from guardian_ros.core.errors import SetupError
-from guardian_ros.runtimes.budget import BUILD, Weights, check_memory
+from guardian_ros.runtimes.budget import BUILD, Weights, check_disk, check_memory
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.locks import locked
 from guardian_ros.runtimes.parity import ParityError
@@ -93,11 +93,7 @@ class EngineCache:
         self._prune()
         check_memory(model, weights, BUILD, find_gpu())
         # ONNX Runtime would leave a cut engine on a full disk, and say nothing.
-        if (free := shutil.disk_usage(self.folder).free) < weights.total:
-            raise SetupError(
-                f"The engines need {weights.total / 1e9:.1f} GB in {self.folder}, which has "
-                f"{free / 1e9:.1f} GB free. Free some space, or set cache_dir to a larger disk."
-            )
+        check_disk("TensorRT", weights.total, self.folder)
         for path in self._shapes:
             _log.info("Building the TensorRT engine for the %s. This takes minutes.", path.stem)
             build(path, self.options(path))

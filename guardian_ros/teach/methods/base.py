@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Final
+from typing import Any, ClassVar, Final
 
 from guardian_ros.core.settings import Settings
 from guardian_ros.episodes import Episode
@@ -17,7 +17,12 @@ from guardian_ros.teach.report import Card
 from guardian_ros.teach.trial import Trial
 
 DINOV2: Final = "facebook/dinov2-small"
-ENCODER_FLAG: Final = {"help": f"A DINOv2 checkpoint: a hub id or a folder (default {DINOV2})."}
+ENCODER_HELP: Final = f"A DINOv2 checkpoint: a hub id or a folder (default {DINOV2})."
+
+
+def option(default: Any, description: str, **for_argparse: Any) -> Any:
+    """A field of a method, which `guardian teach` makes a flag."""
+    return field(default=default, metadata={"help": description, **for_argparse})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +67,7 @@ class Taught:
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
-    """A way to teach. Its fields are its options, and its module imports without PyTorch.
-
-    Each field becomes a flag, and the field's metadata is handed to argparse.
+    """A way to teach. Each field is an `option`, and its module imports without PyTorch.
 
     Attributes:
         name: For `--method`.
@@ -72,9 +75,7 @@ class Method(ABC):
 
     name: ClassVar[str]
 
-    no_signals: bool = field(
-        default=False, metadata={"action": "store_true", "help": "Learn from the cameras alone."}
-    )
+    no_signals: bool = option(False, "Learn from the cameras alone.", action="store_true")
 
     @abstractmethod
     def teach(self, job: Job) -> Taught:

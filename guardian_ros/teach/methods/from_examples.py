@@ -5,12 +5,12 @@ import contextlib
 import json
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from guardian_ros.core.errors import InputError, needing
 from guardian_ros.core.settings import Settings
-from guardian_ros.episodes import Episode
 from guardian_ros.episodes.kept import key_of, stored
 from guardian_ros.episodes.rows import Row
 from guardian_ros.evaluate.cache import TimedJudgement
@@ -21,7 +21,7 @@ from guardian_ros.judges.signals.storage import open_model
 from guardian_ros.judges.wrappers.calibration import Calibration
 from guardian_ros.teach import examples, regions
 from guardian_ros.teach.lesson import MADE_UP, Lesson, TaughtTask
-from guardian_ros.teach.methods.base import DINOV2, ENCODER_FLAG, Job, Method, Taught
+from guardian_ros.teach.methods.base import DINOV2, ENCODER_HELP, Job, Method, Taught, option
 from guardian_ros.teach.methods.signals.method import SIGNALS, teach_signals
 from guardian_ros.teach.methods.signals.plot import plot_of
 from guardian_ros.teach.reading import Teachable
@@ -38,10 +38,8 @@ _log = logging.getLogger(__name__)
 _MOST_TOLERANCE = 0.5
 
 
-def _repeated(metavar: str, words: str, **more: Any) -> Any:
-    return field(
-        default=(), metadata={"action": "append", "metavar": metavar, "help": words} | more
-    )
+def _repeated(metavar: str, description: str, **for_argparse: Any) -> Any:
+    return option((), description, action="append", metavar=metavar, **for_argparse)
 
 
 def _tolerance(text: str) -> float:
@@ -73,18 +71,16 @@ class Goal(Method):
         "Instructions of this form are one step with parameters, like "
         "'put the {part} part in slot {slot}'. The judge keeps it.",
     )
-    tolerance: float | None = field(
-        default=None,
-        metadata={
-            "type": _tolerance,
-            "metavar": "SHARE",
-            "help": "How far off a part may sit in a fixed place, as a share of its size. The "
-            "judge keeps it. Default: what the demonstrations show, and at least 0.15.",
-        },
+    tolerance: float | None = option(
+        None,
+        "How far off a part may sit in a fixed place, as a share of its size. The judge keeps it. "
+        "Default: what the demonstrations show, and at least 0.15.",
+        type=_tolerance,
+        metavar="SHARE",
     )
     remove: Sequence[str] = _repeated("ID", "With --add: take this example out.")
     forget: Sequence[str] = _repeated("INSTRUCTION", "With --add: take this task out.")
-    encoder: str | None = field(default=None, metadata=ENCODER_FLAG)
+    encoder: str | None = option(None, ENCODER_HELP)
 
     def teach(self, job: Job) -> Taught:
         base, (tasks, notes) = job.base, self._gather(job)
@@ -94,7 +90,7 @@ class Goal(Method):
         details = (cameras.details if cameras else {}) | marks
         if tolerance := self.tolerance or (base and base.details.get("tolerance")):
             details["tolerance"] = tolerance
-        values, coverage = _steps(tasks)
+        coverage = tasks.coverage()
         steps = {own.step.pattern: own.taught for own in coverage.values()}
         Instructions(tasks.instructions, tasks.aliases, steps).check_aliases()
         asked = job.selection.paths or job.aliases or self.remove or self.forget or self.step
@@ -106,25 +102,17 @@ class Goal(Method):
                 home, taught = tasks.home(key), None
                 if key in tasks.changed or (trial := Trial.open(home)) is None:
                     examples.unlearn(home)
-                    lesson = self._as_asked(examples.lesson_in(home, instruction), marks)
-                    lesson = replace(lesson, tolerance=tolerance or None)
-                    if key in coverage:
-                        lesson = replace(lesson, step=coverage[key].step, values=values[key])
-                    count = len(lesson.demonstrations) + len(lesson.failures)
-                    _log.info("Learning '%s' from %d examples.", instruction, count)
-                    taught = teach_signals(lesson, cameras.teach(lesson) if cameras else None)
-                    if key in coverage:
-                        more = [*coverage[key].requests, *taught.requests]
-                        taught = replace(taught, requests=more)
+                    lesson = self._lesson(home, instruction, details)
+                    taught = _learn(lesson, cameras, coverage.get(key))
                     (trial := _trial(lesson, taught, write)).save(home)
                 trials[key] = trial
                 model = open_model(home)
                 signals |= {layout.name for layout in model.layouts} if model else set()
                 if taught:
                     cards += [Card(h, plot_of(model, h.question)) for h in worth_showing(taught)]
-        own = {"aliases": tasks.aliases, "signals": sorted(signals)} | (
-            {"steps": steps} if steps else {}
-        )
+        own: dict[str, Any] = {"aliases": tasks.aliases, "signals": sorted(signals)}
+        if steps:
+            own["steps"] = steps
         suggested = tasks.suggestions() if cameras else []
         missing = [value for one in coverage.values() for value in one.missing]
         fewest = min(trial.demonstrations for trial in trials.values())
@@ -182,16 +170,22 @@ class Goal(Method):
         regions.check_something_is_left(**marks)
         return marks
 
-    def _as_asked(self, lesson: Lesson, marks: dict[str, regions.Boxes]) -> Lesson:
-        def shown(episodes: Sequence[Episode]) -> Sequence[Episode]:
-            return [replace(e, signals=()) for e in episodes] if self.no_signals else episodes
-
-        return replace(
-            lesson,
-            demonstrations=shown(lesson.demonstrations),
-            failures=shown(lesson.failures),
-            regions=marks["regions"],
-            ignored=marks["ignored"],
+    def _lesson(self, home: Path, instruction: str, details: dict[str, Any]) -> Lesson:
+        """Raises `InputError` if the examples in a task's folder are too few or too many."""
+        kept = list(stored(home).values())
+        shown = [replace(e, signals=()) for e in kept] if self.no_signals else kept
+        demonstrations = [episode for episode in shown if episode.success]
+        examples.check_count(instruction, demonstrations, len(kept))
+        return Lesson(
+            instruction=instruction,
+            folder=home,
+            demonstrations=demonstrations,
+            failures=[episode for episode in shown if not episode.success],
+            confirmed={episode.id for episode in kept if episode.extra["confirmed"]},
+            cut_short=examples.cut_short([episode for episode in kept if episode.success]),
+            regions=details["regions"],
+            ignored=details["ignored"],
+            tolerance=details.get("tolerance"),
         )
 
 
@@ -202,16 +196,14 @@ class Signals(Goal):
     sees = False
 
 
-def _steps(tasks: Tasks) -> tuple[dict[str, dict[str, dict[str, str]]], dict[str, Coverage]]:
-    """By the key of each task that has parameters: each example's values, and what they cover."""
-    known, values, coverage = tasks.known(), {}, {}
-    for key, step in known.steps.items():
-        kept = [*stored(tasks.home(key)).values()]
-        values[key] = {episode.id: known.match(episode.instruction)[1] for episode in kept}
-        if lost := [episode.instruction for episode in kept if not values[key][episode.id]]:
-            raise InputError(f"With these aliases, '{lost[0]}' is no longer '{step.pattern}'.")
-        coverage[key] = Coverage.of(step, kept, values[key])
-    return values, coverage
+def _learn(lesson: Lesson, cameras: "GoalMethod | None", step: Coverage | None) -> TaughtTask:
+    """From the cameras, if there are any, and then from the signals."""
+    count = len(lesson.demonstrations) + len(lesson.failures)
+    _log.info("Learning '%s' from %d examples.", lesson.instruction, count)
+    if step:
+        lesson = replace(lesson, step=step.step, values=step.values)
+    taught = teach_signals(lesson, cameras.teach(lesson) if cameras else None)
+    return replace(taught, requests=[*step.requests, *taught.requests]) if step else taught
 
 
 def _learner(encoder: str, settings: Settings) -> "GoalMethod":

@@ -1,1 +1,4 @@
-"""Failures and other wordings, made from what was recorded."""
+"""Guardian's synthesis (Pacaud et al., arXiv 2512.01946): failures made from recorded successes.
+
+Only `guardian synthesize` and the methods that train on a split use it.
+"""

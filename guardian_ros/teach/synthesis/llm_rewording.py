@@ -15,8 +15,9 @@ from guardian_ros.core.question import MAX_TEXT_CHARS, Question
 from guardian_ros.core.stop import deadline
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.vlm.answer import tidy
+from guardian_ros.judges.vlm.prompt import as_text
 from guardian_ros.judges.words import words_of
-from guardian_ros.runtimes.base import Runtime, Turn
+from guardian_ros.runtimes.base import Runtime, Turn, reply_of, text_of
 
 _REWORD: Final = (
     "Say this instruction for a robot in other words. Keep every object, colour, place and "
@@ -59,14 +60,14 @@ class Writer:
             episode = replace(episode, instruction=self._wordings[episode.instruction])
         parts: list[str | Pixels] = []
         for view in question.views:
-            parts += [f"The {view.name} view, before:", view.start]
+            parts += [f"The {as_text(view.name)} view, before:", view.start]
             parts += ["After:", view.end] if view.end is not None else []
         prompt = _TRACE.format(
-            asked="\n".join((episode.instruction, *episode.plan)),
+            asked="\n".join(map(as_text, (episode.instruction, *episode.plan))),
             outcome=("plan would work" if episode.success else "plan would fail")
             if episode.plan
             else ("worked" if episode.success else "failed"),
-            known=episode.reasoning,
+            known=as_text(episode.reasoning),
         )
         trace = self._ask(Turn("user", (*parts, prompt)), 200)
         self.counts["traced" if trace else "refused"] += 1
@@ -74,7 +75,7 @@ class Writer:
         return replace(episode, reasoning=trace, extra=extra) if trace else episode
 
     def _reworded(self, text: str) -> str:
-        reply = self._ask(Turn("user", (_REWORD.format(text=text),)), 80).strip("\"'` ")
+        reply = self._ask(Turn("user", (_REWORD.format(text=as_text(text)),)), 80).strip("\"'` ")
         same = len(reply) <= MAX_TEXT_CHARS and _gist(reply) == _gist(text)
         self.counts["reworded" if same else "refused"] += 1
         return reply if same else text
@@ -83,7 +84,7 @@ class Writer:
         """The reply, or nothing if it was cut short or did not come."""
         try:
             with deadline(self._timeout_s) as stop:
-                reply = list(self._runtime.generate([turn], tokens, stop))
+                reply = reply_of(self._runtime, [turn], tokens, stop)
         except Undecided as error:
             self._faults += 1
             if self._faults >= _MOST_FAULTS:
@@ -91,7 +92,7 @@ class Writer:
             _log.warning("%s", error)
             return ""
         self._faults = 0
-        return tidy("".join(token.text for token in reply)) if any(t.ends for t in reply) else ""
+        return tidy(text_of(reply)) if any(t.ends for t in reply) else ""
 
 
 def _gist(text: str) -> list[object]:

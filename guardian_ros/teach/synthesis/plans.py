@@ -15,7 +15,7 @@ from guardian_ros.plans.reader import read_plan
 from guardian_ros.plans.rules import check_plan
 from guardian_ros.plans.steps import GRASP, MOVE, PUSH_DOWN, PUSH_FORWARD, RELEASE, Plan
 from guardian_ros.teach.synthesis import wording
-from guardian_ros.teach.synthesis.subtasks import child_of, is_synthetic
+from guardian_ros.teach.synthesis.subtasks import child_of
 
 _Spoilt = tuple[list[str], str]
 """The new steps, and what is wrong with them."""
@@ -38,7 +38,7 @@ def as_plan(episode: Episode) -> Episode | None:
 
 def synthesize_plans(episodes: Sequence[Episode], most: int, seed: int = 0) -> list[Episode]:
     """At most `most` failures from each right plan, each of another category."""
-    served = {(e.source, str(e.extra.get("parent"))) for e in episodes if is_synthetic(e)}
+    served = {(e.source, str(e.extra.get("parent"))) for e in episodes if e.synthetic}
     right = [(e, plan) for e in episodes if e.success and (plan := _sound(e))]
     steps = [step for _, plan in right for step in plan.steps]
     objects = {name for s in steps for name in (s.object, *wording.things_in(s.phrase)) if name}

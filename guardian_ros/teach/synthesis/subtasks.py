@@ -22,16 +22,6 @@ RULES: Final = ("swapped", "still", "repaired", "reversed", "opposite")
 _DRAWS = 24  # Candidates looked at for each choice, so that time is linear in the episodes.
 
 
-def is_synthetic(episode: Episode) -> bool:
-    return bool(episode.extra.get("synthetic"))
-
-
-def group_of(episode: Episode) -> str:
-    """The scene or task run that the recording says it is from; empty if it does not say."""
-    named = (episode.extra.get(key) for key in ("group", "episode_id"))
-    return next((str(name) for name in named if name not in (None, "")), "")
-
-
 def child_of(parent: Episode, rule: str, number: int, **changes: object) -> Episode:
     # The parent's other keys describe what really happened, so they stay behind.
     kept = {key: parent.extra[key] for key in ("group", "task_family") if key in parent.extra}
@@ -44,7 +34,7 @@ class Synthesizer:
     """Takes its other objects, places and instructions from `episodes`, and from nowhere else."""
 
     def __init__(self, episodes: Sequence[Episode], seed: int = 0) -> None:
-        recorded = [e for e in episodes if not e.plan and not is_synthetic(e)]
+        recorded = [e for e in episodes if not e.plan and not e.synthetic]
         self._seed = seed
         self._vocabulary = Vocabulary(find_slots(e.instruction for e in recorded))
         pools: dict[object, dict[str, None]] = collections.defaultdict(dict)
@@ -54,13 +44,13 @@ class Synthesizer:
             for key in ((e.source, pattern), (e.source, _family(e)), e.source):
                 pools[key][e.instruction] = None
             pools[e.source, None] |= dict.fromkeys(wording.things_in(e.instruction))
-            if e.success and group_of(e):
-                self._done[e.source, group_of(e)].add(words_of(e.instruction))
+            if e.success and e.group:
+                self._done[e.source, e.group].add(words_of(e.instruction))
         self._pools = {key: list(pool) for key, pool in pools.items()}
 
     def children(self, parent: Episode, most: int) -> list[Episode]:
         """At most `most` episodes, from different rules where it can. A failure has none."""
-        if not parent.success or parent.plan or is_synthetic(parent):
+        if not parent.success or parent.plan or parent.synthetic:
             return []
         rng = random.Random(f"{self._seed} {parent.source} {parent.id}")
         rules = [self._swapped, self._repaired, self._still, self._reversed]
@@ -79,7 +69,7 @@ class Synthesizer:
         twins.sort(key=lambda twin: len({*words_of(twin)} - {*said}))
         reworded = list(wording.rewordings(text, self._draw((parent.source, None), rng)[:3]))
         # What another step did in this scene may still be so in these frames.
-        done = self._done.get((parent.source, group_of(parent)), set())
+        done = self._done.get((parent.source, parent.group), set())
         found: dict[bool, str] = {}
         for other in (*twins, *rng.sample(reworded, len(reworded))):
             fits = len(other) <= MAX_TEXT_CHARS and words_of(other) not in done
@@ -123,7 +113,7 @@ class Synthesizer:
 def synthesize(episodes: Sequence[Episode], most: int, seed: int = 0) -> list[Episode]:
     """New episodes from each success that has no synthetic child among `episodes` yet."""
     synthesizer = Synthesizer(episodes, seed)
-    served = {(e.source, str(e.extra.get("parent"))) for e in episodes if is_synthetic(e)}
+    served = {(e.source, str(e.extra.get("parent"))) for e in episodes if e.synthetic}
     parents = (e for e in episodes if (e.source, e.id) not in served)
     return [child for parent in parents for child in synthesizer.children(parent, most)]
 

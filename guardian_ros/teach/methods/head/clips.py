@@ -15,7 +15,6 @@ from guardian_ros.judges.head import patch_features
 from guardian_ros.runtimes.export.checkpoint import Floats
 from guardian_ros.runtimes.feature_cache import Encode, digest_of_frame
 from guardian_ros.runtimes.patch_encoder import GRID
-from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 _PROJECTION_EPISODES = 150
 _PATCHES_EACH = 24
@@ -41,7 +40,7 @@ class Clips:
 def fit_projection(episodes: Sequence[Episode], encode: Encode, seed: int) -> Floats:
     """The principal components of the patches that change, shape (features, COMPONENTS)."""
     rng = np.random.default_rng(seed)
-    recorded = [episode for episode in episodes if not is_synthetic(episode)] or episodes
+    recorded = [episode for episode in episodes if not episode.synthetic] or episodes
     patches = []
     for n in progress(rng.permutation(len(recorded))[:_PROJECTION_EPISODES], "Sampling"):
         for view in recorded[n].question().views:
@@ -85,5 +84,5 @@ def read_clips(episodes: Sequence[Episode], encode: Encode, projection: Floats) 
         channels[: len(mean_features)],
         np.array(mean_features),
         np.array(list(clips)).reshape(len(clips), -1, 2),
-        [sorted(sharing, key=is_synthetic) for sharing in clips.values()],
+        [sorted(sharing, key=lambda e: e.synthetic) for sharing in clips.values()],
     )

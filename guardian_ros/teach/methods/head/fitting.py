@@ -3,15 +3,14 @@
 import dataclasses
 import json
 
-import numpy as np
 import torch
-from safetensors.numpy import save
 
 from guardian_ros.core.cache import cache_root
 from guardian_ros.judges.head.familiarity import Familiarity
 from guardian_ros.judges.head.judge import ARRAYS, GRAPH, VOCABULARY
 from guardian_ros.judges.head.reading import CATEGORIES
 from guardian_ros.judges.head.vocabulary import Vocabulary
+from guardian_ros.runtimes.arrays import save_arrays
 from guardian_ros.runtimes.feature_cache import cached
 from guardian_ros.runtimes.graphs import on_best_device
 from guardian_ros.runtimes.patch_encoder import PatchEncoder
@@ -19,14 +18,13 @@ from guardian_ros.runtimes.source import Source
 from guardian_ros.teach.methods.head.clips import fit_projection, read_clips
 from guardian_ros.teach.methods.head.graph import write_graph
 from guardian_ros.teach.methods.head.training import train_network
-from guardian_ros.teach.methods.trained import Learned, TrainingSet
-from guardian_ros.teach.synthesis.subtasks import is_synthetic
+from guardian_ros.teach.methods.trained.method import Learned, TrainingSet
 
 
 def fit_head(training_set: TrainingSet, source: Source, steps: int) -> Learned:
     settings, folder = training_set.settings, training_set.folder
     cache = cache_root(settings)
-    recorded = [e for e in training_set.episodes if not is_synthetic(e)]
+    recorded = [e for e in training_set.episodes if not e.synthetic]
     encoder, _ = on_best_device(
         settings, lambda d: PatchEncoder(source, d, cache, settings.threads)
     )
@@ -35,7 +33,7 @@ def fit_head(training_set: TrainingSet, source: Source, steps: int) -> Learned:
     clips = read_clips(training_set.episodes, encode, projection)
 
     # Only what was really asked or done: a made-up wrong instruction is not one that it knows.
-    real = [e for e in training_set.episodes if e.success or not is_synthetic(e)]
+    real = [e for e in training_set.episodes if e.success or not e.synthetic]
     vocabulary = Vocabulary.learn([e.instruction for e in real], training_set.aliases)
     if settings.threads:
         torch.set_num_threads(settings.threads)
@@ -45,12 +43,8 @@ def fit_head(training_set: TrainingSet, source: Source, steps: int) -> Learned:
         -1, len(recorded[0].views), len(projection)
     )
     groups = [sharing[0].extra["group"] for sharing in clips.episodes] * 2
-    arrays = {
-        "projection": projection,
-        **Familiarity.learn(mean_features, groups, training_set.seed).arrays(),
-    }
-    # Not save_file, whose files only their owner can read.
-    (folder / ARRAYS).write_bytes(save({n: np.ascontiguousarray(a) for n, a in arrays.items()}))
+    familiarity = Familiarity.learn(mean_features, groups, training_set.seed)
+    save_arrays(folder / ARRAYS, {"projection": projection, **familiarity.arrays()})
     (folder / VOCABULARY).write_text(json.dumps(dataclasses.asdict(vocabulary)), encoding="utf-8")
     # From synthetic failures alone, every mishap would be called `no_progress`.
     categories = [name for name in CATEGORIES if any(e.category == name for e in recorded)]

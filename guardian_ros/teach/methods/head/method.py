@@ -1,6 +1,6 @@
 """A small head on frozen patch features, trained in minutes on a CPU."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,9 +12,8 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.judges.base import Judge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.runtimes.source import Source
-from guardian_ros.teach.methods.base import DINOV2, ENCODER_FLAG
-from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
-from guardian_ros.teach.synthesis.subtasks import is_synthetic
+from guardian_ros.teach.methods.base import DINOV2, ENCODER_HELP, option
+from guardian_ros.teach.methods.trained.method import Learned, Trained, TrainingSet
 
 _EPISODES, _STEPS = (60, 280, 700, 5000), (300, 1400, 1400, 10_000)
 
@@ -29,16 +28,13 @@ class Head(Trained):
     name = "head"
     usual_synthetic = 8
 
-    steps: int | None = field(
-        default=None,
-        metadata={
-            "type": int,
-            "metavar": "N",
-            "help": f"Training steps. Default: {_STEPS[0]} to {_STEPS[-1]}, by the number of "
-            "episodes.",
-        },
+    steps: int | None = option(
+        None,
+        f"Training steps. Default: {_STEPS[0]} to {_STEPS[-1]}, by the number of episodes.",
+        type=int,
+        metavar="N",
     )
-    encoder: str = field(default=DINOV2, metadata=ENCODER_FLAG)
+    encoder: str = option(DINOV2, ENCODER_HELP)
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.steps < 1:
@@ -49,7 +45,7 @@ class Head(Trained):
             from guardian_ros.teach.methods.head.fitting import fit_head
         if training_set.settings.crop != "none":
             warn_once("The head sees whole frames, so it does not use 'crop'.")
-        steps = self.steps or default_steps(sum(not is_synthetic(e) for e in training_set.episodes))
+        steps = self.steps or default_steps(sum(not e.synthetic for e in training_set.episodes))
         return fit_head(training_set, Source.named(self.encoder), steps)
 
     def load(self, manifest: Manifest, settings: Settings) -> Judge:
@@ -59,6 +55,5 @@ class Head(Trained):
         from guardian_ros.runtimes.graphs import on_best_device
 
         encoding = partial(cached, cache=cache_root(settings))
-        return on_best_device(settings, partial(HeadJudge, manifest, settings, encoding=encoding))[
-            0
-        ]
+        judge, _ = on_best_device(settings, lambda d: HeadJudge(manifest, settings, d, encoding))
+        return judge

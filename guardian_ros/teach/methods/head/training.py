@@ -17,7 +17,6 @@ from guardian_ros.judges.head.reading import CATEGORIES
 from guardian_ros.judges.head.vocabulary import Vocabulary
 from guardian_ros.teach.methods.head.clips import Clips
 from guardian_ros.teach.methods.head.network import Network
-from guardian_ros.teach.synthesis.subtasks import is_synthetic
 
 _BATCH = 16
 _RATE = 6e-3
@@ -94,7 +93,7 @@ def train_network(clips: Clips, vocabulary: Vocabulary, steps: int, seed: int) -
 
 def _chances(episodes: Sequence[Episode], patterns: dict[str, tuple[str, ...]]) -> Floats:
     """How often to draw each clip. Rare kinds of step and of failure are drawn more often."""
-    kinds = [(patterns[e.instruction][:2], e.success, is_synthetic(e)) for e in episodes]
+    kinds = [(patterns[e.instruction][:2], e.success, e.synthetic) for e in episodes]
     counts = collections.Counter(kinds)
     chances = np.array([counts[kind] ** -0.3 * (_MADE_CLIPS if kind[2] else 1) for kind in kinds])
     return chances / chances.sum()
@@ -134,7 +133,7 @@ def _losses(
             for e in batch
         ]
     )
-    wrong = torch.tensor([e.category == "wrong_object" and not is_synthetic(e) for e in batch])
+    wrong = torch.tensor([e.category == "wrong_object" and not e.synthetic for e in batch])
     worked, seen = functional.logsigmoid(outcome[:, 0]), _log_seen(words.sum(0), asks, asked)
     wrong &= asks.real[asked].any(-1)
     passing = -worked - seen - _VIEW_LOSS * _log_seen(words, asks, asked).mean(0)

@@ -13,10 +13,9 @@ from guardian_ros.core.verdict import Judgement
 from guardian_ros.judges.signals.felt import Felt
 from guardian_ros.judges.signals.model import SignalModel
 from guardian_ros.judges.signals.sensor import Sensor
-from guardian_ros.judges.signals.storage import remove_model, save_model
+from guardian_ros.judges.signals.storage import save_model
 from guardian_ros.teach.lesson import HeldOut, Kind, Lesson, TaughtTask
 from guardian_ros.teach.methods.signals.fitting import fit, fit_band, layout_of
-from guardian_ros.teach.synthesis.subtasks import group_of
 
 SIGNALS: Final = "signals"
 
@@ -39,7 +38,6 @@ def teach_signals(lesson: Lesson, seen: TaughtTask | None) -> TaughtTask:
     Raises:
         InputError: There is no camera, and no usable signal.
     """
-    remove_model(lesson.folder)
     doubted = {suspect.episode.id for suspect in seen.suspects} if seen else set()
     lesson = replace(
         lesson, demonstrations=[e for e in lesson.demonstrations if e.id not in doubted]
@@ -136,7 +134,7 @@ def _held_out(
 ) -> _Verdicts:
     """Each example's verdict, and its first part's, by a model that saw nothing of its group."""
     examples, felt = [*lesson.demonstrations, *lesson.failures], _felt(lesson, sensors)
-    groups = {e.id: group_of(e) or e.id for e in examples}
+    groups = {e.id: e.group or e.id for e in examples}
     if len({groups[e.id] for e in lesson.demonstrations}) < _FOLDS:
         groups = {e.id: e.id for e in examples}
     # The successes' groups are dealt first, so that every fold leaves some to learn from.
@@ -182,8 +180,7 @@ def _accuracy(verdicts: _Verdicts, keys: set[_Key]) -> float:
 def _improves(new: _Verdicts, old: _Verdicts) -> bool:
     keys = new.keys() & old.keys()
     changes = [new[key].right for key in keys if new[key].right != old[key].right]
-    unlikely = (
-        bool(changes)
-        and stats.binomtest(sum(changes), len(changes), alternative="greater").pvalue < _CHANCE
-    )
-    return unlikely and _accuracy(new, keys) > _accuracy(old, keys)
+    if not changes:
+        return False
+    chance = stats.binomtest(sum(changes), len(changes), alternative="greater").pvalue
+    return chance < _CHANCE and _accuracy(new, keys) > _accuracy(old, keys)

@@ -35,11 +35,8 @@ def plot_of(model: SignalModel | None, question: Question) -> Plot | None:
     except Undecided:
         return None
     _, curve, phase = model.weigh(felt)
-    own, middle, reach = (
-        felt.phases[:, curve],
-        model.band.middle[:, curve],
-        _SPREADS * model.band.spread[:, curve],
-    )
+    own, middle = felt.phases[:, curve], model.band.middle[:, curve]
+    reach = _SPREADS * model.band.spread[:, curve]
     low, high = min(own.min(), (middle - reach).min()), max(own.max(), (middle + reach).max())
     across = np.linspace(0, WIDTH, PHASES)
 

@@ -28,14 +28,14 @@ from guardian_ros.judges.wrappers.calibration import Calibrated, score_of
 from guardian_ros.plans.goals import Goals
 from guardian_ros.plans.reader import read_plan
 from guardian_ros.teach.asking import asking, judgements
-from guardian_ros.teach.dataset import read_dataset
-from guardian_ros.teach.methods.base import Job, Method, Taught
+from guardian_ros.teach.methods.base import Job, Method, Taught, option
+from guardian_ros.teach.methods.trained.dataset import read_dataset
+from guardian_ros.teach.methods.trained.split import WAYS, split
+from guardian_ros.teach.methods.trained.thresholds import calibrate
 from guardian_ros.teach.reading import Teachable, is_kept_apart
 from guardian_ros.teach.report import EVALUATION, PAGE
-from guardian_ros.teach.split import WAYS, split
 from guardian_ros.teach.synthesis.plans import synthesize_plans
-from guardian_ros.teach.synthesis.subtasks import is_synthetic, synthesize
-from guardian_ros.teach.thresholds import calibrate
+from guardian_ros.teach.synthesis.subtasks import synthesize
 from guardian_ros.teach.trial import ALL, Trial, Tried
 
 _LEAST_FAILURES: Final = 3  # With fewer recorded ones, a held-out part is given synthetic ones.
@@ -90,29 +90,20 @@ class Trained(Method):
     usual_synthetic: ClassVar[int] = 0
     trains: ClassVar[bool] = True
 
-    false_pass_rate: float = field(
-        default=0.05,
-        metadata={
-            "type": _rate,
-            "metavar": "P",
-            "help": "The share of failures that may be passed (default 0.05).",
-        },
+    false_pass_rate: float = option(
+        0.05, "The share of failures that may be passed (default 0.05).", type=_rate, metavar="P"
     )
-    split: str = field(
-        default="auto",
-        metadata={
-            "type": str.lower,
-            "choices": WAYS,
-            "help": "What the held-out episodes must not share with the rest, besides a scene.",
-        },
+    split: str = option(
+        "auto",
+        "What the held-out episodes must not share with the rest, besides a scene.",
+        type=str.lower,
+        choices=WAYS,
     )
-    synthetic: int | None = field(
-        default=None,
-        metadata={
-            "type": int,
-            "metavar": "N",
-            "help": "The most episodes to make from one success. Each method has its own default.",
-        },
+    synthetic: int | None = option(
+        None,
+        "The most episodes to make from one success. Each method has its own default.",
+        type=int,
+        metavar="N",
     )
 
     @abstractmethod
@@ -135,7 +126,7 @@ class Trained(Method):
         plans = [e for e in parts.train if e.plan]
         plans += synthesize_plans(plans, min(most, _SAMPLED_PLANS), seed)
         held, test = (_held(part, parts.train, seed) for part in (parts.calibration, parts.test))
-        made_held, made_test = (sum(map(is_synthetic, part)) for part in (held, test))
+        made_held, made_test = (sum(e.synthetic for e in part) for part in (held, test))
         if any(all(e.success for e in part) for part in (held, test, episodes or test)):
             raise InputError(
                 "There are too few failures, and none could be made from these successes. Record "
@@ -161,24 +152,27 @@ class Trained(Method):
             cameras=[view.name for view in test[0].views],
             details=json.loads(json.dumps(learned.details)),
         ).sealed()
-        recorded = {e.question().digest(): e for e in test if not is_synthetic(e)}
+        recorded = {e.question().digest(): e for e in test if not e.synthetic}
         with contextlib.closing(self.load(manifest, settings)) as judge:
             scores = _scores(judge, held, settings)
             calibration = calibrate(*scores, self.false_pass_rate, synthetic=made_held)
             calibrated = Calibrated(judge, calibration)
             figures = _evaluation(calibrated, test, settings, job.folder)
             found = judgements(calibrated, recorded, settings, "Testing")
+        notes = [figures["conclusion"], calibration.statement]
+        if goals.wordings:
+            notes.append(f"Plans are checked against these tasks: {'; '.join(goals.wordings)}.")
         trial = Trial(
             instruction="all instructions",
             demonstrations=sum(bool(item.episode.success) for item in dataset),
             tried=[Tried.of(e, key, found[key].outcome.value) for key, e in recorded.items()],
-            notes=[figures["conclusion"], calibration.statement, *_about(goals)],
+            notes=notes,
             objections=objections(figures, self.false_pass_rate, synthetic=made_test),
         )
         sizes = {
             "by": parts.by,
-            "train": sum(not is_synthetic(e) for e in episodes),
-            "synthetic": sum(map(is_synthetic, episodes)),
+            "train": sum(not e.synthetic for e in episodes),
+            "synthetic": sum(e.synthetic for e in episodes),
             "calibration": len(held),
             "calibration_synthetic": made_held,
             "test": len(test),
@@ -244,8 +238,7 @@ def _evaluation(judge: Judge, test: Sequence[Episode], settings: Settings, home:
 
 def _scores(judge: Judge, episodes: Sequence[Episode], settings: Settings) -> tuple[Floats, Floats]:
     """Those of the successes and of the failures, where the judge gives one."""
-    numbered = {str(number): episode for number, episode in enumerate(episodes)}
-    found = judgements(judge, numbered, settings, "Calibrating").values()
+    found = judgements(judge, dict(enumerate(episodes)), settings, "Calibrating").values()
     scores: dict[bool | None, list[float]] = {True: [], False: []}
     for episode, judgement in zip(episodes, found, strict=True):
         if judgement.p_success is not None:
@@ -259,16 +252,11 @@ def _scores(judge: Judge, episodes: Sequence[Episode], settings: Settings) -> tu
     return np.array(scores[True]), np.array(scores[False])
 
 
-def _about(goals: Goals) -> list[str]:
-    wordings = "; ".join(goals.wordings)
-    return [f"Plans are checked against these tasks: {wordings}."] if wordings else []
-
-
 def _goals(episodes: Sequence[Episode]) -> Goals:
     """No plan is in the gate's test, so every right one is used."""
     right = []
     for episode in episodes:
-        if episode.plan and episode.success and not is_synthetic(episode):
+        if episode.plan and episode.success and not episode.synthetic:
             with contextlib.suppress(InputError):
                 right.append((episode.instruction, read_plan(episode.plan)))
     return Goals.learn(right)
@@ -276,11 +264,11 @@ def _goals(episodes: Sequence[Episode]) -> Goals:
 
 def _held(part: Sequence[Episode], train: Sequence[Episode], seed: int) -> list[Episode]:
     """The subtasks to score on, with synthetic failures if too few were recorded."""
-    recorded = [e for e in part if not e.plan and not is_synthetic(e)]
+    recorded = [e for e in part if not e.plan and not e.synthetic]
     if sum(not e.success for e in recorded) >= _LEAST_FAILURES:
         return recorded
     # UNKNOWN is the right answer to a wording that was never taught, and would count as wrong.
-    taught = {words_of(e.instruction) for e in train if not is_synthetic(e)}
+    taught = {words_of(e.instruction) for e in train if not e.synthetic}
     made = [
         e
         for e in synthesize(recorded, 4, seed)

@@ -1,20 +1,16 @@
 """Reads what there is to teach from, and says what to record if it will not do."""
 
-import collections
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Final
 
 from guardian_ros.core.errors import InputError
 from guardian_ros.core.notices import progress
-from guardian_ros.core.question import Question
 from guardian_ros.core.timeline import Timeline
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.words import renamed
-from guardian_ros.plans.reader import as_phrase
-from guardian_ros.teach.reading import Teachable
-from guardian_ros.teach.split import Recorded
-from guardian_ros.teach.synthesis.subtasks import is_synthetic
+from guardian_ros.teach.methods.trained.split import Recorded
+from guardian_ros.teach.reading import Teachable, check_same_cameras
 
 LEAST_EPISODES: Final = 20
 LEAST_SUCCESSES: Final = 6
@@ -28,7 +24,7 @@ def read_dataset(corpus: Teachable, aliases: Mapping[str, str]) -> list[Recorded
         InputError: They are too few or too many, or were recorded by different cameras.
     """
     episodes = corpus.labelled()
-    if (count := sum(not is_synthetic(e) for e in episodes)) > MOST_EPISODES:
+    if (count := sum(not e.synthetic for e in episodes)) > MOST_EPISODES:
         raise InputError(f"There are {count} episodes; the limit is {MOST_EPISODES}. Add --sample.")
     subtasks, plans = [], []
     for episode in progress(episodes, "Reading"):
@@ -46,38 +42,13 @@ def read_dataset(corpus: Teachable, aliases: Mapping[str, str]) -> list[Recorded
     return _aligned(subtasks, aliases) + plans
 
 
-def as_shown(episode: Episode, question: Question) -> Episode:
-    """`episode` as a judge gets it: with the views of `question`, and a call as a phrase."""
-    footage = {view.name: view for view in episode.views}
-    views = tuple(replace(footage[view.name], moving=view.moving) for view in question.views)
-    return replace(episode, instruction=as_phrase(episode.instruction), views=views)
-
-
-def check_same_cameras(episodes: Sequence[Episode]) -> None:
-    """Raise `InputError` unless their views have the same names."""
-    sets = collections.defaultdict(list)
-    for episode in episodes:
-        sets[tuple(sorted(view.name for view in episode.views))].append(episode)
-    if len(sets) > 1:
-        found = "; ".join(
-            f"{len(having)} have {', '.join(names)} (such as {having[0].id}, at {having[0].where})"
-            for names, having in list(sets.items())[:4]
-        )
-        shared = sorted(set.intersection(*map(set, sets)))
-        cure = f"Add --views {','.join(shared)}, record" if shared else "Record"
-        raise InputError(
-            f"The episodes have different cameras: {found}. {cure} every episode with the same "
-            "cameras, or teach one judge for each set."
-        )
-
-
 def _moment(timeline: Timeline) -> str:
     """A digest of its first samples, in whatever order the streams are."""
     return repr(sorted(hash(b"".join(stream.content())) for stream in timeline.at_start().streams))
 
 
 def _check_enough(episodes: Sequence[Episode], notes: Sequence[str]) -> None:
-    recorded = [e for e in episodes if not is_synthetic(e)]
+    recorded = [e for e in episodes if not e.synthetic]
     successes = sum(bool(e.success) for e in recorded)
     if len(recorded) < LEAST_EPISODES or successes < LEAST_SUCCESSES:
         raise InputError(

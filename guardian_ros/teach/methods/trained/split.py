@@ -11,7 +11,6 @@ from scipy.cluster.hierarchy import DisjointSet
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes import Episode
 from guardian_ros.judges.words import words_of
-from guardian_ros.teach.synthesis.subtasks import group_of, is_synthetic
 
 WAYS: Final = ("auto", "group", "instruction", "source")
 HELD_OUT: Final = 0.15
@@ -72,13 +71,13 @@ def split(recorded: Sequence[Recorded], by: str, seed: int, *, train: bool = Tru
 
 
 def _counts(episode: Episode) -> bool:
-    return not episode.plan and not is_synthetic(episode)
+    return not episode.plan and not episode.synthetic
 
 
 def _chosen(episodes: Sequence[Episode]) -> str:
     """With no groups, an instruction is the best guess at a scene, if there are enough of them."""
     counted = list(filter(_counts, episodes))
-    if 2 * sum(bool(group_of(e)) for e in counted) >= len(counted):
+    if 2 * sum(bool(e.group) for e in counted) >= len(counted):
         return "group"
     many = len({words_of(e.instruction) for e in counted}) >= _MANY_INSTRUCTIONS
     return "instruction" if many else "group"
@@ -87,9 +86,9 @@ def _chosen(episodes: Sequence[Episode]) -> str:
 def _ties(item: Recorded, by: str, telling: set[str]) -> Iterator[str]:
     episode = item.episode
     yield f"id {episode.source} {episode.id}"
-    if group := group_of(episode):
+    if group := episode.group:
         yield f"group {episode.source} {group}"
-    if is_synthetic(episode):
+    if episode.synthetic:
         yield f"id {episode.source} {episode.extra.get('parent')}"
     elif by != "group":
         yield f"by {episode.source if by == 'source' else words_of(episode.instruction)}"

@@ -4,7 +4,7 @@ from guardian_ros.core.settings import Settings
 from guardian_ros.judges.vlm.finetuned import pinned
 from guardian_ros.runtimes.gpu import find_gpu
 from guardian_ros.runtimes.load import source_for
-from guardian_ros.teach.methods.trained import Learned, Trained, TrainingSet
+from guardian_ros.teach.methods.trained.method import Learned, Trained, TrainingSet
 
 
 class Calibrate(Trained):
@@ -22,5 +22,10 @@ def frozen_model(settings: Settings) -> Learned:
         server = ServerRuntime(settings)
         server.close()
         return Learned(server.model, pinned(settings))
+    return Learned(local_model(settings), pinned(settings))
+
+
+def local_model(settings: Settings) -> str:
+    """The hub id or the folder that `model` means on this machine."""
     source = source_for(settings, None if settings.runtime == "cpu" else find_gpu())
-    return Learned(str(source.folder or source.name), pinned(settings))
+    return str(source.folder or source.name)
