@@ -149,7 +149,7 @@ class CameraBuffer(Buffer[Encoded]):
         self.problem = self.mismatch = None
         frame = Stamped(image, self.stamps.time(stamp, now), now)
         latest, self._latest = self._latest, image
-        if self.source.detect_frozen and latest and np.array_equal(latest.data, image.data):
+        if self.source.detect_frozen and latest and latest.is_same(image):
             self.repeats += 1
             too_long = self.repeats > MAX_REPEATS or now.steady - self._new_at > MAX_REPEAT_S
             if too_long or not self._coded:

@@ -16,6 +16,7 @@ NS: Final = 1_000_000_000
 MAX_AHEAD_S: Final = 0.25
 MAX_BEHIND_S: Final = 10.0
 _STREAK: Final = 3  # Frames in a row that it takes to lose or regain trust in a camera's stamps.
+_SAMPLE_STEP: Final = 997
 _DRIFT: Final = 1e-3  # How much slower than ours another clock may run.
 
 
@@ -48,6 +49,11 @@ class Encoded:
     @classmethod
     def of(cls, pixels: Pixels) -> "Encoded":
         return cls(pixels, lambda: pixels)
+
+    def is_same(self, other: "Encoded") -> bool:
+        """Byte for byte. A sensor's noise shows in a sample of them, which is quick to compare."""
+        samples = (image.data.flat[::_SAMPLE_STEP] for image in (self, other))
+        return np.array_equal(*samples) and np.array_equal(self.data, other.data)
 
 
 @dataclass(frozen=True)
