@@ -25,7 +25,7 @@ from guardian_ros.outputs import diagnoser, recorder
 from guardian_ros.sensing import buffer
 from guardian_ros.sensing.signals.buffer import MAX_BUFFERED
 from guardian_ros.sensing.signals.collector import MAX_KEPT
-from guardian_ros.verifier import ledger, passed, registry, store, verifier
+from guardian_ros.verifier import ledger, passed, registry, verifier
 
 ROOT = Path(__file__).parents[1]
 KEPT = None
@@ -131,7 +131,7 @@ def limits():
         "Labels waiting to be saved": labelling.MAX_UNSAVED_LABELS,
         "Attempts waiting to be recorded": recorder.MAX_UNSAVED,
         "Failures waiting for a diagnosis": diagnoser.MAX_UNDIAGNOSED,
-        "Verdicts kept": store.MAX_KEPT,
+        "Verdicts kept": registry.MAX_KEPT,
         "Jobs whose passed steps are kept": passed.MAX_JOBS,
         "MiB of passed steps' frames": passed.MAX_BYTES // 2**20,
         "Starts kept for retries": ledger.MAX_FAILED,
