@@ -6,6 +6,9 @@ An attempt's row may name its kind of `failure` and its `category`. It prints on
 UNKNOWN counts as wrong, and intervals are 95%. The control asks about each attempt with its start
 as its end, and the simplest method passes an attempt if the spot that changes in the demonstrations
 of its instruction has changed.
+
+In the published runs, the tray's filling and place, the light, the arm, a hand and a belt vary, and
+there are seven kinds of failure. The jig is `test/jig.py`, which is seen obliquely.
 """
 
 import argparse

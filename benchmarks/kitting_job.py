@@ -3,6 +3,8 @@
 python benchmarks/kitting_job.py --kits 300 --seed 1000
 
 Ctrl-C ends a judge's row with the kits so far.
+
+A kit is finished if the executor completed it and it is right.
 """
 
 import argparse

@@ -1,6 +1,8 @@
 """Accuracy by the episodes taught: `python benchmarks/learning_curve.py FOLDER TEST 50 100`.
 
 Each is taught from that many consecutive episodes of FOLDER, and scored on TEST as by `cell.py`.
+
+The number of training steps for 100 to 500 episodes was changed after seeing a score.
 """
 
 import argparse

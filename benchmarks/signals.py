@@ -4,6 +4,8 @@ The episodes' groups are dealt into five folds, and each is judged by what `guar
 from the other four. UNKNOWN is wrong. Intervals come from resampling whole groups. The control
 sees only each episode's duration, and the simplest method is one threshold on one channel's peak,
 trough or last value.
+
+The apple picks that the design never saw are those whose `group` has an odd CRC-32.
 """
 
 import argparse

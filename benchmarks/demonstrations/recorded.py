@@ -3,6 +3,8 @@
 It teaches from each block of consecutive demonstrations in turn, and scores the others: whole, and
 cut short as failures. `--bad` names those that did not succeed. `--lamp` paints a lamp, 12 pixels
 wide in 640 x 480, which lights in each demonstration and stays dark in half of the rest.
+
+In episode 64 of the G1's set, the can ends on its side. That label is a model's.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Each CELL is one task's folder, with episodes under `demos/` and `rollouts/`. The figures are means
 over the cells.
+
+A Meta-World episode replays the scripted expert in a new layout and light, under a front and a
+wrist camera. Its faults are a miss, a drop, a stall or a stray, and its label is Meta-World's own.
 """
 
 import argparse

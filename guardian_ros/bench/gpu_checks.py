@@ -89,7 +89,7 @@ def encoder(settings: Settings) -> dict[str, Any]:
 
 def taught_judge(settings: Settings) -> dict[str, Any]:
     """The user's judge, or else the cell's, gives the verdicts that it does on the CPU."""
-    taught, chances = Manifest.named(settings.judge or CELL), []
+    taught, chances = Manifest.named(settings.judge or CELL, settings.cache_dir), []
     kept = (e for key in taught.tasks for e in stored(taught.folder / TASKS / key).values())
     questions = [episode.question() for episode in itertools.islice(kept, _ROUNDS)]
     questions = questions or [Scenes(names=taught.cameras).question(len(taught.cameras))]

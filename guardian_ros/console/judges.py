@@ -57,7 +57,7 @@ class Judges:
                 yield file
             sync(path)
             try:
-                digest = Manifest.open(path).digest[:8]
+                digest = Manifest.open(path, work).digest[:8]
             except InputError as error:
                 raise InputError(
                     "That is no whole judge. Save it again at its own cell."

@@ -118,7 +118,8 @@ class Teaching:
             words += ["--add", *(f"--remove={name}" for name in self._withdrawn)]
         elif self._node and (running := self._node.judge_folder):
             with contextlib.suppress(InputError):  # Its folder may be gone. Its verdicts are not.
-                words += [f"--judge={running}"] * Manifest.named(running).is_small
+                if Manifest.named(running, self._node.cache_dir).is_small:
+                    words.append(f"--judge={running}")
         self._run_command(words)
         figures = json.loads((judge / SUMMARY).read_bytes())
         self._judges.keep(judge, result_of(figures, lesson.left_out) | {"title": self._title})

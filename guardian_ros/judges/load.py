@@ -41,7 +41,7 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     """
     if not settings.judge:
         return PlanRules(_general(settings, runtime) or UnchangedJudge())
-    taught = Manifest.named(settings.judge)
+    taught = Manifest.named(settings.judge, settings.cache_dir)
     taught.check_inputs(settings)
     # The demo's judge is quick on any CPU, and there it starts sooner than CUDA does.
     demo = settings.judge.strip().lower() == CELL and settings.runtime == "auto"
@@ -105,7 +105,7 @@ def load_vlm(
         if name.lower() != "auto"
     }
     shown = settings.reference_from
-    references = References(Manifest.named(shown)) if shown else None
+    references = References(Manifest.named(shown, settings.cache_dir)) if shown else None
     runtime = runtime or load_runtime(settings)
     model = runtime.model.lower()
     guardian = "guardian" in model

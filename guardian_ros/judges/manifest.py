@@ -70,16 +70,16 @@ class Manifest:
     objections: Sequence[str] = ()
 
     @classmethod
-    def named(cls, judge: str) -> Manifest:
-        """Open what the setting `judge` names."""
+    def named(cls, judge: str, cache_dir: str = "") -> Manifest:
+        """Open what the setting `judge` names. A packed one is unpacked in the cache."""
         if judge.strip().lower() == CELL:
             return cls.open(Path(__file__).parent / CELL)
-        return cls.open(Path(judge).expanduser())
+        return cls.open(Path(judge).expanduser(), cache_dir)
 
     @classmethod
-    def open(cls, folder: Path) -> Manifest:
+    def open(cls, folder: Path, cache_dir: str = "") -> Manifest:
         """Raises `InputError` unless the folder is whole and this release can read it."""
-        taught = cls.read(folder)
+        taught = cls.read(folder, cache_dir)
         if changed := taught.damaged():
             raise InputError(
                 f"{taught.folder / changed[0]} is missing or changed. Copy the judge again."
@@ -87,9 +87,9 @@ class Manifest:
         return taught
 
     @classmethod
-    def read(cls, folder: Path) -> Manifest:
+    def read(cls, folder: Path, cache_dir: str = "") -> Manifest:
         """As `open`, but the other files are not checked."""
-        folder = unpacked(folder, MANIFEST) if folder.is_file() else folder
+        folder = unpacked(folder, MANIFEST, cache_dir) if folder.is_file() else folder
         path = folder / MANIFEST
         if not path.is_file():
             before = previous_of(folder.absolute())

@@ -20,14 +20,14 @@ def pack(folder: Path, file: IO[bytes]) -> None:
             archive.write(path, path.relative_to(folder))
 
 
-def unpacked(file: Path, marker: str) -> Path:
+def unpacked(file: Path, marker: str, cache_dir: str) -> Path:
     """Its folder that holds the file `marker`, in the cache. Raises `InputError`."""
     try:
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             listing = repr([(member.filename, member.CRC) for member in members])
             key = hashlib.sha256(listing.encode()).hexdigest()[:24]
-            home = cache_root(Settings()) / "judges" / key
+            home = cache_root(Settings(cache_dir=cache_dir)) / "judges" / key
             inner = _shallowest((Path(member.filename) for member in members), marker, file)
 
             def unpack(folder: Path) -> None:

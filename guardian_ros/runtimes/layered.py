@@ -3,6 +3,9 @@
 Each thread takes some tokens through a whole layer, so threads meet only between layers, and pass
 each other only keys and values. None of them spins, and work that a busy core has not begun is
 done by another.
+
+OpenVINO is not used, since it is a fifth faster with AVX-512 but half as fast with AVX2. Nor are
+only the changed patches encoded: an arm changes half of them, and a small object was then lost.
 """
 
 import os

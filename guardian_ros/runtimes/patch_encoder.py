@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import logging
-import shutil
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from guardian_ros.runtimes.export.checkpoint import Floats, read_json, weight_fi
 from guardian_ros.runtimes.families.vit import Vit
 from guardian_ros.runtimes.graphs import open_graph
 from guardian_ros.runtimes.layered import Layered
-from guardian_ros.runtimes.locks import locked
+from guardian_ros.runtimes.locks import make_once
 from guardian_ros.runtimes.parity import ParityError
 from guardian_ros.runtimes.session import Session
 from guardian_ros.runtimes.source import Source
@@ -143,17 +142,13 @@ def _patches(frame: Pixels) -> Floats:
 def _exported(source: Source, cache: Path, recipe: Recipe, precision: str) -> Path:
     key = hashlib.sha256(repr((source.identity(), recipe.number)).encode()).hexdigest()[:12]
     folder = cache / "encoders" / f"{source.title[:80]}-{key}-{precision}".removesuffix("-fp32")
-    if not _is_whole(folder):
-        with locked(folder):
-            if not _is_whole(folder):
-                _log.info("Exporting the encoder %s, once.", source.name)
-                partial = folder.with_name(f".{folder.name}.partial")
-                shutil.rmtree(partial, ignore_errors=True)
-                partial.mkdir()
-                _export(source, partial, recipe, precision)
-                (partial / _CHECKSUM).write_bytes(_checksum(partial))
-                shutil.rmtree(folder, ignore_errors=True)
-                partial.rename(folder)
+
+    def fill(out: Path) -> None:
+        _log.info("Exporting the encoder %s, once.", source.name)
+        _export(source, out, recipe, precision)
+        (out / _CHECKSUM).write_bytes(_checksum(out))
+
+    make_once(folder, fill, lambda: _is_whole(folder))
     return folder
 
 

@@ -55,7 +55,7 @@ class Baseline:
         named = str(out) if (out / MANIFEST).exists() else settings.judge
         try:
             if named:
-                self._read(Manifest.named(named))
+                self._read(Manifest.named(named, settings.cache_dir))
         except GuardianError as error:
             self._name, self._problem = named, str(error)
             _log.warning("The new judge cannot be compared with the old one. %s", error)

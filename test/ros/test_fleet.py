@@ -16,12 +16,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from ros_rig import Robot, until
 from table import PUT, frames
 
-from guardian_ros import InputError
+from guardian_ros import InputError, Settings
 from guardian_ros.cli.main import main
+from guardian_ros.core.cache import cache_root
 from guardian_ros.judges import packed
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.ros.messages import to_image
+from guardian_ros.ros.node.deployment import Deployment
 from guardian_ros.srv import LoadJudge
 
 
@@ -89,6 +91,20 @@ def test_a_judge_from_a_file_must_know_what_the_cameras_show(robot, tmp_path, wa
         reply = robot.call(LoadJudge, "load_judge", judge=file)
         assert (reply.accepted, "this cell's cameras" in reply.message) == (accepted, not accepted)
     assert Manifest.open(watching_judge).digest[:8] in robot.attempt(PUT).judge
+
+
+def test_a_judge_from_a_file_is_unpacked_in_the_cache_that_is_set(tmp_path, monkeypatch):
+    main(["pack", "cell", f"--out={tmp_path / 'judge.zip'}"])
+    (cache := tmp_path / "cache").mkdir()
+    (encoders := cache_root(Settings()) / "encoders").mkdir(parents=True, exist_ok=True)
+    (cache / "encoders").symlink_to(encoders)
+    default = tmp_path / "default"
+    monkeypatch.setattr(packed, "cache_root", lambda own: cache if own.cache_dir else default)
+    settings = Settings(judge=str(tmp_path / "judge.zip"), cache_dir=str(cache), runtime="cpu")
+    Deployment().judge_for(settings)
+    load_judge(settings).close()
+    assert len([*cache.glob("judges/*/guardian_judge.json")]) == 1
+    assert not default.exists()
 
 
 def test_a_file_that_is_no_whole_judge_is_named(tmp_path, monkeypatch):

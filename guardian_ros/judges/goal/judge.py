@@ -10,7 +10,7 @@ from guardian_ros.core.question import Question
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.stop import Stop
 from guardian_ros.core.verdict import Fault, Judgement, Outcome, undecided
-from guardian_ros.judges.base import Judge
+from guardian_ros.judges.base import Judge, explains
 from guardian_ros.judges.goal import storage
 from guardian_ros.judges.goal.arithmetic import on_one_thread
 from guardian_ros.judges.goal.course.course import Course
@@ -86,7 +86,7 @@ class GoalJudge(Judge):
                 placement.judge(question.views) if placement else self._compare(key, question, stop)
             )
         found = replace(found, judge=self.name)
-        quiet = self._explain == "never" or (self._explain == "on_failure" and found.passed)
+        quiet = not explains(self._explain, passed=found.passed)
         if quiet and found.outcome is not Outcome.UNKNOWN:
             found = replace(found, reasoning="", evidence=(), reference=None, counterexample=None)
         yield found

@@ -32,7 +32,7 @@ class Deployment:
             InputError: The deployed one is lost. The config's must not silently stand in for it.
         """
         if settings.judge != self._deployed:  # The parameter follows a deployment.
-            self._configured, self._digest = absolute(settings.judge), _digest_of(settings.judge)
+            self._configured, self._digest = absolute(settings.judge), _digest_of(settings)
         self._path = Path(settings.record_dir).expanduser() / FILE if settings.record_dir else None
         if not (self._path and self._path.exists()):
             return settings.judge
@@ -45,7 +45,7 @@ class Deployment:
                 self._path.unlink()
                 return settings.judge
             if judge := noted["judge"]:
-                Manifest.named(judge)
+                Manifest.named(judge, settings.cache_dir)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
                 f"The judge that was deployed cannot be used. {str(error).rstrip('.')}. To start "
@@ -75,9 +75,9 @@ def absolute(judge: str) -> str:
     return str(Path(judge).expanduser().absolute()) if is_folder else judge
 
 
-def _digest_of(judge: str) -> str:
-    """Empty unless it is a folder that can be read."""
+def _digest_of(settings: Settings) -> str:
+    """Empty unless their judge is a folder that can be read."""
     with contextlib.suppress(InputError):
-        if judge:
-            return Manifest.read(Path(absolute(judge))).digest
+        if settings.judge:
+            return Manifest.read(Path(absolute(settings.judge)), settings.cache_dir).digest
     return ""

@@ -32,7 +32,7 @@ def load_and_try(
     Raises:
         GuardianError: It does not load, or does not answer.
     """
-    taught = Manifest.named(settings.judge) if settings.judge else None
+    taught = Manifest.named(settings.judge, settings.cache_dir) if settings.judge else None
     tasks = taught.details.get("tasks") if taught else None
     names = [camera.name for camera in settings.cameras]
     question = Scenes(names=names).question(len(names))
@@ -51,7 +51,7 @@ def load_and_try(
 
 
 def _check_cameras(judge: Judge, settings: Settings, frames: Mapping[str, Encoded]) -> None:
-    taught, views = Manifest.named(settings.judge), []
+    taught, views = Manifest.named(settings.judge, settings.cache_dir), []
     if not taught.cameras:
         return
     for camera in settings.cameras:
