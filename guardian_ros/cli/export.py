@@ -53,8 +53,7 @@ def _make_ready(settings: Settings, args: argparse.Namespace) -> int:
     """Loading a judge exports, builds and checks whatever the cache lacks."""
     if args.out or args.force:
         raise InputError("--out and --force are for a model. A judge's files go in the cache.")
-    with contextlib.closing(
-        load_taught(Manifest.named(settings.judge, settings.cache_dir), settings)
-    ) as judge:
+    taught = Manifest.named(settings.judge, settings.cache_dir)
+    with contextlib.closing(load_taught(taught, settings)) as judge:
         figures = {"judge": judge.name, "folder": str(cache_root(settings))}
         return report(args, figures, f"{judge.name} is ready, in {cache_root(settings)}")

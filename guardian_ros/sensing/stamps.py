@@ -52,8 +52,8 @@ class Encoded:
 
     def is_same(self, other: "Encoded") -> bool:
         """Byte for byte. A sensor's noise shows in a sample of them, which is quick to compare."""
-        samples = (image.data.flat[::_SAMPLE_STEP] for image in (self, other))
-        return np.array_equal(*samples) and np.array_equal(self.data, other.data)
+        mine, theirs = (image.data.flat[::_SAMPLE_STEP] for image in (self, other))
+        return np.array_equal(mine, theirs) and np.array_equal(self.data, other.data)
 
 
 @dataclass(frozen=True)

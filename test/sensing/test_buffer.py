@@ -36,6 +36,13 @@ def test_bad_stamps_give_way_to_receipt_time_until_they_mend(stamp, words):
     assert (feed.newest.stamp, feed.stamps.distrust) == (now.ros - 7, "")
 
 
+def test_a_frame_that_differs_in_one_byte_is_no_repeat():
+    first, second = picture(0), picture(0).copy()
+    assert Encoded.of(first).is_same(Encoded.of(second))
+    second[0, 0, 1] ^= 1
+    assert not Encoded.of(first).is_same(Encoded.of(second))
+
+
 def test_one_late_frame_keeps_its_time_and_clears_nothing():
     feed, now = fed([int] * 5 + [lambda now: now - 60 * NS])
     assert (feed.newest.stamp, feed.stamps.distrust) == (now.ros - NS // 10, "")
