@@ -35,7 +35,8 @@ def test_the_head_is_chosen_only_for_what_the_goal_judge_cannot_take(
 ):
     lines = (json.dumps(row | {"id": n}) + "\n" for n, row in enumerate(rows))
     (tmp_path / "episodes.jsonl").write_text("".join(lines))
-    monkeypatch.setattr(command, "teach", lambda o, _: {"method": o.method.name, "installed": True})
+    taught = {"installed": True, "tasks": []}
+    monkeypatch.setattr(command, "teach", lambda o, _: taught | {"method": o.method.name})
     assert main(["teach", str(tmp_path), f"--out={tmp_path}/judge", "--json", *flags]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["method"] == method
