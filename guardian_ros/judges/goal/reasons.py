@@ -12,7 +12,7 @@ from guardian_ros.judges.goal.checks.contrast import Contrast
 from guardian_ros.judges.goal.checks.earlier import Earlier
 from guardian_ros.judges.goal.checks.likeness import Likeness
 from guardian_ros.judges.goal.memory import Example
-from guardian_ros.judges.goal.seeing.appearance import Aspect
+from guardian_ros.judges.goal.seeing.appearance import Aspect, Mask
 from guardian_ros.judges.goal.seeing.camera import Camera
 from guardian_ros.judges.goal.seeing.patches import Patches
 from guardian_ros.judges.goal.seeing.seen import Seen
@@ -75,12 +75,16 @@ def box(camera: Camera, places: Floats, transform: Floats, label: str) -> Region
     """Around the densest group of `places`, in a frame that has this transform."""
     corners = np.array([[0.0, 0.0], [1.0, 1.0]], np.float32)
     if len(places):
-        near = np.linalg.norm(places[:, None] - places, axis=2) <= _CLUSTER
-        group = places[near[near.sum(axis=1).argmax()]]
+        group = places[_densest(places)]
         corners = np.array([group.min(axis=0) - _PADDING, group.max(axis=0) + _PADDING])
     edges = camera.in_frame(corners, transform).clip(0, 1).ravel()
     left, top, right, bottom = (round(float(edge), 3) for edge in edges)
     return Region(camera.name, left, top, right, bottom, label)
+
+
+def _densest(places: Floats) -> Mask:
+    near = np.linalg.norm(places[:, None] - places, axis=2) <= _CLUSTER
+    return np.asarray(near[near.sum(axis=1).argmax()])
 
 
 def _clearest(task: Task, findings: Sequence[Finding]) -> Finding:
@@ -112,10 +116,11 @@ def _cause(finding: Finding, aspect: Aspect, patches: Patches) -> tuple[str, str
 
 
 def _hue(patches: Patches) -> str:
-    """Nothing, unless the patches are plainly of one colour."""
+    """Of the patches in the box; nothing, unless they are plainly of one colour."""
     if not len(patches):
         return ""
-    red_green, yellow_blue = np.median(patches.values[:, :2].astype(np.float32), axis=0)
+    boxed = patches[_densest(patches.places)]
+    red_green, yellow_blue = np.median(boxed.values[:, :2].astype(np.float32), axis=0)
     angle = np.degrees(np.arctan2(yellow_blue, red_green))
     name = min(_HUES, key=lambda hue: abs((angle - _HUES[hue] + 180) % 360 - 180))
     return name if np.hypot(red_green, yellow_blue) > _VIVID else ""

@@ -115,8 +115,8 @@ def _asked(wanted: NDArray[Any]) -> tuple[Floats, Floats]:
     return asked, np.einsum("ij,ij->j", asked[:-1], asked[:-1])
 
 
-# Only the tasks in use are held in full precision, in about 30 MB.
-_offered_by = functools.lru_cache(512)(lambda patches: _offered(patches.values))
+# Only the tasks in use are held in full precision, in about 50 MB. A camera has up to 228.
+_offered_by = functools.lru_cache(1024)(lambda patches: _offered(patches.values))
 _asked_by = functools.lru_cache(4)(lambda patches: _asked(patches.values))
 
 
