@@ -304,12 +304,14 @@ class Soak:
             weighed.append(self._weigh())
         last, after = weighed[-1]
         counts, weights = zip(*weighed, strict=True)
-        growth = {kind: theilslopes([own[kind] for own in weights], counts).slope for kind in after}
+        kinds = ("objects", "bytes")
+        growth = {kind: theilslopes([own[kind] for own in weights], counts).slope for kind in kinds}
         return {
             "attempts": last,
             "most_mb": memory,
             # A deadline's timer comes and goes. A leaked thread stays.
             "lasting_threads": len(threads & self._threads()),
+            "resting_mb": round(after["resident"] / 1e6),
             "heap_mb": round(after["bytes"] / 1e6, 2),
             **{f"{kind}_per_attempt": round(float(own), 2) for kind, own in growth.items()},
         }
@@ -470,7 +472,7 @@ def soak(attempts, rounds, folder, taught=False):
         "violations": run.violations,
         "oldest_frame_s": round(run.oldest_s, 3),
         "latest_past_deadline_s": round(run.latest_s, 3),
-        "memory_growth_mb": last["most_mb"] - first["most_mb"],
+        "memory_growth_mb": last["resting_mb"] - first["resting_mb"],
         "thread_growth": last["lasting_threads"] - first["lasting_threads"],
         "rounds": usage,
         "with_a_leak": leak,

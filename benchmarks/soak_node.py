@@ -13,6 +13,7 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
+import psutil
 from fakes import FAIL, PASS, ScriptedJudge, number_of
 from watchers import DONE, ScriptedWatcher
 
@@ -71,12 +72,15 @@ class Mallinfo(ctypes.Structure):
 
 
 def weigh(*_):
-    """Python's small objects, and the bytes that Python and every library hold from `malloc`."""
+    """Python's small objects, the bytes held from `malloc`, and all that is resident and in use."""
     gc.collect()
-    mallinfo = ctypes.CDLL(None).mallinfo2
+    libc = ctypes.CDLL(None)
+    libc.malloc_trim(0)  # How much free memory it keeps depends on how busy the machine was.
+    mallinfo = libc.mallinfo2
     mallinfo.restype = Mallinfo
     heap = mallinfo()
     weight = {"objects": sys.getallocatedblocks(), "bytes": heap.uordblks + heap.hblkhd}
+    weight["resident"] = psutil.Process().memory_info().rss
     (partial := Path(f"{sys.argv[1]}.partial")).write_text(json.dumps(weight))
     partial.rename(sys.argv[1])
 
