@@ -23,8 +23,9 @@ class Encoder:
     def __init__(self, source: Source, settings: Settings, device: str) -> None:
         self._cache, self._caching = cache_root(settings), False
         self._whole = PatchEncoder(source, device, self._cache, settings.threads, GOAL)
+        self._shallow = self._whole.shallow()
         self.digest, self.precision = self._whole.digest, self._whole.precision
-        self.folder: Path = folder_of(self._whole.shallow(), self._cache)
+        self.folder: Path = folder_of(self._shallow, self._cache)
 
     def caching(self) -> "Encoder":
         """One that keeps each picture's features on disk."""
@@ -36,7 +37,7 @@ class Encoder:
         return self._encoding(self._whole, stop)
 
     def for_watching(self, stop: Stop) -> Encode:
-        return self._encoding(self._whole.shallow(), stop)
+        return self._encoding(self._shallow, stop)
 
     def _encoding(self, encoder: PatchEncoder, stop: Stop) -> Encode:
         if not self._caching:
