@@ -1,6 +1,7 @@
 """A real node on real DDS, with cameras and a planner. Importing this skips without ROS."""
 
 import array
+import contextlib
 import itertools
 import os
 import sys
@@ -89,6 +90,15 @@ class Robot:
 
     def camera(self, topic="front", *args, **kwargs):
         return Camera(self.node, topic, *args, **kwargs)
+
+    @contextlib.contextmanager
+    def late(self, driver):
+        """Call `driver` when DDS would repeat an announcement that was lost."""
+        (timer := threading.Timer(3.5, driver)).start()
+        try:
+            yield
+        finally:
+            timer.join()
 
     def verifier(self, judge=None, cameras=("front",), wait=True, load=None, **parameters):
         """Start the node. `front__required` stands for `camera.front.required`."""

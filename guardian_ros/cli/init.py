@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_out(parser, "YAML", "The config.", "guardian.yaml")
     add("--force", action="store_true", help="Replace that file if it exists.")
-    add_count(parser, "--seconds", 3, 600, "How long to look for topics, and then to listen.")
+    add_count(parser, "--seconds", 3, 600, "How long to look (7 s at least), and then to listen.")
     add(
         "--watch-gripper",
         type=whole_number(1, 600),

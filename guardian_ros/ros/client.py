@@ -32,7 +32,7 @@ from guardian_ros.core.verdict import Fault, Kind, Verdict, undecided
 from guardian_ros.msg import SubtaskEvent
 from guardian_ros.ros.feeds import Feeds
 from guardian_ros.ros.messages import REQUEST_QOS, from_message, wire_text
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context, wait_until
+from guardian_ros.ros.spinning import DISCOVERY_S, Spinner, helper_node, new_context, wait_until
 from guardian_ros.srv import BeginSubtask, CheckSubtask, VerifyJob, VerifyPlan, VerifySubtask
 
 __all__ = ["Clearance", "Client", "JobVerdict", "Receipt"]
@@ -63,7 +63,7 @@ class Client:
         *,
         namespace: str = "",
         context: Context | None = None,
-        connect_s: float = 5.0,
+        connect_s: float = DISCOVERY_S,
     ) -> None:
         own_context = None if context else new_context()
         node = helper_node("guardian_client", context or own_context, namespace)

@@ -20,7 +20,7 @@ from guardian_ros.msg import Progress as ProgressMessage
 from guardian_ros.msg import Verdict as VerdictMessage
 from guardian_ros.ros.client import Client
 from guardian_ros.ros.messages import REQUEST_QOS, from_message, from_progress_message, wire_text
-from guardian_ros.ros.spinning import Spinner, helper_node, new_context, wait_until
+from guardian_ros.ros.spinning import DISCOVERY_S, Spinner, helper_node, new_context, wait_until
 from guardian_ros.ros.taps import Taps
 from guardian_ros.sensing.decode import read_message
 from guardian_ros.sensing.signals.messages import read_signal
@@ -143,7 +143,7 @@ class RosLink(Link):
         self._context.try_shutdown()
 
     def _call(self, service: Any, request: Any, timeout_s: float) -> Any:
-        if self.status() is None or not service.wait_for_service(_SILENCE_S):
+        if self.status() is None or not service.wait_for_service(DISCOVERY_S):
             raise SetupError(self.absence)
         future = service.call_async(request)
         wait_until(lambda: future.done() or not service.service_is_ready(), timeout_s)

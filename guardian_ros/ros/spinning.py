@@ -14,6 +14,9 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+DISCOVERY_S: Final = 7.0
+"""Enough for two repeats. First announcements are often lost, and Fast DDS repeats in 3 s."""
+
 _log = logging.getLogger(__name__)
 _JOIN_S: Final = 5.0
 _POLL_S: Final = 0.02

@@ -14,7 +14,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from guardian_ros.core.errors import Undecided
 from guardian_ros.ros.node.topics import reliability_of
-from guardian_ros.ros.spinning import spinning
+from guardian_ros.ros.spinning import DISCOVERY_S, spinning, wait_until
 from guardian_ros.ros.taps import IMAGE_TYPES, message_class
 from guardian_ros.sensing.decode import read_message
 from guardian_ros.sensing.signals.messages import read_signal
@@ -89,8 +89,11 @@ class Topic:
 def listening(discovery_s: float) -> Iterator[list[Topic]]:
     """The cameras, joints and force sensors. They are listened to until the block ends."""
     with spinning("guardian_survey") as spinner:
-        time.sleep(discovery_s)
-        yield list(_subscribed(spinner.node))
+        time.sleep(max(discovery_s, DISCOVERY_S))  # Nothing says that the last driver is known.
+        topics = list(_subscribed(spinner.node))
+        # A driver has to discover the subscription in its turn.
+        wait_until(lambda: all(topic.count for topic in topics), DISCOVERY_S)
+        yield topics
 
 
 def _subscribed(node: Node) -> Iterator[Topic]:

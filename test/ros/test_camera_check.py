@@ -16,7 +16,9 @@ def test_each_problem_is_found_and_has_a_cure(robot):
         message.encoding = "16UC1"
         return message
 
-    robot.camera("good", lambda i, now: to_image(picture(i), now - NS), reliability="reliable")
+    def old(index, now):
+        return to_image(picture(index), now - NS)
+
     robot.camera("forced")
     robot.camera("depth", depth)
     robot.camera("frozen", lambda _, now: to_image(picture(0), now))
@@ -33,7 +35,9 @@ def test_each_problem_is_found_and_has_a_cure(robot):
         Camera(n, f"{robot.namespace}/{n}", "reliable" if n == "forced" else "best_effort")
         for n in ("good", *expected)
     )
-    good, *bad = check_cameras(Settings(cameras=cameras, max_frame_age_s=30), 1, robot.context)
+    settings = Settings(cameras=cameras, max_frame_age_s=30)
+    with robot.late(lambda: robot.camera("good", old, reliability="reliable")):
+        good, *bad = check_cameras(settings, 1, robot.context)
     assert (good.qos, good.rate_hz > 0, good.age_s >= 1) == ("reliable", True, True)
     assert all("lost" in problem for problem, _ in good.problems)  # On a loaded machine, some are.
     for report in bad:

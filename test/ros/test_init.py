@@ -31,21 +31,15 @@ def test_doctor_passes_what_it_writes(robot, tmp_path, capsys):
         message.header.stamp = to_time(now)
         return message
 
-    drivers = [
-        robot.camera("wrist/image_raw", reliability="reliable"),
-        robot.camera("wrist/depth/image_raw"),
-        robot.camera("top/image_raw", lambda _, now: to_image(picture(0), now)),
-        robot.camera("joint_states", joints, JointState),
-        robot.camera("force", lambda *_: WrenchStamped(), WrenchStamped),
-    ]
+    robot.camera("wrist/depth/image_raw")
+    robot.camera("top/image_raw", lambda _, now: to_image(picture(0), now))
+    robot.camera("joint_states", joints, JointState)
+    robot.camera("force", lambda *_: WrenchStamped(), WrenchStamped)
     out = tmp_path / "my cell.yaml"
 
-    def heard_all():  # On a busy machine, discovery may take longer than init waits.
-        main(["init", "--out", str(out), "--force", "--seconds=2", "--json"])
-        found = json.loads(capsys.readouterr().out)
-        return len([*found.get("cameras", ()), *found.get("signals", ())]) == len(drivers) - 1
-
-    until(heard_all)
+    with robot.late(lambda: robot.camera("wrist/image_raw", reliability="reliable")):
+        assert main(["init", "--out", str(out), "--seconds=2"]) == 0
+    capsys.readouterr()
     settings = Settings.from_parameters(read_parameters(out))
     assert [(c.moving, c.detect_frozen, c.reliability) for c in settings.cameras] == [
         (False, False, "best_effort"),

@@ -103,9 +103,9 @@ def test_diagnostics_name_what_is_wrong(robot, make, block, words):
 
 def test_doctor_finds_a_gripper_that_never_moves(robot):
     publish(robot, "hand", lambda n: JointState(name=["finger"], position=[0.0]))
-    publish(robot, "force", wrench)
     hand = SignalSource("hand", f"{robot.namespace}/hand", role="gripper", open=0.04)
     sources = (hand, *(SignalSource(n, f"{robot.namespace}/{n}") for n in ("force", "absent")))
-    found = check_signals(Settings(signals=sources, max_frame_age_s=20), 2, robot.context)
+    with robot.late(lambda: publish(robot, "force", wrench)):
+        found = check_signals(Settings(signals=sources, max_frame_age_s=20), 2, robot.context)
     assert [finding.status for finding in found] == ["ok", "problem", "ok", "problem"]
     assert "never moves" in found[1].message

@@ -18,12 +18,11 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Camera, Settings
 from guardian_ros.ros.messages import to_nanoseconds
 from guardian_ros.ros.node.topics import image_type, mismatch, reliability_of, subscribe
-from guardian_ros.ros.spinning import spinning, wait_until
+from guardian_ros.ros.spinning import DISCOVERY_S, spinning, wait_until
 from guardian_ros.sensing.buffer import CameraBuffer
 from guardian_ros.sensing.decode import GUESSED, read_message
 from guardian_ros.sensing.stamps import NS, Moment
 
-_DISCOVERY_S: Final = 3.0
 _MAX_LOSS: Final = 0.2
 _FROZEN_REPEATS: Final = 3
 
@@ -64,7 +63,7 @@ def check_cameras(
 
         node.create_subscription(Clock, "/clock", on_clock, qos_profile_sensor_data)
         listeners = [_Listener(node, camera, now) for camera in settings.cameras]
-        wait_until(lambda: all(one.buffer.received for one in listeners), _DISCOVERY_S)
+        wait_until(lambda: all(one.buffer.received for one in listeners), DISCOVERY_S)
         time.sleep(seconds)
         spinner.stop()
         return [listener.report(settings.max_frame_age_s) for listener in listeners]

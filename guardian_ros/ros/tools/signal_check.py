@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 from rclpy.context import Context
@@ -14,14 +14,12 @@ from guardian_ros.core.errors import Undecided
 from guardian_ros.core.settings import Settings
 from guardian_ros.core.verdict import Fault
 from guardian_ros.ros.node.topics import mismatch, signal_type, subscribe, topic_of
-from guardian_ros.ros.spinning import spinning, wait_until
+from guardian_ros.ros.spinning import DISCOVERY_S, spinning, wait_until
 from guardian_ros.sensing.signals.buffer import DOUBLED, SignalBuffer
 from guardian_ros.sensing.signals.checks import checked, position_of
 from guardian_ros.sensing.signals.collector import signal_of
 from guardian_ros.sensing.signals.messages import read_signal
 from guardian_ros.sensing.stamps import Moment
-
-_DISCOVERY_S: Final = 3.0
 
 
 def check_signals(
@@ -32,12 +30,16 @@ def check_signals(
         node = spinner.node
         buffers = [SignalBuffer(source, settings.max_frame_age_s) for source in settings.signals]
         topics = [topic_of(node, source) for source in settings.signals]
-        wait_until(lambda: all(map(node.count_publishers, topics)), _DISCOVERY_S)
+        wait_until(lambda: all(map(node.count_publishers, topics)), DISCOVERY_S)
+        subscribed = []
         for buffer, topic in zip(buffers, topics, strict=True):
             publishers = node.get_publishers_info_by_topic(topic)
             buffer.mismatch = mismatch(buffer.source, publishers)
             if publishers and not buffer.mismatch:
                 subscribe(node, buffer.source, signal_type(publishers), partial(_take, buffer))
+                subscribed.append(buffer)
+        # A driver has to discover the subscription in its turn.
+        wait_until(lambda: all(one.received for one in subscribed), DISCOVERY_S)
         time.sleep(seconds)
         spinner.stop()
         return [found for b in buffers for found in _findings(b, settings.max_frame_age_s)]
