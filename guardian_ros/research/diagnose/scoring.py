@@ -17,7 +17,7 @@ from guardian_ros.evaluate.statistics import (
     rate,
     ratio,
 )
-from guardian_ros.evaluate.tables import Table, figure
+from guardian_ros.evaluate.tables import Table, cells
 from guardian_ros.research.diagnose.diagnosis import SOURCES, Event
 
 LEAST_IOU: Final = 0.3
@@ -111,14 +111,14 @@ def tables(arms: dict[str, Figures]) -> list[Table]:
     """For each arm's `score`, by the arm's name."""
     events, dimensions, sources = [], [], []
     for arm, own in arms.items():
-        rates = (figure(own, n) for n in ("f1", "any_type_f1", "temporal_iou", "clean_accuracy"))
-        events.append((arm, *rates, str(own["not_wholly_examined"])))
+        rates = ("f1", "any_type_f1", "temporal_iou", "clean_accuracy")
+        events.append((arm, *cells(own, *rates, "not_wholly_examined")))
         for name, part in own["dimensions"].items():
-            rates = (figure(part, n) for n in ("f1", "temporal_iou"))
-            dimensions.append((f"{arm}: {name}", str(part["true"]), str(part["found"]), *rates))
+            row = cells(part, "true", "found", "f1", "temporal_iou")
+            dimensions.append((f"{arm}: {name}", *row))
         for name, part in own["sources"].items():
             if part["found"]:
-                sources.append((f"{arm}: {name}", str(part["found"]), str(part["matched"])))
+                sources.append((f"{arm}: {name}", *cells(part, "found", "matched")))
     header = ("", "F1", "F1, any type", "Temporal IoU", "Clean clips right", "Not wholly examined")
     return [
         Table("Events", header, events),
