@@ -37,7 +37,7 @@ class Bench:
         self._spent_s: Mapping[str, float] = {}
         self.judge: Judge
         if settings.judge:  # It takes its own cameras and no others.
-            taught = Manifest.named(settings.judge, settings.cache_dir)
+            taught = Manifest.of(settings)
             self.judge = _Deciding(load_taught(taught, settings))
             known = taught.instructions.samples() or [""]  # It would not look at any other.
             self._scenes = Scenes(names=taught.cameras, subtask=known[0])

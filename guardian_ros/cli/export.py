@@ -53,7 +53,7 @@ def _make_ready(settings: Settings, args: argparse.Namespace) -> int:
     """Loading a judge exports, builds and checks whatever the cache lacks."""
     if args.out or args.force:
         raise InputError("--out and --force are for a model. A judge's files go in the cache.")
-    taught = Manifest.named(settings.judge, settings.cache_dir)
+    taught = Manifest.of(settings)
     with contextlib.closing(load_taught(taught, settings)) as judge:
         figures = {"judge": judge.name, "folder": str(cache_root(settings))}
         return report(args, figures, f"{judge.name} is ready, in {cache_root(settings)}")

@@ -77,5 +77,5 @@ def is_moving(view: str, settings: Settings) -> bool:
 
 def _cameras(settings: Settings) -> list[str]:
     if settings.judge and not settings.cameras:
-        return list(Manifest.named(settings.judge, settings.cache_dir).cameras)
+        return list(Manifest.of(settings).cameras)
     return [camera.name for camera in settings.cameras]

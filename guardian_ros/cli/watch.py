@@ -55,7 +55,7 @@ def _watching_judge(settings: Settings) -> Judge:
     """Only what was taught can watch, so no general model is loaded."""
     if not settings.judge:
         raise InputError("Add --judge, with a folder that `guardian teach --demos` wrote.")
-    taught = Manifest.named(settings.judge, settings.cache_dir)
+    taught = Manifest.of(settings)
     if not taught.is_small or (judge := load_taught(taught, settings)).watcher is None:
         raise InputError(CANNOT_WATCH)
     return judge

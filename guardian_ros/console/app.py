@@ -174,7 +174,7 @@ def _teaching(app: FastAPI, console: Console) -> None:
     @app.get("/api/lesson")
     def readiness(task: str = "") -> Json:
         node = console.link.status()
-        base = lesson.base_for(console.index, node.judge_folder) if node else None
+        base = lesson.base_for(console.index, node) if node else None
         return lesson.readiness(console.index, task, base, steps.named_in(console.judges.folder))
 
     @app.post("/api/step")

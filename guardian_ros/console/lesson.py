@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from guardian_ros.console.index import LABELLED, Index, task_of
+from guardian_ros.console.link import NodeStatus
 from guardian_ros.console.steps import covered
 from guardian_ros.core.errors import InputError
 from guardian_ros.episodes.kept import stored
@@ -64,17 +65,17 @@ def readiness(
     return {"tasks": plain + [task for task in tasks if task["step"]], "steps": steps}
 
 
-def base_for(index: Index, judge_folder: str) -> Manifest | None:
+def base_for(index: Index, node: NodeStatus) -> Manifest | None:
     """The running judge, if it keeps its examples and the recording's can be added to them."""
     try:
-        running = Manifest.read(Path(judge_folder))
+        running = Manifest.read(Path(node.judge_folder), node.cache_dir)
     except InputError:
         return None
     found = index.query(_CAMERAS)
     cameras = json.loads(found[0]["cameras"]) if found else running.cameras
     lone = len(cameras) == len(running.cameras) == 1
     fits = lone or ({*running.cameras} <= {*cameras} and bool(running.cameras) == bool(cameras))
-    return running if judge_folder and running.tasks and fits else None
+    return running if node.judge_folder and running.tasks and fits else None
 
 
 def withdrawn(index: Index, base: Manifest) -> list[str]:

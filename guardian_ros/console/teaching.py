@@ -50,7 +50,7 @@ class Teaching:
     ) -> None:
         self._flags = flags
         self._index, self._judges, self._node, self._title = index, judges, node, title.strip()
-        self._base = base_for(index, node.judge_folder) if node else None
+        self._base = base_for(index, node) if node else None
         self._lesson = lesson_in(index, self._base, named_in(judges.folder))
         self._withdrawn = withdrawn(index, self._base) if self._base else []
         if not (

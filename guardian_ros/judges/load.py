@@ -41,7 +41,7 @@ def load_judge(settings: Settings, runtime: Runtime | None = None) -> Judge:
     """
     if not settings.judge:
         return PlanRules(_general(settings, runtime) or UnchangedJudge())
-    taught = Manifest.named(settings.judge, settings.cache_dir)
+    taught = Manifest.of(settings)
     taught.check_inputs(settings)
     # The demo's judge is quick on any CPU, and there it starts sooner than CUDA does.
     demo = settings.judge.strip().lower() == CELL and settings.runtime == "auto"

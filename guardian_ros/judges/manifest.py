@@ -70,6 +70,10 @@ class Manifest:
     objections: Sequence[str] = ()
 
     @classmethod
+    def of(cls, settings: Settings) -> Manifest:
+        return cls.named(settings.judge, settings.cache_dir)
+
+    @classmethod
     def named(cls, judge: str, cache_dir: str = "") -> Manifest:
         """Open what the setting `judge` names. A packed one is unpacked in the cache."""
         if judge.strip().lower() == CELL:

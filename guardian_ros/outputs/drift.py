@@ -110,8 +110,10 @@ class Drift(Background):
         watched: How many steps have had enough attempts.
     """
 
-    def __init__(self, folder: Path | None, judge: str, home: str = "") -> None:
-        self._path = folder and folder / FILE
+    def __init__(
+        self, folder: Path | None, judge: str, home: str = "", cache_dir: str = ""
+    ) -> None:
+        self._path, self._cache_dir = folder and folder / FILE, cache_dir
         self._courses: dict[str, Course]
         self._begin(judge, home)
         with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
@@ -136,7 +138,8 @@ class Drift(Background):
         self._steps: list[Step] = []
         with contextlib.suppress(InputError):
             if home:
-                self._steps += Manifest.read(Path(home)).instructions.steps.values()
+                taught = Manifest.read(Path(home), self._cache_dir)
+                self._steps += taught.instructions.steps.values()
         self._judge, self.watched = judge, 0
         self._courses = {}
         self.findings: dict[str, str] = {}

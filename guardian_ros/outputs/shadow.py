@@ -61,7 +61,7 @@ class Shadow(Background):
     """
 
     def __init__(self, settings: Settings, record: Callable[[Row], object]) -> None:
-        if not Manifest.named(settings.judge, settings.cache_dir).is_small:
+        if not Manifest.of(settings).is_small:
             raise InputError("A language model is too slow to run as a shadow.")
         self.folder, self.compared, self.problem, self._record = settings.judge, 0, "", record
         self._pipe, theirs = Pipe()

@@ -31,7 +31,6 @@ from guardian_ros.console.trust import shadow_against_live
 from guardian_ros.core.verdict import SUBTASK_CATEGORIES
 from guardian_ros.episodes import read_folder, retention
 from guardian_ros.episodes.label_log import LABELS, Label, add_label, read_labels
-from guardian_ros.judges import packed
 from guardian_ros.judges.instructions import Instructions
 from guardian_ros.judges.manifest import Manifest
 from guardian_ros.judges.unchanged import CURE
@@ -512,15 +511,19 @@ def test_a_shadows_disagreements_are_asked_first_and_decide_which_is_better(
 
 
 def test_a_judge_leaves_and_arrives_as_one_file(folder, monkeypatch):
-    monkeypatch.setattr(packed, "cache_root", lambda _: folder.parent / "cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(default := folder.parent / "default"))
     site, kind = Site(folder, link=running("cell", folder)), {"Content-Type": "application/zip"}
     assert "has no judge" in site.ask("judge.zip", name=str(folder))["error"]
     file = site.get("/api/judge.zip", params={"name": "cell"}).content
     assert "no whole judge" in site.post("/api/judge.zip", content=file[:999], headers=kind).text
     assert site.post("/api/judge.zip", content=file, headers=kind).status_code == 200
     [arrived] = site.ask("judges")["imported"]
-    assert Manifest.named(arrived["folder"]).digest == Manifest.named("cell").digest
+    assert arrived["model"] == f"head {Manifest.named('cell').digest[:8]}"
     assert site.tell("deploy", name=arrived["folder"]) is None
+    assert site.ask("judges")["running"]["model"] == arrived["model"]
+    assert site.get("/api/judge.zip", params={"name": arrived["folder"]}).is_success
+    site.get("/api/lesson").raise_for_status()
+    assert not default.exists()  # The node has a cache of its own.
 
 
 @pytest.mark.parametrize("advice", [CURE, Instructions({"a": "lift it"}, {}).why_unknown("fly")])

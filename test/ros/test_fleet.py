@@ -22,6 +22,7 @@ from guardian_ros.core.cache import cache_root
 from guardian_ros.judges import packed
 from guardian_ros.judges.load import load_judge
 from guardian_ros.judges.manifest import Manifest
+from guardian_ros.outputs.drift import Drift
 from guardian_ros.ros.messages import to_image
 from guardian_ros.ros.node.deployment import Deployment
 from guardian_ros.srv import LoadJudge
@@ -103,6 +104,7 @@ def test_a_judge_from_a_file_is_unpacked_in_the_cache_that_is_set(tmp_path, monk
     settings = Settings(judge=str(tmp_path / "judge.zip"), cache_dir=str(cache), runtime="cpu")
     Deployment().judge_for(settings)
     load_judge(settings).close()
+    Drift(None, "judge", settings.judge, settings.cache_dir).close()
     assert len([*cache.glob("judges/*/guardian_judge.json")]) == 1
     assert not default.exists()
 

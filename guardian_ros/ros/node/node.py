@@ -212,7 +212,7 @@ class VerifierNode(LifecycleNode):
         self._announce(judge, settings.judge)
         self._live = intake.live = LiveVerifier(settings, judge, self._events, self._now)
         folder = Path(settings.record_dir).expanduser() if settings.record_dir else None
-        drift = self._own(Drift(folder, judge.name, absolute(settings.judge)))
+        drift = self._own(Drift(folder, judge.name, absolute(settings.judge), settings.cache_dir))
         self._diagnostics.drift = drift
         self._events.listen(Concluded, drift.note)
         if self._recorder:

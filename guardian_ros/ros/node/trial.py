@@ -32,7 +32,7 @@ def load_and_try(
     Raises:
         GuardianError: It does not load, or does not answer.
     """
-    taught = Manifest.named(settings.judge, settings.cache_dir) if settings.judge else None
+    taught = Manifest.of(settings) if settings.judge else None
     tasks = taught.details.get("tasks") if taught else None
     names = [camera.name for camera in settings.cameras]
     question = Scenes(names=names).question(len(names))
@@ -42,18 +42,20 @@ def load_and_try(
     try:
         if names and (found := judge.decide(question, settings.timeout_s)).fault in JUDGE_FAULTS:
             raise SetupError(f"It failed a trial question, with {found.fault}: {found.reasoning}")
-        if tasks and Path(settings.judge).expanduser().is_file():
-            _check_cameras(judge.aside(), settings, newest())
+        if taught and tasks and Path(settings.judge).expanduser().is_file():
+            _check_cameras(judge.aside(), taught, settings, newest())
     except BaseException:
         judge.close()
         raise
     return judge
 
 
-def _check_cameras(judge: Judge, settings: Settings, frames: Mapping[str, Encoded]) -> None:
-    taught, views = Manifest.named(settings.judge, settings.cache_dir), []
+def _check_cameras(
+    judge: Judge, taught: Manifest, settings: Settings, frames: Mapping[str, Encoded]
+) -> None:
     if not taught.cameras:
         return
+    views = []
     for camera in settings.cameras:
         if camera.name in frames:
             pixels = frames[camera.name].decode()

@@ -55,7 +55,7 @@ def replay(
     settings = Settings.from_parameters(
         {name: value for name, value in parameters.items() if not name.startswith("camera.")}
     )
-    manifest = Manifest.named(settings.judge, settings.cache_dir) if settings.judge else None
+    manifest = Manifest.of(settings) if settings.judge else None
     taught = manifest.signals if manifest else ()
     paced = manifest and manifest.tasks and settings.watch_hz
     sources = {name: SignalSource(name) for name in taught} | {s.name: s for s in settings.signals}
