@@ -2,6 +2,7 @@
 
 import array
 import contextlib
+import gc
 import itertools
 import os
 import sys
@@ -76,6 +77,7 @@ class Robot:
     """Everything around the verifier, in a namespace of its own."""
 
     def __init__(self):
+        gc.collect()  # Closed nodes hold DDS participants, and only 32 can meet on localhost.
         self.context, self._its_context = new_context(), new_context()
         self.namespace = f"/test_{uuid.uuid4().hex[:8]}"
         self.node = helper_node("robot", self.context, self.namespace)
