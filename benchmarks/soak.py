@@ -440,7 +440,9 @@ def soak(attempts, rounds, folder, taught=False):
         "record_dir": str(folder / "recording"),
         "diagnose": True,
     }
-    command = [sys.executable, str(Path(__file__).with_name("soak_node.py")), str(scales)]
+    # What a thread's own cache holds is free, but malloc would count it as in use.
+    command = ["env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0", sys.executable]
+    command += [str(Path(__file__).with_name("soak_node.py")), str(scales)]
     command += ["--ros-args", "-r", "/clock:=clock", "--log-level", "warn", "--"]
     with contextlib.ExitStack() as stack:
         context = stack.enter_context(local_context())
