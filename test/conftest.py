@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name != "test_soak.py")
+    """The soak and a replay both run in real time, so they are kept apart."""
+    items.sort(key=lambda item: {"test_soak.py": -1, "test_replay.py": 1}.get(item.path.name, 0))
 
 
 def pytest_runtest_setup(item):
