@@ -33,7 +33,7 @@ def probe(features, success, scenes):
     draws = np.random.default_rng(0).poisson(1, (2000, scene.max() + 1))[:, scene]
     weights = np.vstack([np.ones(len(scene)), draws])
     scores = sum(weights @ (right & side) / (weights @ side) for side in (success, ~success)) / 2
-    return scores[0], *np.quantile(scores[1:], [0.025, 0.975])
+    return scores[0], *np.nanquantile(scores[1:], [0.025, 0.975])
 
 
 def main(folder):
