@@ -95,8 +95,8 @@ class Robot:
 
     @contextlib.contextmanager
     def late(self, driver):
-        """Call `driver` when DDS would repeat an announcement that was lost."""
-        (timer := threading.Timer(3.5, driver)).start()
+        """Call `driver` after DDS would have repeated an announcement that was lost."""
+        (timer := threading.Timer(4.5, driver)).start()
         try:
             yield
         finally:
