@@ -152,6 +152,7 @@ def test_from_an_empty_folder_to_a_judge_that_fails_a_bad_attempt(cell, page):
         cell.lay_out(start)
         press(page, "Space", "Start")
         see(page, "End: it worked")
+        page.wait_for_timeout(3000)  # The work must outlast the first third, even if End is slow.
         cell.lay_out(end)
         press(page, "Space", "End: it worked")
         see(page, f"{seed + 1} good example")
