@@ -66,7 +66,8 @@ class Judges:
 
     def packed(self, name: str) -> Iterator[bytes]:
         """A judge as one file. One that is unknown or damaged is refused before the first block."""
-        folder = Manifest.named(self._folder_of(name), self._cache_dir()).folder
+        status = self._link.status()
+        folder = Manifest.named(self._folder_of(name), status.cache_dir if status else "").folder
 
         def blocks() -> Iterator[bytes]:
             with tempfile.TemporaryFile() as file:
@@ -81,8 +82,9 @@ class Judges:
 
         That is the tasks which only the running judge knows.
         """
-        status, judge = self._link.status(), self._manifest(folder)
-        running = self._manifest(status.judge_folder if status else "")
+        status = self._link.status()
+        judge = _manifest(folder, status.cache_dir if status else "")
+        running = _manifest(status.judge_folder, status.cache_dir) if status else None
         known = running.instructions.samples() if running else ()
         result = read_note(judge.folder / _RESULT, VERSION) if judge else {}
         return {
@@ -140,16 +142,6 @@ class Judges:
                 raise InputError("No deployment from here is left, so there is nothing to undo.")
             self._load(folder, by, undo=True)
 
-    def _cache_dir(self) -> str:
-        status = self._link.status()
-        return status.cache_dir if status else ""
-
-    def _manifest(self, judge: str) -> Manifest | None:
-        with contextlib.suppress(InputError):
-            if judge:
-                return Manifest.read(Path(judge), self._cache_dir())
-        return None
-
     def _folder_of(self, name: str) -> str:
         folders = {c[key]: c[key] for c in self.history() for key in ("judge", "previous")}
         if status := self._link.status():
@@ -171,3 +163,10 @@ class Judges:
             raise SetupError(
                 f"The judge is running, but the way back was not saved: {error.strerror}."
             ) from error
+
+
+def _manifest(judge: str, cache_dir: str) -> Manifest | None:
+    with contextlib.suppress(InputError):
+        if judge:
+            return Manifest.read(Path(judge), cache_dir)
+    return None

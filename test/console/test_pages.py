@@ -524,6 +524,7 @@ def test_a_judge_leaves_and_arrives_as_one_file(folder, monkeypatch):
     assert site.get("/api/judge.zip", params={"name": arrived["folder"]}).is_success
     site.get("/api/lesson").raise_for_status()
     assert not default.exists()  # The node has a cache of its own.
+    assert Manifest.named(arrived["folder"]).digest == Manifest.named("cell").digest
 
 
 @pytest.mark.parametrize("advice", [CURE, Instructions({"a": "lift it"}, {}).why_unknown("fly")])
